@@ -1,0 +1,16 @@
+/* Plait: messages between processes over shared memory and TCP. Include this header alone.
+ *
+ * A context holds a process's settings and devices. A worker is one progress engine with an
+ * address, used by one thread at a time. An endpoint is a handle on a peer worker. */
+#ifndef PLAIT_PLAIT_H
+#define PLAIT_PLAIT_H
+
+#include <plait/context.h>
+#include <plait/endpoint.h>
+#include <plait/request.h>
+#include <plait/status.h>
+#include <plait/tag.h>
+#include <plait/types.h>
+#include <plait/worker.h>
+
+#endif

@@ -1,0 +1,60 @@
+/* Requests: the caller's memory in which an operation runs.
+ *
+ * A call that starts an operation returns PLAIT_OK, PLAIT_PENDING or an error, and stores the same
+ * status in the request. Only after PLAIT_PENDING does the callback run: exactly once, from
+ * plait_progress, plait_wait or plait_worker_close, and never inside the call that started it.
+ *
+ * A pending request must not be moved, freed or reused; starting an operation on one returns
+ * PLAIT_ERR_BUSY and leaves it as it is. Once it has ended, which includes inside its callback, it
+ * may be freed, or reused without being initialised again. */
+#ifndef PLAIT_REQUEST_H
+#define PLAIT_REQUEST_H
+
+#include <plait/status.h>
+#include <plait/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A callback may call any Plait function but plait_worker_close on its own worker. */
+typedef void (*plait_callback)(plait_request *request, plait_status status);
+
+struct plait_request {
+    plait_callback callback; /**< Optional. Read when the operation ends. */
+    void *user_data;         /**< The caller's; Plait never reads it. */
+    uint64_t opaque[46];
+};
+
+/* clang-format off */
+#define PLAIT_REQUEST_INIT {NULL, NULL, {0}}
+/* clang-format on */
+
+/** Prepares uninitialised memory as a request, without writing all of it. */
+void plait_request_init(plait_request *request, plait_callback callback, void *user_data);
+
+/** PLAIT_PENDING, or how the request's latest operation ended. It makes no progress. */
+plait_status plait_request_status(const plait_request *request);
+
+/** Why the request failed, or "" if it has not. The sentence lives in the request and is cut at
+ *  about 300 bytes; plait_endpoint_query gives a peer's failure in full. */
+const char *plait_request_error(const plait_request *request);
+
+/** Makes progress until the request ends, and returns its status. It spins for PLAIT_SPIN and then
+ *  sleeps. If the timeout passes first it returns PLAIT_PENDING, and the operation goes on. The
+ *  request's callback must not free it while this call waits for it.
+ *
+ *  With a NULL request it returns PLAIT_OK as soon as anything has happened on the worker, or
+ *  plait_worker_wake was called. */
+plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms);
+
+/** Cancels a receive that no message has matched. PLAIT_OK means that it ends with
+ *  PLAIT_ERR_CANCELED: at once if it has no callback, else in the next progress. PLAIT_ERR_BUSY
+ *  means that the request is no such receive, and ends, or has ended, as it would have. */
+plait_status plait_cancel(plait_worker *worker, plait_request *request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

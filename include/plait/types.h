@@ -1,0 +1,52 @@
+/* The handles and small values that every other header uses. */
+#ifndef PLAIT_TYPES_H
+#define PLAIT_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PLAIT_VERSION_MAJOR 0
+#define PLAIT_VERSION_MINOR 1
+#define PLAIT_VERSION_PATCH 0
+
+/** The version of the library in use, as "MAJOR.MINOR.PATCH". */
+const char *plait_version(void);
+
+typedef struct plait_context plait_context;
+typedef struct plait_worker plait_worker;
+typedef struct plait_endpoint plait_endpoint;
+typedef struct plait_request plait_request;
+
+/** Names a worker. It is random and never 0, so a restarted process has a new one. */
+typedef uint64_t plait_id;
+
+/** Timeouts are in milliseconds. This one, like any negative one, never expires. */
+#define PLAIT_FOREVER (-1)
+
+/** Memory to send from or receive into. It belongs to Plait until the operation ends.
+ *  Sizes above PTRDIFF_MAX are reserved and refused. */
+typedef struct plait_buffer {
+    void *data;
+    size_t size;
+} plait_buffer;
+
+/** A buffer of `size` contiguous bytes. `data` may be NULL if `size` is 0. Sends only read it. */
+static inline plait_buffer plait_bytes(const void *data, size_t size)
+{
+    union {
+        const void *given;
+        void *kept;
+    } pointer = {data};
+    plait_buffer buffer = {pointer.kept, size};
+    return buffer;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
