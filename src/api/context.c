@@ -1,0 +1,47 @@
+/* plait/context.h, but for printing. */
+#include "api/handles.h"
+
+#define SPELLED(number) #number
+#define VERSION(major, minor, patch) SPELLED(major) "." SPELLED(minor) "." SPELLED(patch)
+
+const char *plait_version(void)
+{
+    return VERSION(PLAIT_VERSION_MAJOR, PLAIT_VERSION_MINOR, PLAIT_VERSION_PATCH);
+}
+
+plait_status plait_context_open(const plait_context_options *options, plait_context **out)
+{
+    if (!out)
+        return pl_fail_null(__func__, "the place of the context");
+    *out = NULL;
+    plait_context_options own = {0};
+    plait_status status = pl_read_options(options, &own, sizeof own, "plait_context_options");
+    if (status != PLAIT_OK)
+        return status;
+    plait_context *context = calloc(1, sizeof *context);
+    if (!context)
+        return pl_fail_memory("a context");
+    status = pl_inventory_open(&context->inventory, own.settings);
+    const char *stats = context->inventory.settings.text[SETTING_STATS];
+    if (status == PLAIT_OK && stats[0])
+        status = pl_stats_prepare(stats, &context->stats_directory);
+    if (status == PLAIT_OK)
+        *out = context;
+    else
+        plait_context_close(context);
+    return status;
+}
+
+plait_status plait_context_close(plait_context *context)
+{
+    if (!context)
+        return PLAIT_OK;
+    size_t workers = atomic_load(&context->workers);
+    if (workers > 0)
+        return FAIL(PLAIT_ERR_BUSY, "the context still has %zu open worker%s; close workers first",
+                    workers, workers == 1 ? "" : "s");
+    pl_inventory_close(&context->inventory);
+    free(context->stats_directory);
+    free(context);
+    return PLAIT_OK;
+}

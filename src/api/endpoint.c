@@ -1,0 +1,119 @@
+/* plait/endpoint.h. */
+#include "api/handles.h"
+
+static void notify(struct task *notice)
+{
+    plait_endpoint *endpoint = CONTAINER_OF(notice, plait_endpoint, flow.notice);
+    struct link *link = endpoint->flow.link;
+    if (!endpoint->on_error)
+        return;
+    /* The callback may close the endpoint, make progress, and then read the sentence. */
+    link->users++;
+    endpoint->on_error(endpoint, link->status, pl_link_error(link), endpoint->user_data);
+    pl_link_release(link);
+}
+
+static void destroy(struct flow *flow)
+{
+    free(CONTAINER_OF(flow, plait_endpoint, flow));
+}
+
+/* Opens an endpoint to `peer`, or if that is NULL, to the linked worker `id`. */
+static plait_status open_endpoint(plait_worker *worker, const struct address *peer, plait_id id,
+                                  const plait_endpoint_options *options, plait_endpoint **out)
+{
+    if (!worker || !out)
+        return pl_fail_null("plait_endpoint_open",
+                            worker ? "the place of the endpoint" : "the worker");
+    plait_endpoint_options own = {0};
+    struct links *links = &worker->engine.links;
+    struct link *link = NULL;
+    plait_status status = pl_read_options(options, &own, sizeof own, "plait_endpoint_options");
+    if (status == PLAIT_OK)
+        status = peer ? pl_link_acquire(links, peer, &link) : pl_link_acquire_id(links, id, &link);
+    if (status != PLAIT_OK)
+        return status;
+    plait_endpoint *endpoint = malloc(sizeof *endpoint);
+    if (!endpoint) {
+        pl_link_release(link);
+        return pl_fail_memory("an endpoint");
+    }
+    pl_flow_open(&endpoint->flow, link, notify, destroy);
+    endpoint->on_error = own.on_error;
+    endpoint->user_data = own.user_data;
+    *out = endpoint;
+    return PLAIT_OK;
+}
+
+plait_status plait_endpoint_open(plait_worker *worker, const void *address, size_t limit,
+                                 const plait_endpoint_options *options, plait_endpoint **endpoint)
+{
+    if (endpoint)
+        *endpoint = NULL;
+    struct address peer;
+    plait_status status = pl_address_parse(address, limit, &peer);
+    return status == PLAIT_OK ? open_endpoint(worker, &peer, 0, options, endpoint) : status;
+}
+
+plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
+                                    const plait_endpoint_options *options,
+                                    plait_endpoint **endpoint)
+{
+    if (endpoint)
+        *endpoint = NULL;
+    return open_endpoint(worker, NULL, peer, options, endpoint);
+}
+
+plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request)
+{
+    if (!pl_request_is_idle(request))
+        return pl_request_refuse(request);
+    if (!endpoint)
+        return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
+    return pl_flow_flush(&endpoint->flow, pl_request(request));
+}
+
+plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request)
+{
+    if (!pl_request_is_idle(request))
+        return pl_request_refuse(request);
+    if (!endpoint)
+        return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
+    return pl_flow_close(&endpoint->flow, timeout_ms, pl_request(request));
+}
+
+void plait_endpoint_abort(plait_endpoint *endpoint)
+{
+    if (endpoint)
+        pl_flow_abort(&endpoint->flow);
+}
+
+static plait_endpoint_state state_of(const struct link *link)
+{
+    if (pl_link_failed(link))
+        return PLAIT_ENDPOINT_FAILED;
+    if (link->state == LINK_CONNECTED)
+        return PLAIT_ENDPOINT_CONNECTED;
+    return link->wanted ? PLAIT_ENDPOINT_CONNECTING : PLAIT_ENDPOINT_IDLE;
+}
+
+plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info)
+{
+    if (!endpoint || !info)
+        return pl_fail_null(__func__, endpoint ? "the info" : "the endpoint");
+    const struct link *link = endpoint->flow.link;
+    plait_endpoint_info own = {
+        .size = info->size,
+        .peer = pl_link_peer(link),
+        .user_data = endpoint->user_data,
+        .state = state_of(link),
+        .status = link->status,
+        .error = pl_link_failed(link) ? pl_link_error(link) : "",
+        .transport = link->device->transport->name,
+        .device = link->device->name,
+        .inline_max = link->thresholds->inline_max,
+        .eager_max = link->thresholds->eager_max,
+        .fragments_max = link->thresholds->fragments_max,
+    };
+    return pl_write_info(info, &own, sizeof own, "plait_endpoint_info");
+}

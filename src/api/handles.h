@@ -1,0 +1,59 @@
+/* What the public handles point at, and the checks that several public calls share. */
+#ifndef PLAIT_API_HANDLES_H
+#define PLAIT_API_HANDLES_H
+
+#include "base/stats.h"
+#include "protocol/flow.h"
+
+#include <plait/plait.h>
+#include <stdatomic.h>
+
+struct plait_context {
+    struct inventory inventory;
+    char *stats_directory; /* absolute, or NULL */
+    atomic_size_t workers;
+};
+
+struct plait_worker {
+    struct engine engine;
+    plait_context *context;
+    struct stats_source stats;
+    unsigned spin_backoff, spins_to_skip; /* see wait.c */
+};
+
+struct plait_endpoint {
+    struct flow flow;
+    plait_error_callback on_error;
+    void *user_data;
+};
+
+/* Copies a caller's options, which may be NULL or from an older or newer release, over the zeroed
+ * struct `own`. `name` is the struct's, for the error. */
+plait_status pl_read_options(const void *options, void *own, size_t own_size, const char *name);
+/* The other way: fills as much of a caller's struct as it has. Fields unknown here become 0. */
+plait_status pl_write_info(void *info, const void *own, size_t own_size, const char *name);
+
+static inline plait_status pl_fail_null(const char *function, const char *argument)
+{
+    return FAIL(PLAIT_ERR_INVALID, "%s was given NULL for %s", function, argument);
+}
+
+static inline unsigned pl_progress(plait_worker *worker)
+{
+    struct engine *engine = &worker->engine;
+    unsigned count = pl_loop_run(&engine->links.site.loop);
+    if (pl_completions_due(&engine->completions))
+        count += pl_completions_run(&engine->completions);
+    return count;
+}
+
+/* The time at which a timeout that starts now expires. */
+static inline uint64_t pl_deadline(int timeout_ms)
+{
+    return timeout_ms < 0 ? UINT64_MAX : pl_sys_now() + (uint64_t)timeout_ms * MILLISECOND;
+}
+
+/* Makes progress, sleeping first if there is nothing to do, but not past the deadline. */
+unsigned pl_doze(plait_worker *worker, uint64_t deadline);
+
+#endif

@@ -1,0 +1,125 @@
+/* Making progress: by polling, by waiting, or from the caller's own event loop.
+ *
+ * A wait spins before it sleeps, which pays only while the peer runs on another core. If it shares
+ * this one, spinning just keeps it from running. So each spin that ends in sleep doubles the number
+ * of waits that skip theirs, and one that succeeds resets it. */
+#include "api/handles.h"
+
+#include <limits.h>
+
+enum { RUNS_PER_CLOCK_READ = 32, SPIN_BACKOFF_MAX = 128 };
+
+unsigned plait_progress(plait_worker *worker)
+{
+    return worker ? pl_progress(worker) : 0;
+}
+
+int plait_worker_fd(const plait_worker *worker)
+{
+    return worker ? worker->engine.links.site.loop.fd : -1;
+}
+
+plait_status plait_worker_arm(plait_worker *worker)
+{
+    if (!worker)
+        return pl_fail_null(__func__, "the worker");
+    struct engine *engine = &worker->engine;
+    bool armed = !pl_completions_due(&engine->completions) && pl_loop_arm(&engine->links.site.loop);
+    return armed ? PLAIT_OK : PLAIT_PENDING;
+}
+
+void plait_worker_wake(plait_worker *worker)
+{
+    if (worker)
+        pl_loop_wake(&worker->engine.links.site.loop);
+}
+
+static int milliseconds_until(uint64_t deadline)
+{
+    if (deadline == UINT64_MAX)
+        return -1;
+    uint64_t now = pl_sys_now();
+    return now >= deadline ? 0
+                           : (int)pl_min((deadline - now + MILLISECOND - 1) / MILLISECOND, INT_MAX);
+}
+
+unsigned pl_doze(plait_worker *worker, uint64_t deadline)
+{
+    struct engine *engine = &worker->engine;
+    if (plait_worker_arm(worker) != PLAIT_OK)
+        return pl_progress(worker);
+    unsigned count = pl_loop_sleep(&engine->links.site.loop, milliseconds_until(deadline));
+    return count + pl_completions_run(&engine->completions);
+}
+
+static inline bool is_over(const struct request *request, unsigned count)
+{
+    return request ? request->state.phase == REQUEST_IDLE : count > 0;
+}
+
+/* Makes a few runs without reading the clock. Adds what they did to `count`. */
+static inline bool spin_briefly(plait_worker *worker, const struct request *request, unsigned runs,
+                                unsigned *count)
+{
+    do {
+        *count += pl_progress(worker);
+        if (is_over(request, *count))
+            return true;
+    } while (--runs > 0);
+    return false;
+}
+
+/* Polls until the wait is over, the deadline has passed, or nothing has happened for a while. */
+static bool spin(plait_worker *worker, const struct request *request, uint64_t deadline)
+{
+    uint64_t patience = pl_setting(&worker->engine.links.site, SETTING_SPIN);
+    uint64_t now = pl_sys_now();
+    for (uint64_t end = now + patience; now < end && now < deadline;) {
+        unsigned count = 0;
+        if (spin_briefly(worker, request, RUNS_PER_CLOCK_READ, &count))
+            return true;
+        now = pl_sys_now();
+        if (count > 0)
+            end = now + patience;
+    }
+    return false;
+}
+
+static bool wait_for(plait_worker *worker, const struct request *request, int timeout_ms)
+{
+    unsigned count = 0;
+    bool spins = worker->spins_to_skip == 0 && timeout_ms != 0 &&
+                 pl_setting(&worker->engine.links.site, SETTING_SPIN) > 0;
+    if (spin_briefly(worker, request, spins ? RUNS_PER_CLOCK_READ : 1, &count))
+        return true;
+    uint64_t deadline = pl_deadline(timeout_ms);
+    if (spins && spin(worker, request, deadline)) {
+        worker->spin_backoff = 0;
+        return true;
+    }
+    if (spins) {
+        worker->spins_to_skip = worker->spin_backoff;
+        worker->spin_backoff = (unsigned)pl_min(2 * worker->spin_backoff + 1, SPIN_BACKOFF_MAX);
+    } else if (worker->spins_to_skip > 0) {
+        worker->spins_to_skip--;
+    }
+    do {
+        if (is_over(request, pl_doze(worker, deadline)))
+            return true;
+    } while (timeout_ms < 0 || pl_sys_now() < deadline);
+    return false;
+}
+
+plait_status plait_wait(plait_worker *worker, plait_request *given, int timeout_ms)
+{
+    const struct request *request = pl_request(given);
+    if (UNLIKELY(!worker))
+        return pl_fail_null(__func__, "the worker");
+    if (!is_over(request, 0) && !wait_for(worker, request, timeout_ms))
+        return FAIL(PLAIT_PENDING,
+                    "%s within %d ms; wait again, or check that the peer makes progress",
+                    request ? "the request did not end" : "nothing happened", timeout_ms);
+    if (request && UNLIKELY(request->state.status < 0))
+        pl_set_error("%s", request->error);
+    return request ? request->state.status : PLAIT_OK;
+}

@@ -1,0 +1,61 @@
+/* Settings. One table drives parsing, `plait info` and the check of docs/settings.md. */
+#ifndef PLAIT_BASE_SETTINGS_H
+#define PLAIT_BASE_SETTINGS_H
+
+#include "base/log.h"
+
+#include <plait/status.h>
+
+enum setting_id {
+    SETTING_TRANSPORTS,
+    SETTING_DEVICES,
+    SETTING_LOG,
+    SETTING_STATS,
+    SETTING_SPIN,
+    SETTING_PEER_TIMEOUT,
+    SETTING_FRAGMENT_SIZE,
+    SETTING_RENDEZVOUS_THRESHOLD,
+    SETTING_WINDOW,
+    SETTING_TCP_FAMILY,
+    SETTING_SHM_BUDGET,
+    SETTING_SHM_DIRECT,
+    SETTING_COUNT
+};
+
+enum setting_kind {
+    SETTING_IS_TEXT,
+    SETTING_IS_CHOICE,
+    SETTING_IS_SWITCH,
+    SETTING_IS_SIZE,
+    SETTING_IS_DURATION
+};
+
+/* The number of a size whose default, and value, is "auto". */
+#define SETTING_AUTO UINT64_MAX
+
+enum tcp_family { TCP_FAMILY_ANY, TCP_FAMILY_IPV4, TCP_FAMILY_IPV6 };
+
+struct setting {
+    const char *name; /* without PLAIT_ */
+    enum setting_kind kind;
+    const char *fallback;
+    const char *help;
+    const char *const *choices;
+    const char *least, *most; /* spelled as users would */
+};
+
+extern const struct setting pl_setting_table[SETTING_COUNT];
+
+struct settings {
+    char *text[SETTING_COUNT];         /* as given, less the white space around it */
+    uint64_t number[SETTING_COUNT];    /* bytes, nanoseconds, or the index of a choice */
+    const char *origin[SETTING_COUNT]; /* "default", "option" or "environment" */
+    char unknown[256];                 /* PLAIT_* variables that name no setting */
+};
+
+/* Takes the defaults, then `options` (NULL or "NAME=VALUE" strings), then the environment. Call
+ * pl_settings_close afterwards, even if it failed. */
+plait_status pl_settings_open(struct settings *settings, const char *const *options);
+void pl_settings_close(struct settings *settings);
+
+#endif

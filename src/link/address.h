@@ -1,0 +1,48 @@
+/* A worker's address, whose format is in transport/wire.h. */
+#ifndef PLAIT_LINK_ADDRESS_H
+#define PLAIT_LINK_ADDRESS_H
+
+#include "base/bytes.h"
+#include "transport/transport.h"
+
+#include <plait/worker.h>
+
+/* Where a worker runs. */
+struct location {
+    uint64_t host;
+    uint32_t network;
+};
+
+/* A checked view of an address's bytes, which it does not own. */
+struct address {
+    const uint8_t *bytes;
+    size_t size;
+    plait_id worker;
+    struct location location;
+};
+
+struct address_entry {
+    unsigned transport;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* Where the calling thread runs. Without /proc it is a random place, which no peer shares. */
+struct location pl_location_here(plait_id worker);
+
+/* Writes the address of the site's worker in up to PLAIT_ADDRESS_MAX bytes. */
+struct address pl_address_build(uint8_t *bytes, const struct site *site, struct location location,
+                                struct transport *const *transports);
+plait_status pl_address_parse(const void *bytes, size_t limit, struct address *address);
+/* For bytes that pl_address_parse has accepted. */
+struct address pl_address_view(const uint8_t *bytes);
+
+/* Walks the entries: start with pl_address_entries, and go on while this returns true. */
+bool pl_address_next(struct reader *entries, struct address_entry *entry);
+
+static inline struct reader pl_address_entries(const struct address *address)
+{
+    return pl_reader(address->bytes + ADDRESS_HEAD, address->size - ADDRESS_HEAD - ADDRESS_CHECK);
+}
+
+#endif

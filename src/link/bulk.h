@@ -1,0 +1,69 @@
+/* Bulk transfers: the sender offers a buffer, and the receiver fetches it when it has a place.
+ *
+ *     sender                               receiver
+ *     offer, inside a protocol's frame ->
+ *                                      <-  FETCH
+ *     chunks, or both sides copy directly
+ *                                      <-  DONE
+ *
+ * A direct copy that cannot be made, or fails on the way, starts again as chunks. */
+#ifndef PLAIT_LINK_BULK_H
+#define PLAIT_LINK_BULK_H
+
+#include "link/link.h"
+
+/* What a receiver needs in order to fetch. */
+struct offer {
+    uint64_t id, place, epoch;
+};
+
+enum transfer_state {
+    TRANSFER_NONE,
+    /* The sender's. */
+    TRANSFER_OFFERED,
+    TRANSFER_HELPING,
+    TRANSFER_PUSHING,
+    TRANSFER_PUSHED,
+    /* The receiver's. */
+    TRANSFER_UNBEGUN,
+    TRANSFER_PULLING,
+    TRANSFER_FETCHING,
+    TRANSFER_CONFIRMING
+};
+
+/* Its owner sets `operation.end`, which is called once, when the transfer ends. */
+struct transfer {
+    struct operation operation;
+    enum transfer_state state;
+    struct list node;
+    struct link *link;
+    uint64_t id, peer_id;
+    struct copy copy;
+};
+
+/* Registers a buffer that the peer may fetch, until the peer says DONE. The caller sends the offer.
+ * Returns false when memory has run out. */
+bool pl_bulk_offer(struct link *link, struct transfer *transfer, plait_buffer buffer,
+                   struct offer *offer);
+/* Takes an offered buffer back at once and tells the peer. It does not end the transfer. */
+void pl_bulk_withdraw(struct transfer *transfer);
+
+/* Fetches the first `buffer.size` bytes of an offer, which may be none, and says DONE. */
+void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
+                   plait_buffer buffer);
+/* Ends the fetch of an offer that the peer has withdrawn, if there is one. */
+void pl_bulk_withdrawn(struct link *link, uint64_t offer);
+
+/* For the files of this layer. */
+void pl_bulk_handle_frames(frame_handler *handlers);
+bool pl_bulk_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,
+                          const uint8_t *data, size_t size);
+uint8_t *pl_bulk_place(struct lane *lane, const struct packet *packet);
+/* Moves a bounded amount of data, and schedules the link again if there is more. */
+void pl_bulk_run(struct link *link);
+bool pl_bulk_is_idle(const struct link *link);
+/* Takes every transfer off the lane and into `stopped`, for pl_bulk_abandon to end. */
+void pl_bulk_stop(struct link *link, struct list *stopped);
+void pl_bulk_abandon(struct list *stopped, plait_status status);
+
+#endif

@@ -1,0 +1,204 @@
+/* A link is all that a worker has of one peer: the lane, and the queues of what waits for it.
+ *
+ *     link.c       the table of links, and their life and failure
+ *     queue.c      writing operations in order, and ending them
+ *     handshake.c  from dialing or accepting to one started lane
+ *     retire.c     giving the lane up once neither side has an endpoint
+ *     channel.c    sequence numbers, acks, credits and replay on a network lane
+ *     bulk.c       large transfers
+ *
+ * A link is torn down only by its own task, so a pointer to it stays good during any handler. */
+#ifndef PLAIT_LINK_LINK_H
+#define PLAIT_LINK_LINK_H
+
+#include "base/ids.h"
+#include "base/map.h"
+#include "base/pool.h"
+#include "link/route.h"
+
+#include <inttypes.h>
+
+#define PEER_FORMAT "peer %016" PRIx64
+
+enum writing {
+    WRITE_BLOCKED, /* there is no room: call again later */
+    WRITE_STAGED,  /* end the operation once its frames have left this process */
+    WRITE_LEFT     /* its owner has it back */
+};
+
+/* Something that waits on a link: to be written, to leave, or for the peer to have it. */
+struct operation {
+    struct list node;
+    enum writing (*write)(struct operation *operation, struct link *link);
+    /* Called once, unless `write` gave WRITE_LEFT; possibly inside the call that submitted it. */
+    void (*end)(struct operation *operation, plait_status status);
+    uint64_t position;
+    bool expendable;      /* it ends with PLAIT_OK even if the link fails first */
+    bool kernel_suffices; /* for pl_link_await */
+};
+
+enum link_state {
+    LINK_IDLE,
+    LINK_CONNECTING,
+    LINK_CONNECTED,
+    LINK_RETIRING, /* has proposed to retire; new messages wait */
+    LINK_AGREED,   /* has agreed to retire, and waits for the peer to close the lane */
+    LINK_RETIRED,  /* to be torn down, and then idle */
+    LINK_FAILING,  /* to be torn down, and then failed */
+    LINK_FAILED
+};
+
+/* What a link needs only from its first dial or greeting until its teardown. */
+struct connection {
+    struct link *link;
+    struct lane *lane;       /* NULL until one has started */
+    struct channel *channel; /* only on a network lane */
+    struct list urgent;      /* operations that may pass those in the link's queue */
+    struct list unwritten;   /* staged operations, by position */
+    struct list awaiting;    /* flushes and closes */
+    struct timer timer; /* dials the next route; later, asks the kernel what it has delivered */
+    bool peer_said_farewell;
+    bool should_retire;
+
+    /* handshake.c */
+    struct list lanes; /* all but the started one */
+    size_t next_route;
+    char *failures; /* of the routes dialed so far */
+    size_t peer_window;
+
+    /* bulk.c: each transfer is in one of these */
+    struct list resting; /* the peer acts next */
+    struct list pushing; /* their data goes out in chunks */
+    struct list helping;
+    struct list pulling;
+    struct list unbegun; /* they wait for the lane to have room for another copy */
+    uint64_t confirmed;  /* the position after the latest DONE */
+};
+
+struct link {
+    /* A message of fewer bytes than this may go straight to the outlet. It is 0 unless the link is
+     * connected and nothing waits. */
+    size_t inline_limit;
+    struct outlet *outlet;
+    struct links *links;
+    struct map_node entry; /* its key is the peer's id; a failed link leaves the map */
+    const struct thresholds *thresholds;
+    const struct device *device; /* the lane's, or the first route's; NULL if it has neither */
+    enum link_state state;
+    plait_status status; /* why it failed */
+    unsigned users;
+    bool wanted; /* a user needs it connected */
+    struct list queue;
+    struct connection *connection;
+    struct task task;
+    struct list node;
+    uint8_t *address;          /* the peer's */
+    char *error;               /* may be NULL if memory ran out */
+    uint64_t taken, delivered; /* the positions that the peer had reached when it failed */
+};
+
+/* How the layer above embeds links and hears of their end. */
+struct link_handlers {
+    /* Returns a link that is zeroed, or NULL. */
+    struct link *(*create)(struct links *links);
+    void (*destroy)(struct link *link);
+    /* The lane is gone, and every operation and transfer that was on it has ended. */
+    void (*lost)(struct link *link);
+};
+
+/* A worker's links. */
+struct links {
+    struct site site;
+    const struct link_handlers *handlers;
+    struct transport *transports[TRANSPORT_COUNT];
+    struct map by_peer;
+    struct list all;
+    struct list strangers; /* accepted lanes that have not said who they are */
+    struct ids transfers;
+    struct pool blocks; /* of the channels' replay buffers */
+    bool closing;
+    struct thresholds thresholds[DEVICES_MAX]; /* by device */
+    struct address address;
+    uint8_t address_bytes[PLAIT_ADDRESS_MAX];
+};
+
+/* `links` is zeroed. Call pl_links_close afterwards, even if it failed. */
+plait_status pl_links_open(struct links *links, const struct inventory *inventory, const char *name,
+                           const struct link_handlers *handlers);
+/* Says farewell on every link, and fails it at once. No new link is made afterwards. */
+void pl_links_shut(struct links *links);
+/* Every link has been shut and released. */
+void pl_links_close(struct links *links);
+
+/* These two give a link that has not failed, with one more user. */
+plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **link);
+plait_status pl_link_acquire_id(struct links *links, plait_id peer, struct link **link);
+void pl_link_release(struct link *link);
+
+/* Starts connecting, unless it has. */
+void pl_link_connect(struct link *link);
+/* Marks the link as failed and leaves its teardown to its task. The first cause is kept, and
+ * follows the peer's name in a sentence. */
+void pl_link_fail(struct link *link, plait_status status, const char *format, ...) PRINTF_LIKE(3);
+/* Fails the link for something that the peer sent. */
+enum reading pl_link_refuse(struct link *link, const char *what);
+const char *pl_link_error(const struct link *link);
+
+/* Writes the operation after all that were submitted before it. */
+void pl_link_submit(struct link *link, struct operation *operation);
+/* Writes it ahead of those, between two of their frames if need be. The link has a lane. */
+void pl_link_submit_urgent(struct link *link, struct operation *operation);
+/* The same for a frame without a body, which needs no operation of the caller's. */
+void pl_link_tell(struct link *link, enum frame_type type, uint64_t word);
+/* Ends the operation once all that has been committed has left this process. */
+void pl_link_end_when_written(struct link *link, struct operation *operation);
+/* Whether the peer has the frames before `position`, or with `kernel_suffices` its kernel does:
+ * PLAIT_OK, the link's error, or PLAIT_PENDING, after which the link's task runs when it may. */
+plait_status pl_link_reached(struct link *link, uint64_t position, bool kernel_suffices);
+/* As pl_link_reached for the operation's fields, and ends it later if that is PLAIT_PENDING. */
+plait_status pl_link_await(struct link *link, struct operation *operation);
+/* Takes the operation out of wherever it waits, without ending it. */
+void pl_link_recall(struct link *link, struct operation *operation);
+
+static inline plait_id pl_link_peer(const struct link *link)
+{
+    return link->entry.key;
+}
+
+static inline bool pl_link_failed(const struct link *link)
+{
+    return link->state >= LINK_FAILING;
+}
+
+static inline void pl_link_schedule(struct link *link)
+{
+    pl_task_defer(&link->links->site.loop, &link->task);
+}
+
+/* For the files of this layer. */
+
+/* Finds or makes the link to a peer, with no user. NULL when memory has run out. */
+struct link *pl_link_obtain(struct links *links, const struct address *peer);
+/* Gives an idle link its connection. On failure the link has failed. */
+bool pl_link_begin(struct link *link);
+void pl_link_use_device(struct link *link, const struct device *device);
+void pl_link_close_lane(struct lane *lane);
+
+/* Writes what waits, and ends what has left or arrived. */
+void pl_queue_run(struct link *link);
+/* Ends what waits on the connection with `status`, and the link's queue too if it has failed. */
+void pl_queue_abandon(struct link *link, plait_status status);
+
+void pl_handshake_accepted(struct lane *lane);
+void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t size);
+void pl_handshake_lane_failed(struct lane *lane, const char *cause);
+/* Takes the next step of a connecting link: answers a lane, dials one, or gives up. */
+void pl_handshake_advance(struct link *link);
+void pl_handshake_dial_next(struct link *link);
+void pl_handshake_farewell(struct link *link);
+
+/* Proposes to retire the link, if it is time. */
+void pl_retire_consider(struct link *link);
+enum reading pl_retire_frame(struct link *link, const struct frame *frame);
+
+#endif

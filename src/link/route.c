@@ -1,0 +1,117 @@
+/* Choosing lanes, with a reason for each one rejected, and deriving thresholds from their costs. */
+#include "link/route.h"
+
+static enum distance distance_between(const struct address *own, const struct address *peer)
+{
+    if (own->worker == peer->worker)
+        return SAME_WORKER;
+    if (own->location.host != peer->location.host)
+        return OTHER_HOST;
+    return own->location.network == peer->location.network ? SAME_NETWORK_STACK : SAME_HOST;
+}
+
+static bool goes_before(const struct candidate *a, const struct candidate *b)
+{
+    if (a->route.reason || b->route.reason)
+        return !a->route.reason;
+    if (a->transport != b->transport)
+        return a->transport->id < b->transport->id;
+    return a->route.rank < b->route.rank;
+}
+
+static void insert(struct routes *routes, struct candidate candidate)
+{
+    if (routes->count == ROUTES_MAX)
+        return;
+    size_t at = routes->count++;
+    for (; at > 0 && goes_before(&candidate, &routes->list[at - 1]); at--)
+        routes->list[at] = routes->list[at - 1];
+    routes->list[at] = candidate;
+    routes->usable += !candidate.route.reason;
+}
+
+static void add_transport(const struct inventory *inventory,
+                          const struct transport_class *transport, enum distance distance,
+                          const struct address *peer, struct routes *routes)
+{
+    struct candidate candidate = {.transport = transport};
+    if (!inventory->enabled[transport->id]) {
+        candidate.route.reason = "PLAIT_TRANSPORTS leaves it out here";
+        insert(routes, candidate);
+        return;
+    }
+    bool offered = false;
+    struct reader entries = pl_address_entries(peer);
+    for (struct address_entry entry; pl_address_next(&entries, &entry);) {
+        if (entry.transport != transport->id)
+            continue;
+        candidate.route =
+            (struct route){.entry = entry.bytes, .entry_size = entry.size, .peer = peer->worker};
+        candidate.route.reason = transport->judge(inventory, distance, &candidate.route);
+        insert(routes, candidate);
+        offered = true;
+    }
+    if (!offered) {
+        candidate.route.reason =
+            "the peer does not offer it; see its PLAIT_TRANSPORTS and PLAIT_DEVICES";
+        insert(routes, candidate);
+    }
+}
+
+/* Within one network stack, all of a transport's routes lead through the same kernel to the same
+ * worker, so if the best fails the others would too. */
+static void drop_twins(struct routes *routes)
+{
+    struct routes all = *routes;
+    routes->count = routes->usable = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        if (i > 0 && i < all.usable && all.list[i].transport == all.list[i - 1].transport)
+            all.list[i].route.reason = "not needed on the same host";
+        insert(routes, all.list[i]);
+    }
+}
+
+void pl_routes_find(const struct inventory *inventory, const struct address *own,
+                    const struct address *peer, struct routes *routes)
+{
+    enum distance distance = distance_between(own, peer);
+    routes->count = routes->usable = 0;
+    for (size_t id = 0; id < TRANSPORT_COUNT; id++)
+        add_transport(inventory, pl_transports[id], distance, peer, routes);
+    if (distance <= SAME_NETWORK_STACK)
+        drop_twins(routes);
+}
+
+void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text)
+{
+    pl_text_add(text, "%s%s", text->length ? "; " : "", candidate->transport->name);
+    if (candidate->transport->describe)
+        candidate->transport->describe(candidate->route.entry, candidate->route.entry_size, text);
+    pl_text_add(text, ": %s", reason);
+}
+
+void pl_routes_explain_rejected(const struct routes *routes, struct text *text)
+{
+    for (size_t i = routes->usable; i < routes->count; i++)
+        pl_route_explain(&routes->list[i], routes->list[i].route.reason, text);
+}
+
+/* Rendezvous costs two more crossings and a set-up, and then less for each byte. It starts at the
+ * size where the two break even. */
+static size_t break_even(const struct costs *costs)
+{
+    if (costs->eager_kib <= costs->bulk_kib)
+        return SIZE_MAX;
+    return (2 * costs->latency + costs->setup) / (costs->eager_kib - costs->bulk_kib) * KIB;
+}
+
+struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs)
+{
+    uint64_t rendezvous = settings->number[SETTING_RENDEZVOUS_THRESHOLD];
+    struct thresholds thresholds;
+    thresholds.fragment_size = pl_min(settings->number[SETTING_FRAGMENT_SIZE], costs->payload_max);
+    thresholds.fragments_max = rendezvous == SETTING_AUTO ? break_even(costs) : rendezvous - 1;
+    thresholds.eager_max = pl_min(thresholds.fragment_size, thresholds.fragments_max);
+    thresholds.inline_max = pl_min(SMALL_COPY_MAX, thresholds.eager_max);
+    return thresholds;
+}

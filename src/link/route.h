@@ -1,0 +1,33 @@
+/* Choosing lanes and protocols. Both are pure functions of the two addresses and the settings. */
+#ifndef PLAIT_LINK_ROUTE_H
+#define PLAIT_LINK_ROUTE_H
+
+#include "link/address.h"
+
+enum { ROUTES_MAX = 64 };
+
+/* The usable routes come first, in the order in which to dial them. */
+struct routes {
+    size_t count, usable;
+    struct candidate {
+        const struct transport_class *transport;
+        struct route route;
+    } list[ROUTES_MAX];
+};
+
+/* The routes point into the peer's address. */
+void pl_routes_find(const struct inventory *inventory, const struct address *own,
+                    const struct address *peer, struct routes *routes);
+/* Adds "TRANSPORT ENTRY: reason" to a list that is separated by semicolons. */
+void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text);
+void pl_routes_explain_rejected(const struct routes *routes, struct text *text);
+
+/* The longest message of each protocol. Longer ones go by rendezvous. */
+struct thresholds {
+    size_t inline_max, eager_max, fragments_max;
+    size_t fragment_size;
+};
+
+struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs);
+
+#endif

@@ -1,0 +1,115 @@
+/* Opening and closing a worker's protocols, and passing a link's end on to them. */
+#include "protocol/engine.h"
+
+#include "protocol/flow.h"
+#include "protocol/receive.h"
+
+static struct flow *flow_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct flow, peer_node);
+}
+
+static struct peer *peer_at(struct list *node)
+{
+    return pl_peer(CONTAINER_OF(node, struct link, node));
+}
+
+static struct link *create_peer(struct links *links)
+{
+    (void)links;
+    struct peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return NULL;
+    pl_list_init(&peer->held);
+    pl_list_init(&peer->flows);
+    return &peer->link;
+}
+
+static void destroy_peer(struct link *link)
+{
+    free(pl_peer(link));
+}
+
+static void link_lost(struct link *link)
+{
+    pl_receive_link_lost(link);
+    if (!pl_link_failed(link))
+        return;
+    LIST_EACH (node, &pl_peer(link)->flows)
+        pl_flow_link_failed(flow_at(node));
+}
+
+static const struct link_handlers link_handlers = {create_peer, destroy_peer, link_lost};
+
+plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
+                            const char *name)
+{
+    plait_status status = pl_links_open(&engine->links, inventory, name, &link_handlers);
+    pl_completions_init(&engine->completions, &engine->links.site.loop);
+    pl_list_init(&engine->unflushed);
+    pl_inbox_open(engine);
+    return status;
+}
+
+void pl_engine_wind_down(struct engine *engine)
+{
+    LIST_EACH (node, &engine->links.all)
+        LIST_EACH (flow_node, &peer_at(node)->flows)
+            pl_flow_stop_receiving(flow_at(flow_node));
+}
+
+/* An error that concerns no flow, of a receipt to a peer that has gone, is nobody's loss. */
+static plait_status peer_settled(struct peer *peer)
+{
+    struct link *link = &peer->link;
+    if (link->outlet && pl_link_reached(link, link->connection->confirmed, true) == PLAIT_PENDING)
+        return PLAIT_PENDING;
+    plait_status result = PLAIT_OK;
+    LIST_EACH (node, &peer->flows) {
+        struct flow *flow = flow_at(node);
+        plait_status status =
+            pl_list_empty(&flow->pending) ? pl_flow_reached(flow, true) : PLAIT_PENDING;
+        if (status == PLAIT_PENDING)
+            return status;
+        if (status != PLAIT_OK)
+            result = status;
+    }
+    return result;
+}
+
+plait_status pl_engine_settled(struct engine *engine)
+{
+    plait_status result = PLAIT_OK;
+    const struct link *culprit = NULL;
+    LIST_EACH (node, &engine->links.all) {
+        plait_status status = peer_settled(peer_at(node));
+        /* All are asked, so that all acknowledgements are on their way at once. */
+        if (status != PLAIT_OK && result != PLAIT_PENDING &&
+            (!culprit || status == PLAIT_PENDING)) {
+            result = status;
+            culprit = &peer_at(node)->link;
+        }
+    }
+    if (result == PLAIT_PENDING)
+        pl_set_error("the worker's close timed out before " PEER_FORMAT " had all that was sent; "
+                     "check that the peer makes progress and receives it",
+                     pl_link_peer(culprit));
+    else if (culprit)
+        pl_set_error("sends may be lost: %s", pl_link_error(culprit));
+    return result;
+}
+
+void pl_engine_close(struct engine *engine)
+{
+    pl_engine_wind_down(engine);
+    pl_links_shut(&engine->links);
+    pl_inbox_shut(engine);
+    while (pl_completions_due(&engine->completions))
+        pl_completions_run(&engine->completions);
+    /* Every link has failed, so one that loses its last user is freed only by its task. */
+    LIST_EACH (node, &engine->links.all)
+        LIST_EACH (flow_node, &peer_at(node)->flows)
+            pl_flow_abort(flow_at(flow_node));
+    pl_inbox_close(engine);
+    pl_links_close(&engine->links);
+}

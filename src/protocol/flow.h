@@ -1,0 +1,38 @@
+/* An endpoint's pending operations, and the three ways of waiting for them: flush, close, abort. */
+#ifndef PLAIT_PROTOCOL_FLOW_H
+#define PLAIT_PROTOCOL_FLOW_H
+
+#include "protocol/engine.h"
+
+/* Takes over one use of the link. `notify` runs among the callbacks if the peer fails. */
+void pl_flow_open(struct flow *flow, struct link *link, void (*notify)(struct task *),
+                  void (*destroy)(struct flow *));
+
+/* These start an idle request. */
+plait_status pl_flow_flush(struct flow *flow, struct request *request);
+plait_status pl_flow_close(struct flow *flow, int timeout_ms, struct request *request);
+/* In flush.c: flushes every flow of the worker. */
+plait_status pl_flush_all(struct engine *engine, struct request *request);
+
+/* Cancels all that is pending, and destroys the flow. */
+void pl_flow_abort(struct flow *flow);
+
+/* For the files of this layer. */
+
+/* Adds a request that has started to the pending ones. */
+void pl_flow_add(struct flow *flow, struct request *request);
+/* Ends a pending send. An error is the link's, unless it is PLAIT_ERR_NO_MEMORY. */
+void pl_flow_end_send(struct request *request, plait_status status);
+/* As pl_link_reached, for all that the flow has sent. */
+plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices);
+/* The first step of any close. */
+void pl_flow_stop_receiving(struct flow *flow);
+void pl_flow_link_failed(struct flow *flow);
+
+static inline void pl_flow_touch(struct flow *flow)
+{
+    if (UNLIKELY(!pl_list_linked(&flow->unflushed_node)))
+        pl_list_append(&flow->engine->unflushed, &flow->unflushed_node);
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* A worker's flush: a flush of each flow that has something outstanding. */
+#include "protocol/flow.h"
+
+struct worker_flush {
+    struct request *whole;
+    struct completions *completions;
+    size_t parts_left;
+    plait_status status; /* the first error among the parts */
+    const char *error;   /* in that part */
+    plait_request parts[];
+};
+
+static void part_ended(plait_request *part, plait_status status)
+{
+    struct worker_flush *flush = part->user_data;
+    if (status != PLAIT_OK && flush->status == PLAIT_OK) {
+        flush->status = status;
+        flush->error = pl_request(part)->error;
+    }
+    if (--flush->parts_left > 0)
+        return;
+    if (flush->status == PLAIT_OK)
+        pl_request_end(flush->completions, flush->whole, PLAIT_OK);
+    else
+        pl_request_fail(flush->completions, flush->whole, flush->status, "%s", flush->error);
+    free(flush);
+}
+
+static struct flow *flow_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct flow, unflushed_node);
+}
+
+/* Forgets the flows that have nothing outstanding, and counts the others. */
+static size_t count_unflushed(struct engine *engine)
+{
+    size_t count = 0;
+    LIST_EACH (node, &engine->unflushed) {
+        struct flow *flow = flow_at(node);
+        if (pl_list_empty(&flow->pending) && pl_flow_reached(flow, false) == PLAIT_OK)
+            pl_list_remove(node);
+        else
+            count++;
+    }
+    return count;
+}
+
+plait_status pl_flush_all(struct engine *engine, struct request *request)
+{
+    size_t count = count_unflushed(engine);
+    if (count == 0) {
+        pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_OTHER);
+        return PLAIT_OK;
+    }
+    struct worker_flush *flush = malloc(sizeof *flush + count * sizeof *flush->parts);
+    if (!flush)
+        return pl_request_reject(request, pl_fail_memory("a flush"));
+    *flush = (struct worker_flush){request, &engine->completions, count, PLAIT_OK, NULL};
+    pl_request_start(request, REQUEST_OTHER);
+    struct list *node = engine->unflushed.next;
+    for (size_t i = 0; i < count; i++) {
+        struct flow *flow = flow_at(node);
+        node = node->next; /* the flush may let a close end, and take the flow with it */
+        plait_request *part = &flush->parts[i];
+        part->callback = part_ended;
+        part->user_data = flush;
+        plait_status status = pl_flow_flush(flow, pl_request(part));
+        if (status != PLAIT_PENDING)
+            part_ended(part, status);
+    }
+    return pl_request_started(request);
+}

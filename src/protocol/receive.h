@@ -1,0 +1,83 @@
+/* Receiving tagged messages. One that finds no posted receive is held: with its data if it is
+ * eager, and as the sender's offer if not. */
+#ifndef PLAIT_PROTOCOL_RECEIVE_H
+#define PLAIT_PROTOCOL_RECEIVE_H
+
+#include "protocol/engine.h"
+
+enum message_state {
+    MESSAGE_WHOLE,
+    MESSAGE_OWED,      /* whole, and its sender waits to hear that it has matched */
+    MESSAGE_ARRIVING,  /* it is its link's assembly */
+    MESSAGE_ANNOUNCED, /* its data is with the sender */
+    MESSAGE_BROKEN     /* the rest of it will never come */
+};
+
+struct plait_message {
+    plait_tag_info info;
+    struct match_item item;
+    uint8_t state;
+    bool claimed, pooled;
+    int8_t failure; /* why it is broken */
+    /* While it is owed, arriving or announced. */
+    struct link *link;
+    struct list node; /* in the peer's list of held messages */
+    struct offer offer;
+    struct list claimed_node;
+    uint8_t data[];
+};
+
+void pl_inbox_open(struct engine *engine);
+/* Cancels the posted receives. */
+void pl_inbox_shut(struct engine *engine);
+void pl_inbox_close(struct engine *engine);
+
+static inline struct pattern pl_receive_pattern(const struct flow *source, uint64_t tag,
+                                                uint64_t mask)
+{
+    return (struct pattern){tag, mask, source ? pl_link_peer(source->link) : 0};
+}
+
+static inline plait_message *pl_inbox_find(struct inbox *inbox, struct pattern pattern)
+{
+    struct match_item *item = pl_match_find(&inbox->unexpected, pattern);
+    return item ? CONTAINER_OF(item, plait_message, item) : NULL;
+}
+
+void pl_inbox_claim(struct inbox *inbox, plait_message *message);
+/* Connects to a source, so that its failure will show. Returns the error if it has failed. */
+plait_status pl_receive_expect(struct flow *source);
+
+/* These two start an idle request. */
+plait_status pl_receive_held(struct engine *engine, plait_message *message, plait_buffer buffer,
+                             struct request *request);
+
+static inline plait_status pl_receive_post(struct engine *engine, struct flow *source,
+                                           struct pattern pattern, plait_buffer buffer,
+                                           struct request *request)
+{
+    if (UNLIKELY(engine->links.closing || (source && source->link->state != LINK_CONNECTED))) {
+        plait_status status = engine->links.closing
+                                  ? FAIL(PLAIT_ERR_CANCELED, "the worker is closing")
+                                  : pl_receive_expect(source);
+        if (status != PLAIT_OK)
+            return pl_request_reject(request, status);
+    }
+    if (!pl_match_add(&engine->inbox.posted, pattern, &request->item))
+        return pl_request_reject(request, pl_fail_memory("a posted receive"));
+    request->buffer = buffer;
+    request->flow = source;
+    if (source)
+        source->receives++;
+    pl_request_set(request, PLAIT_PENDING, REQUEST_RUNNING, REQUEST_POSTED);
+    return PLAIT_PENDING;
+}
+
+/* Ends a posted receive. */
+void pl_receive_end_posted(struct engine *engine, struct request *request, plait_status status,
+                           const char *error);
+/* The same for all that name this source. */
+void pl_receive_end_named(struct flow *source, plait_status status, const char *error);
+void pl_receive_link_lost(struct link *link);
+
+#endif

@@ -1,0 +1,156 @@
+/* What lies in a caller's plait_request, and how an operation in it starts and ends.
+ *
+ * Callbacks are never called where an operation ends. They are queued, and run when the event loop
+ * has finished its run, so a callback finds the library in a settled state and may call anything.
+ */
+#ifndef PLAIT_PROTOCOL_REQUEST_H
+#define PLAIT_PROTOCOL_REQUEST_H
+
+#include "link/bulk.h"
+#include "protocol/match.h"
+
+#include <plait/request.h>
+#include <plait/tag.h>
+
+enum request_phase {
+    REQUEST_IDLE,
+    REQUEST_STARTING, /* inside the call that starts it */
+    REQUEST_RUNNING,
+    REQUEST_DUE /* it has ended, and its callback has yet to run */
+};
+
+enum request_kind {
+    REQUEST_OTHER,
+    REQUEST_SEND,
+    REQUEST_POSTED,  /* a receive that has no message */
+    REQUEST_MATCHED, /* one that has: `info` is set */
+    REQUEST_FLUSH,
+    REQUEST_CLOSE
+};
+
+struct request_state {
+    int16_t status; /* what the caller sees: PLAIT_PENDING unless it is idle */
+    int16_t result; /* while it is due */
+    uint16_t phase, kind;
+};
+
+enum { REQUEST_ERROR_MAX = 320 };
+
+struct request {
+    plait_callback callback;
+    void *user_data;
+    struct request_state state;
+    plait_tag_info info;
+    struct list node; /* in its flow's pending list, and then among the due */
+    union {
+        struct {
+            plait_buffer buffer;
+            struct flow *flow; /* of a receive: its source, or NULL, while it is posted */
+            struct match_item item;
+            union {
+                struct {
+                    uint64_t tag;
+                    size_t sent;
+                    bool synchronous, begun;
+                } send;
+                struct timer deadline; /* of a close */
+            };
+            struct transfer transfer; /* or only its operation */
+        };
+        char error[REQUEST_ERROR_MAX]; /* once it has failed */
+    };
+};
+
+_Static_assert(sizeof(struct request) == sizeof(plait_request), "a request fills its block");
+
+/* The callbacks that a worker owes. */
+struct completions {
+    struct list requests;
+    size_t request_count;
+    struct list notices; /* tasks that run after the requests' callbacks */
+    unsigned depth;      /* how many callbacks are running */
+    struct loop *loop;
+};
+
+void pl_completions_init(struct completions *completions, struct loop *loop);
+/* Runs the callbacks that are due now, but not those that they make due. */
+unsigned pl_completions_run(struct completions *completions);
+
+static inline bool pl_completions_due(const struct completions *completions)
+{
+    return completions->request_count > 0 || !pl_list_empty(&completions->notices);
+}
+
+static inline struct request *pl_request(plait_request *request)
+{
+    return (struct request *)request;
+}
+
+static inline struct request *pl_request_of(struct operation *operation)
+{
+    return CONTAINER_OF(operation, struct request, transfer.operation);
+}
+
+static inline bool pl_request_is_idle(const plait_request *request)
+{
+    return request && ((const struct request *)request)->state.phase == REQUEST_IDLE;
+}
+
+/* The error for a request that is not idle. */
+plait_status pl_request_refuse(const plait_request *request);
+/* Records that an idle request's operation failed to start, for the reason in plait_last_error. */
+plait_status pl_request_reject(struct request *request, plait_status status);
+
+static inline void pl_request_set(struct request *request, plait_status status,
+                                  enum request_phase phase, enum request_kind kind)
+{
+    request->state = (struct request_state){(int16_t)status, 0, (uint16_t)phase, (uint16_t)kind};
+}
+
+static inline void pl_request_start(struct request *request, enum request_kind kind)
+{
+    pl_request_set(request, PLAIT_PENDING, REQUEST_STARTING, kind);
+}
+
+/* Prepares the request's operation for the link. */
+static inline struct operation *pl_request_operation(struct request *request,
+                                                     void (*end)(struct operation *, plait_status))
+{
+    struct operation *operation = &request->transfer.operation;
+    *operation = (struct operation){.end = end};
+    pl_list_init(&operation->node);
+    request->transfer.state = TRANSFER_NONE;
+    return operation;
+}
+
+/* What the call that started the request returns. */
+static inline plait_status pl_request_started(struct request *request)
+{
+    if (request->state.phase == REQUEST_STARTING)
+        request->state.phase = REQUEST_RUNNING;
+    else if (UNLIKELY(request->state.status < 0))
+        pl_set_error("%s", request->error);
+    return request->state.status;
+}
+
+/* The request is in no list. After an error, its sentence has been written. */
+static inline void pl_request_end(struct completions *completions, struct request *request,
+                                  plait_status status)
+{
+    if (!request->callback || request->state.phase == REQUEST_STARTING) {
+        request->state.status = (int16_t)status;
+        request->state.phase = REQUEST_IDLE;
+        return;
+    }
+    request->state.result = (int16_t)status;
+    request->state.phase = REQUEST_DUE;
+    pl_list_append(&completions->requests, &request->node);
+    completions->request_count++;
+    pl_loop_alert(completions->loop);
+}
+
+/* Ends the request with an error, whose sentence overwrites the operation's fields. */
+void pl_request_fail(struct completions *completions, struct request *request, plait_status status,
+                     const char *format, ...) PRINTF_LIKE(4);
+
+#endif

@@ -1,0 +1,158 @@
+/* A lane is one path to a peer. It moves frames or packets, and knows no protocol.
+ *
+ * A memory lane (self, shm) cannot lose data, so frames are written straight into its outlet. A
+ * network lane (tcp) carries packets, and the link's channel supplies the outlet.
+ *
+ * A lane calls its handlers only from the event loop, never from inside one of its operations. */
+#ifndef PLAIT_TRANSPORT_LANE_H
+#define PLAIT_TRANSPORT_LANE_H
+
+#include "base/list.h"
+#include "transport/wire.h"
+
+#include <plait/status.h>
+#include <sys/uio.h>
+
+struct lane;
+struct link;
+
+/* `body` is valid only during the handler, and a peer may be changing it: read each field once. */
+struct frame {
+    uint64_t word;
+    const uint8_t *body;
+    size_t size;
+};
+
+enum reading {
+    READ_ON,
+    READ_LATER, /* a hint that the caller has work to do before the next frame */
+    READ_STOP   /* the link has failed */
+};
+
+typedef enum reading (*frame_handler)(struct link *link, const struct frame *frame);
+
+/* Added to a frame's type when the next frame follows at once. It never reaches the wire. */
+enum { FRAME_MORE = 0x100 };
+
+/* Where frames are written: make room, fill `body`, commit. */
+struct outlet {
+    uint8_t *body;
+    ptrdiff_t room;    /* a body of fewer bytes than this fits now */
+    uint64_t position; /* counts what has been committed */
+    size_t held;       /* how much of that has yet to leave this process */
+    void (*commit)(struct outlet *outlet, uint32_t type, uint64_t word, size_t size);
+    /* Finds room for a body of `size` bytes. If there is none, `ready` follows when there may be.
+     */
+    bool (*reserve)(struct outlet *outlet, size_t size);
+    /* The position up to which the peer has taken frames in. While that is short of `wanted`,
+     * `ready` follows when it moves. */
+    uint64_t (*taken)(struct outlet *outlet, uint64_t wanted);
+};
+
+static inline bool pl_outlet_reserve(struct outlet *outlet, size_t size)
+{
+    return (ptrdiff_t)size < outlet->room || outlet->reserve(outlet, size);
+}
+
+struct packet {
+    size_t size;
+    enum packet_kind kind;
+    unsigned flags;
+    uint64_t acknowledged, credit, position, fetch;
+};
+
+enum { PACKET_PIECES_MAX = 4 };
+
+/* One side's view of a copy straight from the sender's memory to the receiver's. */
+struct copy {
+    uint8_t *local;
+    uint64_t remote;
+    size_t size;
+    size_t done;
+    uint64_t epoch;  /* the sender's, when it made the offer */
+    uint64_t ticket; /* lets the sender help; 0 if it cannot */
+};
+
+enum copy_state {
+    COPY_RUNNING,
+    COPY_WAITING, /* for the other side, or for another copy to end */
+    COPY_DONE,
+    COPY_FAILED /* the data has to go through frames instead */
+};
+
+struct direct_ops {
+    /* The sender's side. Before it takes an offered buffer back it revokes its epoch, and no copy
+     * that names an older one succeeds after that. */
+    uint64_t (*epoch)(struct lane *lane);
+    void (*revoke)(struct lane *lane);
+    enum copy_state (*help)(struct lane *lane, struct copy *copy);
+
+    /* The receiver's side. `pull` copies a bounded amount, and `ready` follows COPY_WAITING. `end`
+     * follows a `begin` that gave COPY_RUNNING. After it the peer no longer writes to the buffer.
+     * It tells whether all of the data is there. */
+    enum copy_state (*begin)(struct lane *lane, struct copy *copy);
+    enum copy_state (*pull)(struct lane *lane, struct copy *copy);
+    bool (*end)(struct lane *lane, struct copy *copy);
+};
+
+struct lane_ops {
+    /* Sends a greeting, unless the lane is busy with a packet. */
+    void (*greet)(struct lane *lane, const void *greeting, size_t size);
+    /* Starts delivering frames or packets. */
+    void (*start)(struct lane *lane);
+    /* No handler is called after this, and the lane refers to nobody's memory. */
+    void (*close)(struct lane *lane);
+
+    /* Network lanes. `send` needs a lane that is not busy. If it leaves the lane busy, the pieces
+     * stay in use until `ready`, or until `detach` has copied what is left of them. */
+    void (*send)(struct lane *lane, const struct packet *packet, const struct iovec *pieces,
+                 size_t count);
+    void (*detach)(struct lane *lane);
+    /* How many bytes of the latest packets, with their headers, the peer's kernel may lack. */
+    size_t (*undelivered)(struct lane *lane);
+
+    const struct direct_ops *direct; /* NULL where there is no direct path */
+};
+
+enum lane_state {
+    LANE_ACCEPTED,  /* waits for HELLO */
+    LANE_DIALED,    /* waits for WELCOME */
+    LANE_CALLED,    /* has had HELLO */
+    LANE_ANSWERED,  /* has had WELCOME */
+    LANE_WELCOMING, /* waits for START */
+    LANE_STARTED
+};
+
+struct lane {
+    const struct lane_ops *ops;
+    struct site *site;
+    const struct device *device;
+    uint64_t *counters;
+    struct outlet *outlet; /* NULL on a network lane */
+    bool busy;
+
+    /* The link layer's. */
+    enum lane_state state;
+    struct link *link;
+    struct list node;
+    size_t route; /* which of the link's routes was dialed */
+};
+
+struct lane_handlers {
+    void (*accepted)(struct lane *lane);
+    void (*greeting)(struct lane *lane, const uint8_t *greeting, size_t size);
+    /* The peer has taken frames in or helped with a copy, or the lane is no longer busy. */
+    void (*ready)(struct lane *lane);
+    /* Called after everything that had arrived has been delivered. */
+    void (*failed)(struct lane *lane, plait_status status, const char *cause);
+
+    /* Network lanes. Each returns false if the link has failed. */
+    bool (*frames)(struct lane *lane, const struct packet *packet, const uint8_t *body);
+    /* `size` bytes at `offset` in a chunk's body; `data` is NULL if they went to its place. */
+    bool (*chunk)(struct lane *lane, const struct packet *packet, size_t offset,
+                  const uint8_t *data, size_t size);
+    /* Where a chunk's body may be read to, or NULL. Asked anew before each read. */
+    uint8_t *(*place)(struct lane *lane, const struct packet *packet);
+};
+
+#endif

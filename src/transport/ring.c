@@ -1,0 +1,111 @@
+/* Finding room in a ring, and reading from one. */
+#include "transport/ring.h"
+
+/* One read ends after this many bytes of records, so that other lanes and the caller get a turn. */
+enum { READ_BUDGET = 64 * 1024, SMALL_RECORD_COST = 256 };
+
+_Static_assert(FRAME_HEADER + RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + RING_CLEARED <= RING_SMALLEST,
+               "every frame fits in an empty ring");
+
+void pl_ring_writer_init(struct ring_writer *writer, uint8_t *base, size_t capacity,
+                         const _Atomic uint64_t *taken)
+{
+    *writer = (struct ring_writer){
+        .outlet.body = base + FRAME_HEADER, .base = base, .capacity = capacity, .taken = taken};
+}
+
+/* Sets the room, given that all from the writer's offset up to `limit` is free. */
+static bool fits_before(struct ring_writer *writer, uint64_t limit, size_t size)
+{
+    size_t free_end = pl_min(limit, writer->capacity) & ~(size_t)(CACHE_LINE - 1);
+    writer->outlet.room =
+        (ptrdiff_t)free_end - (ptrdiff_t)pl_ring_offset(writer) - RING_CLEARED - FRAME_HEADER + 1;
+    return (ptrdiff_t)size < writer->outlet.room;
+}
+
+static void wrap(struct ring_writer *writer)
+{
+    struct outlet *outlet = &writer->outlet;
+    atomic_store_explicit(pl_ring_label(writer->base), 0, memory_order_relaxed);
+    atomic_store_explicit(pl_ring_label(writer->base + CACHE_LINE), 0, memory_order_relaxed);
+    atomic_store_explicit(pl_ring_label(outlet->body - FRAME_HEADER), (uint64_t)RING_WRAP << 32,
+                          memory_order_release);
+    outlet->body = writer->base + FRAME_HEADER;
+    outlet->position += CACHE_LINE;
+    writer->previous_lap_start = writer->lap_start;
+    writer->lap_start = outlet->position;
+    writer->squeezed = false;
+}
+
+/* The reader's position comes from another process. Whatever it is, `fits_before` keeps the writer
+ * within its capacity. */
+bool pl_ring_reserve(struct ring_writer *writer, size_t size)
+{
+    uint64_t taken = pl_ring_taken(writer);
+    if (taken >= writer->lap_start) {
+        if (fits_before(writer, writer->capacity, size))
+            return true;
+        uint64_t free_at_start = taken - writer->lap_start;
+        bool tight = writer->squeezed || free_at_start < pl_ring_span(size) + RING_CLEARED ||
+                     free_at_start < writer->capacity / 2;
+        if (tight && writer->may_grow && writer->may_grow(writer)) {
+            writer->capacity *= 2;
+            writer->squeezed = false;
+            if (fits_before(writer, writer->capacity, size))
+                return true;
+        }
+        if (free_at_start < RING_CLEARED)
+            return false;
+        wrap(writer);
+    }
+    if (fits_before(writer, taken - writer->previous_lap_start, size))
+        return true;
+    writer->squeezed = true;
+    return false;
+}
+
+void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,
+                         _Atomic uint64_t *taken)
+{
+    *reader = (struct ring_reader){.next = base, .base = base, .end = base + size, .taken = taken};
+}
+
+enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
+{
+    enum reading reading = reader->stopped ? READ_STOP : READ_ON;
+    uint64_t start = reader->position;
+    for (size_t spent = 0; reading == READ_ON && spent < READ_BUDGET; spent += SMALL_RECORD_COST) {
+        const uint8_t *record = reader->next;
+        uint64_t label = atomic_load_explicit(pl_ring_label(record), memory_order_acquire);
+        if (label == 0)
+            break;
+        if (UNLIKELY(label >> 32 == RING_WRAP)) {
+            reader->next = reader->base;
+            reader->position += CACHE_LINE;
+            continue;
+        }
+        struct frame frame = {
+            .word = atomic_load_explicit(pl_ring_label(record) + 1, memory_order_relaxed),
+            .body = record + FRAME_HEADER,
+            .size = (uint32_t)label};
+        size_t span = pl_ring_span(frame.size);
+        if (UNLIKELY(span >= (size_t)(reader->end - record))) {
+            lane->site->handlers->failed(lane, PLAIT_ERR_PROTOCOL, "a ring record is too long");
+            reading = READ_STOP;
+            break;
+        }
+        __builtin_prefetch(record + span);
+        reading = pl_deliver_frame(lane->site, lane->link, (uint32_t)(label >> 32), &frame);
+        reader->next += span;
+        reader->position += span;
+        if (span > KIB) {
+            /* The writer can refill this much while the next record is being copied. */
+            atomic_store_explicit(reader->taken, reader->position, memory_order_release);
+            spent += span;
+        }
+    }
+    atomic_store_explicit(reader->taken, reader->position, memory_order_release);
+    lane->counters[LANE_RECEIVED_BYTES] += reader->position - start;
+    reader->stopped = reading == READ_STOP;
+    return reading;
+}

@@ -1,0 +1,119 @@
+/* Writing frames to a shared-memory lane, and sizing its ring. Rings start small, since a host with
+ * 128 workers has 16,256 of them. One that makes its writer wait doubles, within the worker's
+ * budget, which it takes from rings that have gone quiet if need be. */
+#include "transport/shm/shm.h"
+
+static struct shm_lane *lane_of(struct outlet *outlet)
+{
+    return CONTAINER_OF(outlet, struct shm_lane, writer.outlet);
+}
+
+static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t size)
+{
+    struct shm_lane *lane = lane_of(outlet);
+    pl_ring_commit(outlet, type, word, size);
+    lane->lane.counters[LANE_SENT_BYTES] += pl_ring_span(size);
+    pl_shm_notify(lane, false);
+}
+
+static bool reserve(struct outlet *outlet, size_t size)
+{
+    struct shm_lane *lane = lane_of(outlet);
+    uint64_t before = outlet->position;
+    bool fits = pl_ring_reserve(&lane->writer, size);
+    if (outlet->position != before) {
+        lane->lane.counters[LANE_SENT_BYTES] += outlet->position - before;
+        pl_shm_notify(lane, false);
+    }
+    if (!fits)
+        pl_shm_await(lane);
+    return fits;
+}
+
+static uint64_t taken(struct outlet *outlet, uint64_t wanted)
+{
+    struct shm_lane *lane = lane_of(outlet);
+    uint64_t position = pl_ring_taken(&lane->writer);
+    if (position < wanted)
+        pl_shm_await(lane);
+    return position;
+}
+
+static void return_growth(struct shm_lane *lane)
+{
+    lane->shm->growth -= lane->writer.capacity - RING_SMALLEST;
+    lane->writer.capacity = RING_SMALLEST;
+    pl_list_remove(&lane->grown_node);
+}
+
+/* The ring is empty. The lines at the writer's offset keep their page, for the wrap record. */
+static void shrink(struct shm_lane *lane)
+{
+    uint8_t *base = lane->writer.base;
+    size_t offset = pl_ring_offset(&lane->writer);
+    pl_segment_release(base + RING_SMALLEST, base + offset);
+    pl_segment_release(base + pl_max(offset + RING_CLEARED, RING_SMALLEST), base + RING_LARGEST);
+    lane->writer.outlet.room = 0;
+    return_growth(lane);
+}
+
+/* Shrinks the rings that have not been written to since the search of an earlier tick. */
+static void reclaim(struct shm *shm)
+{
+    uint64_t tick = shm->transport.site->loop.tick;
+    if (tick == shm->tick_at_search)
+        return;
+    shm->tick_at_search = tick;
+    LIST_EACH (node, &shm->grown) {
+        struct shm_lane *lane = CONTAINER_OF(node, struct shm_lane, grown_node);
+        uint64_t position = lane->writer.outlet.position;
+        if (position == lane->position_at_search && position == pl_ring_taken(&lane->writer))
+            shrink(lane);
+        lane->position_at_search = position;
+    }
+}
+
+static bool may_grow(struct ring_writer *writer)
+{
+    struct shm_lane *lane = lane_of(&writer->outlet);
+    struct shm *shm = lane->shm;
+    uint64_t budget = pl_setting(lane->lane.site, SETTING_SHM_BUDGET);
+    if (writer->capacity == RING_LARGEST)
+        return false;
+    if (shm->growth + writer->capacity > budget) {
+        lane->position_at_search = 0; /* it must not shrink under its own writer */
+        reclaim(shm);
+    }
+    if (shm->growth + writer->capacity > budget)
+        return false;
+    shm->growth += writer->capacity;
+    if (!pl_list_linked(&lane->grown_node))
+        pl_list_append(&shm->grown, &lane->grown_node);
+    return true;
+}
+
+int pl_shm_attach(struct shm_lane *lane, int segment_file)
+{
+    int result = pl_segment_map(segment_file, sizeof(struct segment), (void **)&lane->segment);
+    if (result < 0)
+        return result;
+    struct segment *segment = lane->segment;
+    size_t own = lane->dialed ? 0 : 1;
+    lane->mine = &segment->sides[own];
+    lane->theirs = &segment->sides[1 - own];
+    pl_ring_reader_init(&lane->reader, segment->rings[1 - own], RING_LARGEST, &lane->mine->taken);
+    pl_ring_writer_init(&lane->writer, segment->rings[own], RING_SMALLEST, &lane->theirs->taken);
+    lane->writer.may_grow = may_grow;
+    lane->writer.outlet.commit = commit;
+    lane->writer.outlet.reserve = reserve;
+    lane->writer.outlet.taken = taken;
+    lane->lane.outlet = &lane->writer.outlet;
+    return 0;
+}
+
+void pl_shm_detach(struct shm_lane *lane)
+{
+    if (pl_list_linked(&lane->grown_node))
+        return_growth(lane);
+    pl_segment_unmap(lane->segment, sizeof *lane->segment);
+}

@@ -1,0 +1,75 @@
+/* The layout of the memory that local workers share, and the sealed files that hold it. A file has
+ * no name and cannot shrink, so there is nothing to clean up and no SIGBUS to fear. A page takes
+ * memory only once it is touched. Every field may hold anything: the peer can write it. */
+#ifndef PLAIT_TRANSPORT_SHM_SEGMENT_H
+#define PLAIT_TRANSPORT_SHM_SEGMENT_H
+
+#include "base/common.h"
+
+#include <stdatomic.h>
+#include <sys/uio.h>
+
+enum {
+    RING_LARGEST = 256 * 1024,
+    COPY_SLOTS = 8,
+    /* Processors fetch cache lines in pairs, so fields with different readers stay this far apart.
+     */
+    APART = 2 * CACHE_LINE
+};
+
+/* What a side must do after it publishes something for the other. See bell.c. */
+enum attention {
+    ATTENTION_RING,   /* ring the bell */
+    ATTENTION_FENCE,  /* fence, and look at this again */
+    ATTENTION_POLLED, /* nothing */
+};
+
+/* A large copy that both sides work on. See copy.c. */
+struct copy_slot {
+    _Alignas(APART) _Atomic uint64_t claims;
+    struct iovec target; /* where the sender is about to write */
+};
+
+/* What one side tells the other. */
+struct side {
+    _Alignas(APART) _Atomic uint32_t attention;
+    _Atomic uint64_t epoch;
+    _Alignas(APART) _Atomic uint64_t taken; /* its position in the other's ring */
+    _Atomic uint64_t helped;                /* counts the chunks that it has written to the other */
+    _Alignas(APART) _Atomic uint32_t waiting; /* for the other's `taken` or `helped` to move */
+    struct copy_slot slots[COPY_SLOTS];       /* for copies that it receives */
+};
+
+/* One for each lane. Index 0 is the dialer's, and a side writes the ring with its index. */
+struct segment {
+    struct side sides[2];
+    _Alignas(4096) uint8_t rings[2][RING_LARGEST];
+};
+
+/* One for each worker, mapped by all its local peers. */
+struct bell {
+    _Atomic uint64_t rung;  /* a bit for each group of lanes that has news */
+    _Atomic uint64_t sleep; /* numbers the worker's present sleep; 0 while it is awake */
+};
+
+/* What goes over a lane's socket: kind:1, and then
+ *
+ *     WAKE      nothing
+ *     INTRO     bell bit:1  has membarrier:1  cookie's place:8  cookie:8  a greeting
+ *     GREETING  a greeting
+ *
+ * Each side starts with INTRO, which passes the files: its bell, then from the dialer the segment.
+ */
+enum letter_kind { LETTER_WAKE = 1, LETTER_INTRO, LETTER_GREETING };
+enum { INTRO_SIZE = 18, INTRO_FILES_MAX = 2 };
+
+/* Makes a sealed file. Returns it, or a negated errno value. */
+int pl_segment_create(const char *name, size_t size);
+/* Maps a file after checking its size and seals. Returns 0 or a negated errno value. */
+int pl_segment_map(int fd, size_t size, void **memory);
+/* NULL is ignored. */
+void pl_segment_unmap(void *memory, size_t size);
+/* Frees the whole pages in a range, which then read as zeros. */
+void pl_segment_release(uint8_t *start, uint8_t *end);
+
+#endif

@@ -1,0 +1,207 @@
+/* A TCP lane's life, and when its socket is looked at. Sockets wait in the epoll set, but for one
+ * that keeps having data: that hot lane leaves the set and is read in every run, which saves a
+ * system call on this side and the wake-up callback on the sender's. */
+#include "transport/tcp/tcp.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+enum {
+    STREAK_TO_HEAT = 16,
+    QUIET_TICKS_MAX = 2,
+    KEEPALIVE_PROBES = 5,
+    KEEPALIVE_SECONDS_MAX = 32767
+};
+
+static struct loop *loop_of(const struct tcp_lane *lane)
+{
+    return &lane->lane.site->loop;
+}
+
+void pl_tcp_watch(struct tcp_lane *lane)
+{
+    uint32_t events = lane->lane.busy ? EPOLLIN | EPOLLOUT : EPOLLIN;
+    if (lane->tcp->hot == lane || lane->failed || lane->error)
+        events = 0;
+    int result = pl_watch_set(loop_of(lane), &lane->watch, events);
+    if (result < 0 && events) {
+        lane->error = -result;
+        pl_task_defer(loop_of(lane), &lane->task);
+    }
+}
+
+static void cool(struct tcp *tcp)
+{
+    struct tcp_lane *lane = tcp->hot;
+    tcp->streak = 0;
+    if (!lane)
+        return;
+    tcp->hot = NULL;
+    pl_list_remove(&tcp->poller.node);
+    pl_tcp_watch(lane);
+}
+
+static void count_read(struct tcp_lane *lane)
+{
+    struct tcp *tcp = lane->tcp;
+    tcp->streak =
+        tcp->latest == lane && tcp->streak_sleep == loop_of(lane)->sleeps ? tcp->streak + 1 : 1;
+    tcp->latest = lane;
+    tcp->streak_sleep = loop_of(lane)->sleeps;
+    if (tcp->streak < STREAK_TO_HEAT)
+        return;
+    cool(tcp);
+    tcp->hot = lane;
+    tcp->quiet_ticks = 0;
+    pl_list_append(&loop_of(lane)->pollers, &tcp->poller.node);
+    pl_tcp_watch(lane);
+}
+
+void pl_tcp_break(struct tcp_lane *lane, int error)
+{
+    lane->error = error;
+    lane->lane.busy = true;
+    pl_task_defer(loop_of(lane), &lane->task);
+}
+
+void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause)
+{
+    if (lane->failed)
+        return;
+    lane->failed = true;
+    pl_tcp_watch(lane);
+    lane->lane.site->handlers->failed(&lane->lane, status, cause);
+}
+
+static void finish(struct task *task)
+{
+    struct tcp_lane *lane = CONTAINER_OF(task, struct tcp_lane, task);
+    if (lane->closed) {
+        free(lane->outgoing.detached);
+        free(lane->incoming.body);
+        free(lane);
+    } else if (pl_tcp_read(lane)) {
+        pl_task_defer(loop_of(lane), task);
+    } else {
+        pl_tcp_fail(lane, PLAIT_ERR_PEER_LOST, pl_errno_text(lane->error));
+    }
+}
+
+static bool write_on(struct tcp_lane *lane)
+{
+    if (!lane->lane.busy || !pl_tcp_write(lane))
+        return false;
+    if (!lane->lane.busy && lane->started)
+        lane->lane.site->handlers->ready(&lane->lane);
+    return true;
+}
+
+static void socket_ready(struct watch *watch, uint32_t events)
+{
+    struct tcp_lane *lane = CONTAINER_OF(watch, struct tcp_lane, watch);
+    if (events & EPOLLOUT)
+        write_on(lane);
+    if (events & ~(uint32_t)EPOLLOUT && pl_tcp_read(lane) && lane->started && !lane->failed)
+        count_read(lane);
+}
+
+static unsigned poll_hot(struct poller *poller)
+{
+    struct tcp *tcp = CONTAINER_OF(poller, struct tcp, poller);
+    struct tcp_lane *lane = tcp->hot;
+    unsigned count = write_on(lane);
+    pl_loop_charge(loop_of(lane));
+    if (pl_tcp_read(lane)) {
+        tcp->latest = lane;
+        count++;
+    }
+    if (count)
+        tcp->quiet_ticks = 0;
+    return count;
+}
+
+static void tick(struct poller *poller)
+{
+    struct tcp *tcp = CONTAINER_OF(poller, struct tcp, poller);
+    if (++tcp->quiet_ticks > QUIET_TICKS_MAX)
+        cool(tcp);
+}
+
+static bool rest(struct poller *poller)
+{
+    cool(CONTAINER_OF(poller, struct tcp, poller));
+    return true;
+}
+
+void pl_tcp_poller_init(struct tcp *tcp)
+{
+    tcp->poller = (struct poller){.poll = poll_hot, .tick = tick, .rest = rest};
+}
+
+static void start(struct lane *base)
+{
+    pl_tcp_lane(base)->started = true;
+}
+
+/* The struct outlives the call, since the lane may be closed from inside one of its handlers. */
+static void close_lane(struct lane *base)
+{
+    struct tcp_lane *lane = pl_tcp_lane(base);
+    struct tcp *tcp = lane->tcp;
+    lane->closed = true;
+    lane->failed = true;
+    if (tcp->hot == lane)
+        cool(tcp);
+    if (tcp->latest == lane)
+        tcp->latest = NULL;
+    pl_watch_close(loop_of(lane), &lane->watch);
+    pl_task_defer(loop_of(lane), &lane->task);
+}
+
+static const struct lane_ops lane_ops = {
+    .greet = pl_tcp_greet,
+    .start = start,
+    .close = close_lane,
+    .send = pl_tcp_send,
+    .detach = pl_tcp_detach,
+    .undelivered = pl_tcp_undelivered,
+};
+
+static int whole_seconds(uint64_t time)
+{
+    return (int)pl_min(pl_max(time / SECOND, 1), KEEPALIVE_SECONDS_MAX);
+}
+
+/* Keepalive is answered by the peer's kernel, so a peer that only computes is not taken for dead.
+ * A socket that refuses one of these options still works. */
+static void tune(const struct site *site, int fd)
+{
+    uint64_t half_timeout = pl_setting(site, SETTING_PEER_TIMEOUT) / 2;
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, whole_seconds(half_timeout));
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL,
+                      whole_seconds(half_timeout / KEEPALIVE_PROBES));
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    pl_sys_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **out)
+{
+    struct site *site = tcp->transport.site;
+    if (!tcp->buffer)
+        tcp->buffer = malloc(READ_BUFFER_SIZE);
+    struct tcp_lane *lane = tcp->buffer ? calloc(1, sizeof *lane) : NULL;
+    if (!lane) {
+        pl_sys_close(&fd);
+        return -ENOMEM;
+    }
+    pl_lane_init(&lane->lane, &lane_ops, site, device);
+    pl_task_init(&lane->task, finish);
+    lane->tcp = tcp;
+    lane->watch = (struct watch){fd, 0, socket_ready};
+    tune(site, fd);
+    pl_tcp_watch(lane);
+    *out = lane;
+    return 0;
+}

@@ -1,0 +1,109 @@
+/* The TCP transport's own structs, and what its files call in each other.
+ *
+ *     devices.c  finds interfaces, and pairs them with a peer's addresses
+ *     tcp.c      listens and dials
+ *     lane.c     a connected socket's life, and when it is looked at
+ *     packets.c  packets to and from the socket's stream of bytes */
+#ifndef PLAIT_TRANSPORT_TCP_TCP_H
+#define PLAIT_TRANSPORT_TCP_TCP_H
+
+#include "transport/acceptor.h"
+
+#include <netinet/in.h>
+
+enum { PORT_SIZE = 2, READ_BUFFER_SIZE = PACKET_HEADER + PACKET_FRAMES_MAX };
+
+/* The ranks of routes. */
+enum { BY_LOOPBACK, BY_SUBNET, BY_ROUTER };
+
+struct tcp_listener {
+    struct acceptor acceptor;
+    struct tcp *tcp;
+    const struct device *device;
+    uint16_t port;
+};
+
+struct tcp {
+    struct transport transport;
+    struct poller poller;    /* in the loop while there is a hot lane */
+    struct tcp_lane *hot;    /* read in every run, and out of the epoll set */
+    struct tcp_lane *latest; /* the lane that last had data, */
+    unsigned streak;         /* and how many times in a row */
+    uint64_t streak_sleep;   /* with no sleep since this one */
+    unsigned quiet_ticks;
+    uint8_t *buffer; /* what is read goes here first; all lanes share it */
+    size_t listener_count;
+    struct tcp_listener listeners[];
+};
+
+/* The packet being written. */
+struct outgoing {
+    uint8_t header[PACKET_HEADER];
+    struct iovec pieces[1 + PACKET_PIECES_MAX];
+    size_t first, count; /* the pieces that are left */
+    uint8_t *detached;   /* their copy, if any */
+};
+
+/* The packet being read. */
+struct incoming {
+    uint8_t header[PACKET_HEADER];
+    size_t header_size; /* how much of it has come */
+    struct packet packet;
+    size_t body_size; /* how much of it has come */
+    uint8_t *body;    /* holds a body that came in parts, unless it is a chunk's */
+};
+
+struct tcp_lane {
+    struct lane lane;
+    struct tcp *tcp;
+    struct watch watch;
+    struct outgoing outgoing;
+    struct incoming incoming;
+    bool connecting, started, failed, closed;
+    int error;        /* why writing has stopped */
+    struct task task; /* reports `error`, or frees the lane once it is closed */
+};
+
+static inline struct tcp_lane *pl_tcp_lane(struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct tcp_lane, lane);
+}
+
+plait_status pl_tcp_discover(struct inventory *inventory);
+const char *pl_tcp_judge(const struct inventory *inventory, enum distance distance,
+                         struct route *route);
+void pl_tcp_describe(const uint8_t *entry, size_t size, struct text *text);
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* `ip` has 4 or 16 bytes. Returns the size of the socket address. */
+socklen_t pl_tcp_socket_address(const uint8_t *ip, size_t size, uint16_t port,
+                                union socket_address *address);
+/* The TCP device that has this IP address, or NULL. */
+const struct device *pl_tcp_device_at(const struct inventory *inventory,
+                                      const union socket_address *address);
+
+void pl_tcp_poller_init(struct tcp *tcp);
+/* Takes over the descriptor, even if it fails. Returns 0 or a negated errno value. */
+int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **lane);
+/* Asks epoll for what the lane needs now. */
+void pl_tcp_watch(struct tcp_lane *lane);
+/* Stops writing. From the loop, the lane delivers what has arrived and then fails. */
+void pl_tcp_break(struct tcp_lane *lane, int error);
+void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause);
+
+void pl_tcp_greet(struct lane *base, const void *greeting, size_t size);
+void pl_tcp_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
+                 size_t count);
+void pl_tcp_detach(struct lane *base);
+size_t pl_tcp_undelivered(struct lane *base);
+/* Goes on with the packet of a busy lane. Returns whether anything was written. */
+bool pl_tcp_write(struct tcp_lane *lane);
+/* Reads and delivers a bounded amount. Returns whether anything happened. */
+bool pl_tcp_read(struct tcp_lane *lane);
+
+#endif

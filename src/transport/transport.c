@@ -1,0 +1,80 @@
+/* The list of transports, and the inventory of their devices. */
+#include "transport/transport.h"
+
+#include "base/spelling.h"
+
+const struct transport_class *const pl_transports[TRANSPORT_COUNT] = {
+    [TRANSPORT_SELF] = &pl_self_transport,
+    [TRANSPORT_SHM] = &pl_shm_transport,
+    [TRANSPORT_TCP] = &pl_tcp_transport,
+};
+
+_Static_assert(COUNTERS_FIRST_LANE + DEVICES_MAX <= COUNTER_GROUPS_MAX, "each device has counters");
+
+static plait_status choose_transports(struct inventory *inventory)
+{
+    const char *names[TRANSPORT_COUNT];
+    for (size_t id = 0; id < TRANSPORT_COUNT; id++)
+        names[id] = pl_transports[id]->name;
+    plait_status status =
+        pl_choose_names("TRANSPORTS", inventory->settings.text[SETTING_TRANSPORTS], names,
+                        TRANSPORT_COUNT, inventory->enabled);
+    /* Programs open an endpoint to every rank, their own too, whatever the network. */
+    inventory->enabled[TRANSPORT_SELF] = true;
+    return status;
+}
+
+plait_status pl_inventory_open(struct inventory *inventory, const char *const *options)
+{
+    *inventory = (struct inventory){.log.name = "context"};
+    plait_status status = pl_settings_open(&inventory->settings, options);
+    if (status != PLAIT_OK)
+        return status;
+    inventory->log.level = (enum log_level)inventory->settings.number[SETTING_LOG];
+    if (inventory->settings.unknown[0])
+        pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
+               inventory->settings.unknown);
+    status = choose_transports(inventory);
+    for (size_t id = 0; id < TRANSPORT_COUNT && status == PLAIT_OK; id++)
+        if (inventory->enabled[id])
+            status = pl_transports[id]->discover(inventory);
+    return status;
+}
+
+void pl_inventory_close(struct inventory *inventory)
+{
+    pl_settings_close(&inventory->settings);
+}
+
+struct device *pl_inventory_add(struct inventory *inventory,
+                                const struct transport_class *transport, const char *name,
+                                const struct costs *costs)
+{
+    struct device *device = &inventory->devices[inventory->device_count++];
+    *device = (struct device){.transport = transport, .costs = costs};
+    snprintf(device->name, sizeof device->name, "%s", name);
+    return device;
+}
+
+const struct device *pl_inventory_find(const struct inventory *inventory, enum transport_id id)
+{
+    for (size_t i = 0; i < inventory->device_count; i++)
+        if (inventory->devices[i].transport->id == id)
+            return &inventory->devices[i];
+    return NULL;
+}
+
+uint64_t *pl_device_counters(struct site *site, const struct device *device)
+{
+    char name[sizeof site->counters.groups->name];
+    snprintf(name, sizeof name, "%s/%s", device->transport->name, device->name);
+    return pl_counters_lane(&site->counters, name);
+}
+
+void pl_lane_init(struct lane *lane, const struct lane_ops *ops, struct site *site,
+                  const struct device *device)
+{
+    *lane = (struct lane){
+        .ops = ops, .site = site, .device = device, .counters = pl_device_counters(site, device)};
+    pl_list_init(&lane->node);
+}

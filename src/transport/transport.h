@@ -1,0 +1,127 @@
+/* What a transport provides: its devices, its part of an address, and lanes (lane.h). */
+#ifndef PLAIT_TRANSPORT_TRANSPORT_H
+#define PLAIT_TRANSPORT_TRANSPORT_H
+
+#include "base/counters.h"
+#include "base/error.h"
+#include "base/loop.h"
+#include "base/settings.h"
+#include "transport/lane.h"
+
+#include <plait/types.h>
+
+/* Nominal costs of a lane, from which its thresholds follow. Only their proportions matter. */
+struct costs {
+    uint64_t latency;   /* ns for a small frame to cross, both ends' overhead included */
+    uint64_t setup;     /* ns to start a bulk transfer: a system call, or a registration */
+    uint64_t eager_kib; /* ns per KiB that goes through frames */
+    uint64_t bulk_kib;  /* ns per KiB of a bulk transfer */
+    size_t payload_max; /* the most data in one frame */
+};
+
+/* A way out of this process: the memory, or one IP address of an interface. */
+struct device {
+    const struct transport_class *transport;
+    const struct costs *costs;
+    char name[16];
+    char detail[56]; /* for people */
+    struct {
+        uint8_t bytes[16];
+        size_t size;     /* 4 or 16 */
+        unsigned prefix; /* of its subnet, in bits */
+    } ip;
+};
+
+enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + 2 };
+
+/* What a context has found out about this machine. */
+struct inventory {
+    struct settings settings;
+    struct log log;
+    bool enabled[TRANSPORT_COUNT];
+    struct device devices[DEVICES_MAX];
+    size_t device_count;
+    bool devices_restricted; /* PLAIT_DEVICES left an interface out */
+};
+
+/* What a worker lends to its transports. */
+struct site {
+    struct loop loop;
+    frame_handler frame_handlers[FRAME_TYPE_COUNT]; /* entry 0 takes every unknown type */
+    const struct lane_handlers *handlers;
+    const struct inventory *inventory;
+    plait_id id;
+    struct log log;
+    struct counters counters;
+};
+
+enum distance { SAME_WORKER, SAME_NETWORK_STACK, SAME_HOST, OTHER_HOST };
+
+/* One entry of a peer's address, as a candidate for a lane. */
+struct route {
+    const uint8_t *entry;
+    size_t entry_size;
+    plait_id peer;
+    const struct device *device;
+    unsigned rank;      /* within a transport, the lowest is dialed first */
+    const char *reason; /* why it was rejected, or NULL */
+};
+
+/* One worker's instance of a transport. */
+struct transport {
+    struct site *site;
+};
+
+struct transport_class {
+    const char *name;
+    enum transport_id id;
+    /* Adds its devices to the inventory. */
+    plait_status (*discover)(struct inventory *inventory);
+    plait_status (*open)(struct site *site, struct transport **transport);
+    /* Its lanes have been closed, and the loop's tasks have run since. */
+    void (*close)(struct transport *transport);
+    /* Writes a device's address entry and gives its size, or returns false if the worker cannot be
+     * reached through it. NULL stands for an empty entry. */
+    bool (*advertise)(struct transport *transport, const struct device *device, uint8_t *entry,
+                      size_t *size);
+    /* Words for an entry, such as its IP address and port. NULL if the entry is empty. */
+    void (*describe)(const uint8_t *entry, size_t size, struct text *text);
+    /* Sets the route's device and rank, or says why it does not fit. A pure function. */
+    const char *(*judge)(const struct inventory *inventory, enum distance distance,
+                         struct route *route);
+    /* Starts a lane, which takes a greeting at once. */
+    plait_status (*dial)(struct transport *transport, const struct route *route,
+                         struct lane **lane);
+};
+
+/* By id, which is also the order of preference. */
+extern const struct transport_class *const pl_transports[TRANSPORT_COUNT];
+extern const struct transport_class pl_self_transport, pl_shm_transport, pl_tcp_transport;
+
+/* Reads the settings and finds the devices. Call pl_inventory_close afterwards, even if it failed.
+ */
+plait_status pl_inventory_open(struct inventory *inventory, const char *const *options);
+void pl_inventory_close(struct inventory *inventory);
+/* The caller has seen to it that there is room. */
+struct device *pl_inventory_add(struct inventory *inventory,
+                                const struct transport_class *transport, const char *name,
+                                const struct costs *costs);
+/* The first device of a transport, or NULL. */
+const struct device *pl_inventory_find(const struct inventory *inventory, enum transport_id id);
+
+static inline uint64_t pl_setting(const struct site *site, enum setting_id id)
+{
+    return site->inventory->settings.number[id];
+}
+
+uint64_t *pl_device_counters(struct site *site, const struct device *device);
+void pl_lane_init(struct lane *lane, const struct lane_ops *ops, struct site *site,
+                  const struct device *device);
+
+static inline enum reading pl_deliver_frame(const struct site *site, struct link *link,
+                                            uint32_t type, const struct frame *frame)
+{
+    return site->frame_handlers[type < FRAME_TYPE_COUNT ? type : 0](link, frame);
+}
+
+#endif

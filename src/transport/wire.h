@@ -1,0 +1,89 @@
+/* Every format that one worker shows another, but for the layout of shared memory, which is in
+ * shm/segment.h. Integers are little-endian and unaligned; "name:N" is a field of N bytes. */
+#ifndef PLAIT_TRANSPORT_WIRE_H
+#define PLAIT_TRANSPORT_WIRE_H
+
+/* An address:
+ *
+ *     version:1  size:2  worker:8  host:8  network:4  entry...  check:4
+ *     entry = transport:1  size:1  bytes
+ *
+ * `host` is a hash of the kernel's boot id, and `network` names the network namespace. `check` is
+ * the low half of pl_hash_bytes over all before it. Readers skip entries of unknown transports.
+ * Self and shm entries are empty. A TCP entry is port:2, then an IP address of 4 or 16 bytes. */
+enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_CHECK = 4, ADDRESS_ENTRY_MAX = 20 };
+enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUNT };
+
+/* Greetings open and end a lane. Each starts with kind:1.
+ *
+ *     HELLO     magic:4  version:2  target worker:8  window:4  the dialer's address
+ *     WELCOME   window:4
+ *     REFUSE    a sentence
+ *     START     (empty) the dialer has made this lane the link's
+ *     FAREWELL  (empty) the worker is closing */
+enum greeting_kind {
+    GREETING_HELLO = 1,
+    GREETING_WELCOME,
+    GREETING_REFUSE,
+    GREETING_START,
+    GREETING_FAREWELL
+};
+enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
+
+/* Frames are the channel's unit, delivered once and in order.
+ *
+ *     size:4  type:4  word:8  body of `size` bytes
+ *
+ *     type          word        body
+ *     TAG_INLINE    tag         data
+ *     TAG_EAGER     tag         data
+ *     TAG_FIRST     tag         size:8  offer:8  data     `offer` is 0 unless the send is
+ * synchronous FRAGMENT      offset      data                      continues the latest TAG_FIRST
+ *     TAG_ANNOUNCE  tag         size:8  offer:8  place:8  epoch:8
+ *     WITHDRAW      offer       (empty)                   0 names the unfinished TAG_FIRST
+ *     FETCH         offer       size:8  fetch:8  place:8  ticket:8
+ *     CHUNK         fetch       offset:8  data
+ *     DONE          offer       (empty)
+ *     RETIRE        step        (empty)
+ *
+ * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
+ * and are 0 on other lanes; a FETCH without a ticket asks for chunks. */
+enum frame_type {
+    FRAME_TAG_INLINE = 1,
+    FRAME_TAG_EAGER,
+    FRAME_TAG_FIRST,
+    FRAME_FRAGMENT,
+    FRAME_TAG_ANNOUNCE,
+    FRAME_WITHDRAW,
+    FRAME_FETCH,
+    FRAME_CHUNK,
+    FRAME_DONE,
+    FRAME_RETIRE,
+    FRAME_TYPE_COUNT
+};
+enum retire_step { RETIRE_PROPOSE = 1, RETIRE_AGREE, RETIRE_DECLINE };
+enum {
+    FRAME_HEADER = 16,
+    FIRST_HEADER = 16,
+    ANNOUNCE_SIZE = 32,
+    FETCH_SIZE = 32,
+    CHUNK_HEADER = 8,
+    /* What a frame's body may hold besides the lane's largest payload. */
+    FRAME_EXTRA_MAX = 48
+};
+
+/* Packets are what a network lane carries.
+ *
+ *     size:4  kind:2  flags:2  acknowledged:8  credit:8  position:8  fetch:8  body of `size` bytes
+ *
+ * The channel's sequence numbers count bytes of frames. `acknowledged` is the number that the
+ * packet's sender needs next, and `credit` the number up to which it may be sent to.
+ *
+ *     GREETING  the body is a greeting; the other fields are 0
+ *     FRAMES    whole frames, or none, starting at sequence number `position`
+ *     CHUNK     data for `fetch` at offset `position`, outside the sequence */
+enum packet_kind { PACKET_GREETING = 1, PACKET_FRAMES, PACKET_CHUNK };
+enum { PACKET_WANTS_ACK = 1 };
+enum { PACKET_HEADER = 40, PACKET_FRAMES_MAX = 66 * 1024, PACKET_CHUNK_MAX = 1024 * 1024 };
+
+#endif
