@@ -1,0 +1,75 @@
+/* The `plait` command: prints the help or the version, or picks the subcommand. */
+#include "commands.h"
+#include "failure.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: plait info [--json]\n"
+    "       plait perf [TEST] [OPTION]...\n"
+    "       plait --help | --version\n"
+    "\n"
+    "plait info shows the transports, the devices and the settings in use.\n"
+    "plait perf measures Plait. By default it starts both sides itself, each on its own CPU.\n"
+    "\n"
+    "Tests (default: all):\n"
+    "  tag-latency             one tagged message to and fro; gives the one-way time\n"
+    "  tag-bandwidth           a stream of tagged messages in one direction\n"
+    "\n"
+    "Options of perf:\n"
+    "  --size BYTES            one message size, such as 8, 64k or 1MiB (default: a sweep)\n"
+    "  --transport NAME        shm, tcp or self (default: shm, then tcp)\n"
+    "  --window N              sends in flight in a bandwidth test (default: 64)\n"
+    "  --time SECONDS          how long to measure each size (default: 0.25)\n"
+    "  --verify                check every byte, and fail on a difference\n"
+    "  --json                  print one JSON object a line\n"
+    "  --listen [[HOST:]PORT]  serve one client (default: every address, port 13579)\n"
+    "  --connect HOST:PORT     measure against a listening side; IPv6 is [ADDRESS]:PORT\n"
+    "  --timeout SECONDS       give up on a silent other side (default: 10)\n"
+    "\n"
+    "Examples:\n"
+    "  plait perf\n"
+    "  plait perf tag-latency --transport shm --size 8\n"
+    "  plait perf tag-bandwidth --size 1MiB --verify --json\n"
+    "  plait perf --listen                   # on the host node1\n"
+    "  plait perf --connect node1:13579      # on another host\n"
+    "  PLAIT_DEVICES=lo plait info\n"
+    "\n"
+    "Exit status: 0 on success, 1 on a failure, 2 for a bad argument or setting.\n";
+
+static bool asks_for_help(int count, char **arguments)
+{
+    for (int i = 1; i < count; i++)
+        if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0)
+            return true;
+    return false;
+}
+
+static bool dispatch(int count, char **arguments)
+{
+    if (count < 2)
+        return fail_usage("name a command: info or perf");
+    if (asks_for_help(count, arguments)) {
+        fputs(help, stdout);
+        return true;
+    }
+    if (strcmp(arguments[1], "--version") == 0) {
+        printf("plait %s\n", plait_version());
+        return true;
+    }
+    if (strcmp(arguments[1], "info") == 0)
+        return info_command(count - 1, arguments + 1);
+    if (strcmp(arguments[1], "perf") == 0)
+        return perf_command(count - 1, arguments + 1);
+    return fail_usage("unknown command '%s'; the commands are info and perf", arguments[1]);
+}
+
+int main(int count, char **arguments)
+{
+    bool ok = dispatch(count, arguments);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        ok = fail("cannot write to standard output");
+    return ok ? EXIT_SUCCESS : failure_report();
+}

@@ -1,0 +1,146 @@
+/* Reads and checks the arguments of `plait perf`. */
+#include "perf/options.h"
+
+#include "failure.h"
+#include "perf/number.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+#define DEFAULT_PORT "13579"
+
+enum key {
+    KEY_OPERAND = 1, /* What getopt_long returns for a word that is not an option. */
+    KEY_SIZE,
+    KEY_TRANSPORT,
+    KEY_WINDOW,
+    KEY_TIME,
+    KEY_TIMEOUT,
+    KEY_VERIFY,
+    KEY_JSON,
+    KEY_LISTEN,
+    KEY_CONNECT
+};
+
+static const struct option known[] = {
+    {"size", required_argument, NULL, KEY_SIZE},
+    {"transport", required_argument, NULL, KEY_TRANSPORT},
+    {"window", required_argument, NULL, KEY_WINDOW},
+    {"time", required_argument, NULL, KEY_TIME},
+    {"timeout", required_argument, NULL, KEY_TIMEOUT},
+    {"verify", no_argument, NULL, KEY_VERIFY},
+    {"json", no_argument, NULL, KEY_JSON},
+    {"listen", optional_argument, NULL, KEY_LISTEN},
+    {"connect", required_argument, NULL, KEY_CONNECT},
+    {NULL, 0, NULL, 0},
+};
+
+static bool set_test(struct options *options, const char *name)
+{
+    if (options->test)
+        return fail_usage("unexpected argument '%s'; name at most one test", name);
+    options->test = test_find(name);
+    return options->test || fail_usage("unknown test '%s'; the tests are %s", name, test_names());
+}
+
+static bool set_size(struct options *options, const char *text)
+{
+    options->sweep = false;
+    if (plait_parse_size(text, &options->size) != PLAIT_OK)
+        return fail_usage("--size takes a size such as 8, 64k or 1MiB, not '%s'", text);
+    return true;
+}
+
+static bool set_window(struct options *options, const char *text)
+{
+    uint64_t window;
+    if (!number_parse(text, 1, WINDOW_MAX, &window))
+        return fail_usage("--window takes a number from 1 to %d, not '%s'", WINDOW_MAX, text);
+    options->window = (unsigned)window;
+    return true;
+}
+
+static bool set_seconds(double *seconds, const char *option, const char *text)
+{
+    char *end;
+    *seconds = strtod(text, &end);
+    if (*end == '\0' && *seconds >= 0.001 && *seconds <= 86400)
+        return true;
+    return fail_usage("%s takes seconds, from 0.001 to 86400, not '%s'", option, text);
+}
+
+static bool set_mode(struct options *options, enum mode mode, const char *text)
+{
+    if (options->mode != MODE_LOCAL)
+        return fail_usage("give --listen or --connect once, and not both");
+    options->mode = mode;
+    bool valid = socket_name_parse(&options->name, text);
+    if (mode == MODE_LISTEN)
+        return valid || fail_usage("--listen takes PORT, HOST:PORT or [IPV6]:PORT, not '%s'", text);
+    if (valid && options->name.host[0] != '\0' && options->name.port != 0)
+        return true;
+    return fail_usage("--connect takes HOST:PORT or [IPV6]:PORT, not '%s'", text);
+}
+
+static bool set(struct options *options, enum key key, const char *value)
+{
+    switch (key) {
+    case KEY_OPERAND:
+        return set_test(options, value);
+    case KEY_SIZE:
+        return set_size(options, value);
+    case KEY_TRANSPORT:
+        options->transport = value;
+        return *value != '\0' || fail_usage("--transport needs a name, such as shm or tcp");
+    case KEY_WINDOW:
+        return set_window(options, value);
+    case KEY_TIME:
+        return set_seconds(&options->time, "--time", value);
+    case KEY_TIMEOUT:
+        return set_seconds(&options->timeout, "--timeout", value);
+    case KEY_VERIFY:
+        options->verify = true;
+        break;
+    case KEY_JSON:
+        options->json = true;
+        break;
+    case KEY_LISTEN:
+        return set_mode(options, MODE_LISTEN, value);
+    case KEY_CONNECT:
+        return set_mode(options, MODE_CONNECT, value);
+    }
+    return true;
+}
+
+/* getopt_long takes an optional value only after "="; --listen also takes the next word. */
+static const char *listen_value(int count, char **arguments)
+{
+    if (optarg)
+        return optarg;
+    return optind < count && arguments[optind][0] != '-' ? arguments[optind++] : DEFAULT_PORT;
+}
+
+bool options_parse(struct options *options, int count, char **arguments)
+{
+    *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
+    const char *for_client = NULL;
+    while (optind < count) {
+        const char *word = arguments[optind];
+        int key = getopt_long(count, arguments, "-:", known, NULL);
+        if (key == ':')
+            return fail_usage("%s needs a value", word);
+        if (key == '?' || key == -1)
+            return fail_usage("unknown option '%s'", word);
+        const char *value = key == KEY_LISTEN ? listen_value(count, arguments) : optarg;
+        if (!set(options, (enum key)key, value))
+            return false;
+        if (key != KEY_LISTEN && key != KEY_TIMEOUT && key != KEY_TRANSPORT)
+            for_client = word;
+    }
+    if (options->mode == MODE_LISTEN && for_client)
+        fprintf(stderr, "plait: ignoring '%s': the connecting side chooses what to run\n",
+                for_client);
+    if (options->mode != MODE_LOCAL && transport_is_self(options->transport))
+        return fail_usage("the transport self has no other side to listen for or connect to");
+    return true;
+}

@@ -1,0 +1,26 @@
+/* What the user asked of `plait perf`. */
+#ifndef PERF_OPTIONS_H
+#define PERF_OPTIONS_H
+
+#include "perf/socket.h"
+#include "perf/tests.h"
+
+enum mode { MODE_LOCAL, MODE_LISTEN, MODE_CONNECT };
+
+struct options {
+    enum mode mode;
+    struct socket_name name; /* Where to listen or connect. */
+    const struct test *test; /* NULL for all of them. */
+    const char *transport;   /* NULL if none was named. */
+    bool sweep;              /* False if `size` was given. */
+    size_t size;
+    unsigned window;
+    double time;    /* Seconds of measuring for each size. */
+    double timeout; /* Seconds for which the other side may be silent. */
+    bool verify;
+    bool json;
+};
+
+bool options_parse(struct options *options, int count, char **arguments);
+
+#endif

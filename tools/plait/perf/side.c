@@ -1,0 +1,108 @@
+/* Opens, reshapes and closes a side. */
+#include "perf/side.h"
+
+#include "failure.h"
+#include "perf/clock.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+/* A huge message takes time without anyone being silent. */
+#define SLOWEST_BYTES_PER_SECOND 50e6
+
+bool transport_is_self(const char *transport)
+{
+    return transport && strcasecmp(transport, "self") == 0;
+}
+
+struct side side_make(double timeout)
+{
+    return (struct side){.timeout = timeout, .wait_ms = milliseconds(timeout)};
+}
+
+bool side_open(struct side *side, const char *transport)
+{
+    /* As a context option, it would lose to the user's own variable. */
+    if (transport && setenv("PLAIT_TRANSPORTS", transport, 1) != 0)
+        return fail("cannot set PLAIT_TRANSPORTS");
+    plait_status status = plait_context_open(NULL, &side->context);
+    if (status == PLAIT_OK)
+        status = plait_worker_open(side->context, NULL, &side->worker);
+    return status == PLAIT_OK || fail_call(status);
+}
+
+static plait_endpoint_info query(const struct side *side)
+{
+    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_query(side->endpoint, &info);
+    return info;
+}
+
+bool side_connect(struct side *side, const void *address, size_t limit)
+{
+    if (plait_endpoint_open(side->worker, address, limit, NULL, &side->endpoint) != PLAIT_OK)
+        return fail("%s", plait_last_error());
+    side->peer = query(side).peer;
+    return true;
+}
+
+const char *side_transport(const struct side *side)
+{
+    return query(side).transport;
+}
+
+bool side_prepare(struct side *side, struct shape shape)
+{
+    if (shape.size == side->shape.size && shape.window == side->shape.window &&
+        shape.verify == side->shape.verify)
+        return true;
+    window_close(&side->sends);
+    window_close(&side->receives);
+    if (!window_open(&side->sends, shape.window, shape.size, shape.verify) ||
+        !window_open(&side->receives, shape.window, shape.size, shape.verify))
+        return false;
+    side->shape = shape;
+    side->wait_ms = milliseconds(side->timeout + (double)shape.size / SLOWEST_BYTES_PER_SECOND);
+    return true;
+}
+
+bool side_fail(const struct side *side, const plait_request *request, plait_status status)
+{
+    if (status == PLAIT_PENDING)
+        return fail("the other side has been silent for %.1f s", side->wait_ms / 1000.0);
+    plait_endpoint_info info = query(side);
+    if (info.status != PLAIT_OK)
+        return fail("lost the other side: %s", info.error);
+    return fail("%s: %s", plait_status_text(status), plait_request_error(request));
+}
+
+static bool finish_signal(struct side *side, plait_status status)
+{
+    if (status == PLAIT_PENDING)
+        status = plait_wait(side->worker, &side->signal, side->wait_ms);
+    return status == PLAIT_OK || side_fail(side, &side->signal, status);
+}
+
+bool side_signal(struct side *side)
+{
+    plait_buffer empty = plait_bytes(NULL, 0);
+    return finish_signal(side, plait_tag_send(side->endpoint, TAG_SIGNAL, empty, &side->signal));
+}
+
+bool side_await_signal(struct side *side)
+{
+    plait_buffer empty = plait_bytes(NULL, 0);
+    return finish_signal(side, plait_tag_receive(side->worker, side->endpoint, TAG_SIGNAL,
+                                                 PLAIT_TAG_EXACT, empty, &side->signal));
+}
+
+bool side_close(struct side *side, bool ok)
+{
+    /* After a failure the windows may hold pending requests, so the worker goes first. */
+    if (plait_worker_close(side->worker, ok ? side->wait_ms : 0) != PLAIT_OK)
+        ok = fail("cannot close the worker: %s", plait_last_error());
+    plait_context_close(side->context);
+    window_close(&side->sends);
+    window_close(&side->receives);
+    return ok;
+}

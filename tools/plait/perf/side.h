@@ -1,0 +1,57 @@
+/* One side of a measurement: a worker, its endpoint to the other side, and its windows. */
+#ifndef PERF_SIDE_H
+#define PERF_SIDE_H
+
+#include "perf/window.h"
+
+enum { TAG_DATA = 1, TAG_SIGNAL = 2 };
+
+/* What the messages of a run look like. */
+struct shape {
+    size_t size;
+    unsigned window;
+    bool verify;
+};
+
+struct side {
+    plait_worker *worker;
+    plait_endpoint *endpoint;
+    struct shape shape;
+    struct window sends;
+    struct window receives;
+    int wait_ms;    /* The timeout, plus an allowance for moving one message of the shape. */
+    double timeout; /* Seconds for which the other side may be silent. */
+    plait_id peer;
+    plait_context *context;
+    plait_request signal;
+};
+
+/* Whether `transport`, which may be NULL, keeps both sides in one worker. */
+bool transport_is_self(const char *transport);
+
+/* A side with nothing open, which side_close accepts. */
+struct side side_make(double timeout);
+
+/* A transport overrides PLAIT_TRANSPORTS; NULL leaves the choice to the library. */
+bool side_open(struct side *side, const char *transport);
+
+bool side_connect(struct side *side, const void *address, size_t limit);
+
+/* Makes the windows fit the shape. They are kept, and so stay warm, if they fit already. */
+bool side_prepare(struct side *side, struct shape shape);
+
+/* The transport that really carries the messages. */
+const char *side_transport(const struct side *side);
+
+/* Sends an empty message, and waits for one: the sides' way to agree on a moment. */
+bool side_signal(struct side *side);
+bool side_await_signal(struct side *side);
+
+/* Records why an operation did not succeed, PLAIT_PENDING meaning a timeout, and returns false. */
+__attribute__((cold)) bool side_fail(const struct side *side, const plait_request *request,
+                                     plait_status status);
+
+/* Closes gracefully if `ok`, else at once. Returns whether all is still well. */
+bool side_close(struct side *side, bool ok);
+
+#endif

@@ -1,0 +1,52 @@
+/* Allocates and frees a window's slots and buffers. */
+#include "perf/window.h"
+
+#include "failure.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SEPARATE_BYTES_MAX = 32 << 20, /* For all of a window's buffers, unless one alone is larger. */
+    BUFFERS_PER_HOST = 4           /* Two sides, with a window in each direction. */
+};
+
+bool window_open(struct window *window, unsigned capacity, size_t size, bool separate)
+{
+    /* An allocation that the kernel grants and cannot back would end in the OOM killer. */
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    if (size / page > (size_t)sysconf(_SC_PHYS_PAGES) / BUFFERS_PER_HOST)
+        return fail("messages of %zu bytes need more memory than this host has", size);
+
+    size_t stride = size > 0 ? (size + page - 1) / page * page : page;
+    if (separate && capacity > SEPARATE_BYTES_MAX / stride)
+        capacity = stride < SEPARATE_BYTES_MAX ? (unsigned)(SEPARATE_BYTES_MAX / stride) : 1;
+    size_t total = separate ? capacity * stride : stride;
+
+    *window = (struct window){.capacity = capacity};
+    window->slots = calloc(capacity, sizeof *window->slots);
+    window->memory = aligned_alloc(page, total);
+    if (!window->slots || !window->memory) {
+        window_close(window);
+        return fail("cannot allocate %zu bytes of buffers", total);
+    }
+    /* Untouched pages would all be the kernel's one page of zeros, and flatter every copy. */
+    memset(window->memory, 0x5a, total);
+
+    for (unsigned i = 0; i < capacity; i++) {
+        struct slot *slot = &window->slots[i];
+        plait_request_init(&slot->request, NULL, NULL);
+        slot->buffer = plait_bytes(window->memory + (separate ? i * stride : 0), size);
+        slot->next = i + 1 < capacity ? slot + 1 : window->slots;
+    }
+    window->vacant = window->oldest = window->slots;
+    return true;
+}
+
+void window_close(struct window *window)
+{
+    free(window->slots);
+    free(window->memory);
+    *window = (struct window){0};
+}
