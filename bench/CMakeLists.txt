@@ -1,0 +1,4 @@
+# Benchmarks of what `plait perf` does not measure.
+
+add_executable(bench_match match.c)
+target_link_libraries(bench_match PRIVATE plait::plait)
