@@ -1,0 +1,27 @@
+# Tests that use the command, the example, the benchmarks and the installed tree as a user would.
+
+find_program(PLAIT_PYTHON python3)
+if(NOT PLAIT_PYTHON)
+    add_test(NAME tools COMMAND sh -c "echo 'needs python3'; test \"$CI\" != true && exit 77")
+    set_tests_properties(tools PROPERTIES SKIP_RETURN_CODE 77)
+    return()
+endif()
+
+add_library(damage MODULE damage.c)
+target_include_directories(damage PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(damage PRIVATE ${CMAKE_DL_LIBS})
+
+set(environment
+    TEST_BUILD=${PROJECT_BINARY_DIR}
+    TEST_CMAKE=${CMAKE_COMMAND}
+    TEST_COMPILER=${CMAKE_C_COMPILER}
+    TEST_DAMAGE=$<TARGET_FILE:damage>
+    TEST_LIBDIR=${CMAKE_INSTALL_LIBDIR}
+    TEST_SANITIZE=${PLAIT_SANITIZE}
+    TEST_VERSION=${PROJECT_VERSION})
+
+foreach(name arguments info perf remote failures programs install)
+    add_test(NAME tools.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120)
+endforeach()

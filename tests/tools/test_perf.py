@@ -1,0 +1,64 @@
+"""`plait perf` with both sides on this host, when all goes well."""
+
+import itertools
+import os
+from typing import Any
+
+from harness import BRIEFLY, PLAIT, Settings, ToolTest, results
+
+TESTS = ["tag-latency", "tag-bandwidth"]
+FIELDS = ["test", "transport", "bytes", "latency_us", "mib_per_s", "msg_per_s"]
+
+
+class Perf(ToolTest):
+    def perf(self, *arguments: str, settings: Settings | None = None) -> list[dict[str, Any]]:
+        outcome = self.execute(PLAIT, "perf", "--json", *BRIEFLY, *arguments, settings=settings)
+        self.assertEqual(outcome.stderr, "")
+        return results(outcome)
+
+    def test_verified_sweep_over_each_transport(self) -> None:
+        for transport in ("self", "shm", "tcp"):
+            with self.subTest(transport):
+                rows = self.perf("--transport", transport, "--verify")
+                sizes = sorted({row["bytes"] for row in rows})
+                self.assertLessEqual({8, 1 << 20}, set(sizes))
+                self.assertEqual(
+                    [(row["transport"], row["test"], row["bytes"]) for row in rows],
+                    list(itertools.product([transport], TESTS, sizes)),
+                )
+
+    def test_default_is_both_tests_over_shm_and_tcp(self) -> None:
+        rows = self.perf("--size", "8")
+        self.assertEqual(
+            [(row["transport"], row["test"]) for row in rows],
+            list(itertools.product(["shm", "tcp"], TESTS)),
+        )
+
+    def test_json_fields_agree(self) -> None:
+        for row in self.perf("--size", "64 KiB", "--transport", "shm"):
+            self.assertEqual(list(row), FIELDS)
+            self.assertEqual(row["bytes"], 65536)
+            self.assertAlmostEqual(row["latency_us"] * row["msg_per_s"] / 1e6, 1, places=3)
+            self.assertAlmostEqual(row["mib_per_s"] * 16 / row["msg_per_s"], 1, places=3)
+
+    def test_odd_sizes_and_windows(self) -> None:
+        for size, window in ((0, 64), (1, 1), (13, 1000), (300001, 3)):
+            with self.subTest(size=size, window=window):
+                rows = self.perf("--size", str(size), "--window", str(window), "--verify")
+                self.assertEqual([row["bytes"] for row in rows], [size] * 4)
+
+    def test_table(self) -> None:
+        outcome = self.execute(PLAIT, "perf", "tag-latency", "--size=4k", *BRIEFLY)
+        table = r"tag-latency over {}\n +size +latency \(us\) .*\n +4 KiB( +[\d.]+){{3}}\n"
+        self.assertRegex(outcome.stdout, f"^{table.format('shm')}\n{table.format('tcp')}$")
+
+    def test_variable_chooses_the_transport_unless_the_option_does(self) -> None:
+        for option, expected in (([], "tcp"), (["--transport", "SHM"], "shm")):
+            rows = self.perf("--size", "8", *option, settings={"PLAIT_TRANSPORTS": "tcp"})
+            self.assertEqual([row["transport"] for row in rows], [expected] * 2)
+
+    def test_one_cpu(self) -> None:
+        allowed = os.sched_getaffinity(0)
+        self.addCleanup(os.sched_setaffinity, 0, allowed)
+        os.sched_setaffinity(0, {max(allowed)})
+        self.assertEqual(len(self.perf("--size", "8", "--verify")), 4)

@@ -1,0 +1,53 @@
+"""The example and the benchmarks."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import PLAIT, PROGRAMS, ROOT, ToolTest, damage
+
+# Stands in for ucx_perftest. As a server it takes one connection, and as a client it reports RATE.
+MOCK_PERFTEST = """#!{python}
+import socket, sys
+address = ("127.0.0.1", int(sys.argv[sys.argv.index("-p") + 1]))
+if "-t" in sys.argv:
+    socket.create_connection(address).close()
+    print("iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr")
+    print("1,1,1,1,1,1,1,{rate}")
+else:
+    socket.create_server(address).accept()
+"""
+
+
+class Programs(ToolTest):
+    def test_hello(self) -> None:
+        for settings in ({}, {"PLAIT_TRANSPORTS": "tcp"}):
+            outcome = self.execute(PROGRAMS / "hello", settings=settings)
+            self.assertEqual(outcome.stdout, "The parent received: Hello from the child\n")
+
+    def test_hello_reports_errors(self) -> None:
+        outcome = self.execute(PROGRAMS / "hello", status=1, settings={"PLAIT_DEVICES": "absent0"})
+        self.assertIn("absent0", outcome.stderr)
+
+    def test_match(self) -> None:
+        outcome = self.execute(PROGRAMS / "bench_match")
+        self.assertRegex(outcome.stdout, r"\nmean: [\d.]+ us per receive\n$")
+
+    def test_match_checks_what_it_receives(self) -> None:
+        outcome = self.execute(PROGRAMS / "bench_match", status=1, settings=damage("flip 0"))
+        self.assertIn("asked for message 2 and got 3", outcome.stderr)
+
+    def test_compare_takes_ratios_against_the_faster_peer(self) -> None:
+        command = [sys.executable, str(ROOT / "bench" / "compare.py"), "--plait", str(PLAIT)]
+        command += ["--rounds", "1", "--time", "0.005", "--row", "tag-latency:shm:1k"]
+        with tempfile.TemporaryDirectory(dir=os.environ["TEST_BUILD"]) as folder:
+            for rate in (1e6, 1e7):
+                mock = Path(folder) / str(rate)
+                mock.write_text(MOCK_PERFTEST.format(python=sys.executable, rate=rate))
+                mock.chmod(0o700)
+                command += ["--ucx", str(mock)]
+            line = self.execute(*command).stdout.splitlines()[2]
+        work, ours, slow, fast, ratio, _ = line.strip("| ").split(" | ")
+        self.assertEqual((work, slow, fast), ("shm tag-latency, 1k", "1.000 us", "0.100 us"))
+        self.assertAlmostEqual(float(ratio[:-1]), float(ours.split()[0]) / 0.1, delta=0.02)
