@@ -1,0 +1,18 @@
+# Short names for the usual jobs. The build is CMake's, and the logic is in scripts/.
+#
+#   make            build the library, the command, the examples and the benchmarks
+#   make demo       install what is missing, build, and show latency and bandwidth
+#   make test       install what is missing, build, and run the tests
+#   make lint       install what is missing, and run the linters
+#   make install    install under PREFIX
+#   make clean      remove the build folder
+
+BUILD = build
+PREFIX = /usr/local
+CMAKE_FLAGS =
+
+.PHONY: all demo test lint install clean
+.NOTPARALLEL:
+
+all demo test lint install clean:
+	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

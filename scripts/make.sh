@@ -1,0 +1,63 @@
+#!/bin/bash
+# Does one of the Makefile's jobs. Usage: make.sh JOB BUILD_FOLDER [CMAKE_OPTION]...
+set -euo pipefail
+
+job=$1
+build=$(realpath -m "$2")
+cmake_options=("${@:3}")
+cd "$(dirname "$0")/.."
+source scripts/packages.sh
+use_unpacked_packages "$build"
+
+# The build sets its own parallelism, and is no part of the calling make's.
+unset MAKEFLAGS MAKELEVEL MFLAGS
+
+configure() {
+    cmake -S . -B "$build" --log-level=WARNING "$@" "${cmake_options[@]}"
+}
+
+compile() {
+    cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
+}
+
+case $job in
+all)
+    configure
+    compile
+    ;;
+demo)
+    require_packages "$build" "${build_packages[@]}"
+    configure
+    compile --target plait_cli
+    echo
+    "$build/bin/plait" perf --time 0.08
+    ;;
+test)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"
+    configure -DPLAIT_BUILD_TESTS=ON
+    compile
+    ctest --test-dir "$build" --output-on-failure --no-tests=error
+    ;;
+lint)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
+    require_python_linters "$build"
+    configure -DPLAIT_BUILD_TESTS=ON
+    scripts/lint.sh "$build"
+    ;;
+install)
+    configure
+    compile
+    cmake --install "$build" --prefix "${PREFIX:-/usr/local}"
+    ;;
+clean)
+    if [[ $PWD/ == "${build%/}"/* ]]; then
+        die "$build holds the sources, so it stays."
+    elif [[ -e $build && ! -e $build/CMakeCache.txt && ! -d $build/packages ]]; then
+        die "$build is not a build folder, so it stays."
+    fi
+    rm -rf "$build"
+    ;;
+*)
+    die "There is no job named '$job'."
+    ;;
+esac

@@ -1,0 +1,115 @@
+# shellcheck shell=bash
+# Provides the programs and libraries that a job needs. To be sourced.
+#
+# Missing Debian packages are installed as root or through sudo. Failing both, they are unpacked
+# under BUILD/packages, which needs no privilege and leaves the system as it is.
+
+# shellcheck disable=SC2034 # The lists are for the scripts that source this one.
+{
+    build_packages=(gcc libc6-dev make cmake)
+    test_packages=(libcmocka-dev iproute2 pkg-config python3)
+    lint_packages=(clang-format clang-tidy shellcheck git)
+}
+
+die() {
+    echo "$*" >&2
+    exit 1
+}
+
+has_command() {
+    command -v "$1" >/dev/null
+}
+
+has_header() {
+    "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null
+}
+
+# Asks for what the package gives, so that a copy from anywhere else counts too.
+has_package() {
+    case $1 in
+    gcc) has_command "${CC:-cc}" ;;
+    libc6-dev) has_header stdio.h ;;
+    libcmocka-dev) has_header cmocka.h ;;
+    iproute2) has_command ip ;;
+    *) has_command "$1" ;;
+    esac
+}
+
+missing_packages() {
+    local package
+    for package; do
+        has_package "$package" || echo "$package"
+    done
+}
+
+# Usage: use_unpacked_packages BUILD
+use_unpacked_packages() {
+    local usr=$1/packages/root/usr
+    [[ -d $usr ]] || return 0
+    local libraries
+    libraries=$(printf '%s:' "$usr"/lib/*-linux-* "$usr"/../lib/*-linux-*)$usr/lib
+    export PATH=$usr/bin:$usr/sbin:$usr/../bin:$usr/../sbin:$PATH
+    export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export C_INCLUDE_PATH=$usr/include${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
+    export CMAKE_PREFIX_PATH=$usr${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+}
+
+install_packages() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+    if ((EUID != 0)); then
+        has_command sudo || return 1
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing $*"
+    # One broken source fails the update, while the others may well have the packages.
+    "${apt[@]}" update || true
+    "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
+# Usage: unpack_packages BUILD PACKAGE...
+unpack_packages() {
+    local build=$1 folder=$1/packages archive
+    shift
+    echo "Unpacking $* under $folder"
+    mkdir -p "$folder"/{lists/partial,cache/archives/partial,root} || return 1
+    local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache"
+        -o Debug::NoLocking=true)
+    "${apt[@]}" update 2>"$folder/update.log" || cat "$folder/update.log" >&2
+    # Unlike `apt-get download`, this also brings the dependencies that the system lacks.
+    "${apt[@]}" install -y --download-only --reinstall --no-install-recommends "$@" || return 1
+    for archive in "$folder"/cache/archives/*.deb; do
+        dpkg -x "$archive" "$folder/root" || return 1
+    done
+    use_unpacked_packages "$build"
+}
+
+# Usage: require_packages BUILD PACKAGE...
+require_packages() {
+    local build=$1 missing
+    shift
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]} > 0)) || return 0
+    has_command apt-get ||
+        die "Install your system's equivalents of these Debian packages first: ${missing[*]}"
+
+    # A compiler works only where it was built to be installed.
+    if ! install_packages "${missing[@]}" && has_package gcc && has_package libc6-dev; then
+        unpack_packages "$build" "${missing[@]}" || true
+    fi
+    hash -r
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]} == 0)) ||
+        die "Some packages are missing. As root, run: apt-get install ${missing[*]}"
+}
+
+# Debian 12 has no ruff, so these two come from conda-forge. Usage: require_python_linters BUILD
+require_python_linters() {
+    local folder=$1/packages/python-linters
+    PATH=$PATH:$folder/bin
+    if has_command ruff && has_command mypy; then
+        return 0
+    fi
+    has_command micromamba || die "Install ruff and mypy, or micromamba to have them fetched."
+    echo "Installing ruff and mypy under $folder"
+    micromamba create --yes --quiet --prefix "$folder" -c conda-forge ruff mypy
+}
