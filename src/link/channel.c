@@ -313,12 +313,12 @@ struct pool pl_channel_pool(void)
     return pl_pool(sizeof(struct block), BLOCKS_KEPT);
 }
 
-struct channel *pl_channel_open(struct link *link, struct lane *lane, size_t peer_window)
+struct channel *pl_channel_open(struct link *link, struct lane *lane)
 {
     struct channel *channel = malloc(sizeof *channel);
     if (!channel)
         return NULL;
-    size_t window = pl_min(pl_setting(lane->site, SETTING_WINDOW), peer_window);
+    size_t window = pl_min(pl_setting(lane->site, SETTING_WINDOW), lane->peer_window);
     *channel = (struct channel){.outlet = {.commit = commit, .reserve = reserve, .taken = taken},
                                 .link = link,
                                 .lane = lane,

@@ -12,7 +12,7 @@ enum { WINDOW_SMALLEST = 64 * 1024 };
 struct pool pl_channel_pool(void);
 
 /* NULL when memory has run out. */
-struct channel *pl_channel_open(struct link *link, struct lane *lane, size_t peer_window);
+struct channel *pl_channel_open(struct link *link, struct lane *lane);
 /* NULL is ignored. */
 void pl_channel_close(struct channel *channel);
 struct outlet *pl_channel_outlet(struct channel *channel);

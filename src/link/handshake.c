@@ -56,7 +56,7 @@ static void start(struct link *link, struct lane *lane)
     struct connection *connection = link->connection;
     struct site *site = lane->site;
     if (!lane->outlet) {
-        connection->channel = pl_channel_open(link, lane, connection->peer_window);
+        connection->channel = pl_channel_open(link, lane);
         if (!connection->channel) {
             pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
             return;
@@ -234,7 +234,7 @@ static void hear_hello(struct lane *lane, struct reader *reader)
     pl_list_append(&link->connection->lanes, &lane->node);
     lane->link = link;
     lane->state = LANE_CALLED;
-    link->connection->peer_window = window;
+    lane->peer_window = window;
     if (!link->device)
         pl_link_use_device(link, lane->device);
     pl_handshake_advance(link);
@@ -247,7 +247,7 @@ static void hear_welcome(struct lane *lane, struct reader *reader)
         pl_handshake_lane_failed(lane, "the answer is damaged");
         return;
     }
-    lane->link->connection->peer_window = window;
+    lane->peer_window = window;
     lane->state = LANE_ANSWERED;
     pl_handshake_advance(lane->link);
 }

@@ -64,7 +64,6 @@ struct connection {
     struct list lanes; /* all but the started one */
     size_t next_route;
     char *failures; /* of the routes dialed so far */
-    size_t peer_window;
 
     /* bulk.c: each transfer is in one of these */
     struct list resting; /* the peer acts next */

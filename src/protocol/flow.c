@@ -96,8 +96,7 @@ void pl_flow_end_send(struct request *request, plait_status status)
     if (status == PLAIT_OK) {
         pl_request_end(completions, request, status);
     } else if (pl_link_failed(flow->link)) {
-        /* A send that is refused in its own call was never the flow's to deliver. */
-        flow->lost |= request->state.phase != REQUEST_STARTING;
+        flow->lost = true;
         pl_request_fail(completions, request, status, "%s", pl_link_error(flow->link));
     } else {
         pl_request_fail(completions, request, status, "cannot send to " PEER_FORMAT ": %s",

@@ -136,6 +136,7 @@ struct lane {
     struct link *link;
     struct list node;
     size_t route; /* which of the link's routes was dialed */
+    size_t peer_window;
 };
 
 struct lane_handlers {
