@@ -1,0 +1,16 @@
+# Tests of the library's parts from the inside, and of the rules that its source keeps.
+
+foreach(name base channel layout match ring route)
+    add_executable(test_unit_${name} ${name}.c)
+    target_include_directories(test_unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_compile_options(test_unit_${name} PRIVATE -fno-strict-aliasing)
+    target_link_libraries(test_unit_${name} PRIVATE plait_static cmocka)
+    add_test(NAME unit.${name} COMMAND test_unit_${name})
+    set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 120)
+endforeach()
+target_sources(test_unit_channel PRIVATE puppet.c)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME unit.source COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/source.py
+                                  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+set_tests_properties(unit.source PROPERTIES LABELS unit TIMEOUT 120)

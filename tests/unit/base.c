@@ -1,0 +1,195 @@
+/* The base layer's parsers, text, tables and timers. */
+#include "unit.h"
+
+#include "base/bytes.h"
+#include "base/ids.h"
+#include "base/loop.h"
+#include "base/map.h"
+#include "base/spelling.h"
+#include "base/text.h"
+
+TEST(sizes_are_read_as_people_write_them)
+{
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } good[] = {{"0", 0},
+                {"4096", 4096},
+                {"64k", 65536},
+                {" 64 KiB\r\n", 65536},
+                {"64KB", 65536},
+                {"1.5 m", 1572864},
+                {".5G", GIB / 2},
+                {"12 bytes", 12},
+                {"2t", 2048 * GIB},
+                {"010", 10},
+                {"18446744073709551615", UINT64_MAX}};
+    static const char *const bad[] = {"",       "k",       "-1",        "1.5",
+                                      "1,024",  "0x10",    "1e3",       "4kk",
+                                      "1.2.3k", "64 kbit", "16777216t", "18446744073709551616"};
+    uint64_t bytes = 1;
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        assert_true(pl_parse_size(good[i].text, &bytes));
+        assert_int_equal(bytes, good[i].bytes);
+    }
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        if (pl_parse_size(bad[i], &bytes))
+            fail_msg("'%s' was taken for a size", bad[i]);
+}
+
+TEST(durations_need_their_unit)
+{
+    uint64_t time = 1;
+    assert_true(pl_parse_duration("0", &time) && time == 0);
+    assert_true(pl_parse_duration("50 US", &time) && time == 50 * MICROSECOND);
+    assert_true(pl_parse_duration("0.25s", &time) && time == 250 * MILLISECOND);
+    assert_true(pl_parse_duration("2 min", &time) && time == 120 * SECOND);
+    assert_false(pl_parse_duration("30", &time));
+    assert_false(pl_parse_duration("3 k", &time));
+}
+
+static unsigned choose(const char *list)
+{
+    static const char *const names[] = {"lo", "eth0", "eth0", "ib0", "IB0"};
+    bool chosen[COUNT_OF(names)];
+    unsigned bits = 0;
+    if (pl_choose_names("DEVICES", list, names, COUNT_OF(names), chosen) != PLAIT_OK)
+        return UINT32_MAX;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        bits |= (unsigned)chosen[i] << i;
+    return bits;
+}
+
+TEST(lists_choose_names)
+{
+    assert_int_equal(choose("all"), 0x1f);
+    assert_int_equal(choose(" LO , Eth0,"), 0x07);
+    assert_int_equal(choose("lo eth0"), 0x07);
+    assert_int_equal(choose("IB0"), 0x10);
+    assert_int_equal(choose("^eth0"), 0x19);
+    assert_int_equal(choose("^ lo, ^eth0"), 0x18);
+    assert_int_equal(choose("lo,^eth0"), UINT32_MAX);
+    assert_int_equal(choose(","), UINT32_MAX);
+    assert_int_equal(choose("lo,eth"), UINT32_MAX);
+    assert_contains(plait_last_error(), "'eth'");
+    assert_contains(plait_last_error(), "lo, eth0, ib0, IB0, all");
+}
+
+TEST(text_is_cut_visibly_and_stays_on_one_line)
+{
+    char buffer[12];
+    struct text text = pl_text(buffer, sizeof buffer);
+    pl_text_add(&text, "a\n%s", "\x1b[0m");
+    assert_string_equal(buffer, "a??[0m");
+    pl_text_add(&text, "%s", "far too long");
+    pl_text_add(&text, "%s", "more");
+    assert_string_equal(buffer, "a??[0mfa...");
+}
+
+TEST(json_strings_hold_any_bytes)
+{
+    char buffer[128] = "";
+    FILE *stream = fmemopen(buffer, sizeof buffer, "w");
+    pl_print_json_string(stream,
+                         "\"\\\n\xc3\xa9\xf0\x9f\xa7\xb5|\xff|\xc0\x80|\xed\xa0\x80|\xe2\x82");
+    fclose(stream);
+    assert_string_equal(buffer, "\"\\\"\\\\\\u000a\xc3\xa9\xf0\x9f\xa7\xb5|\\ufffd|\\ufffd\\ufffd|"
+                                "\\ufffd\\ufffd\\ufffd|\\ufffd\\ufffd\"");
+}
+
+TEST(small_copies_touch_exactly_their_bytes)
+{
+    uint8_t from[SMALL_COPY_MAX];
+    for (size_t i = 0; i < sizeof from; i++)
+        from[i] = (uint8_t)(i + 1);
+    for (size_t size = 0; size <= sizeof from; size++) {
+        uint8_t to[SMALL_COPY_MAX + 2] = {0};
+        uint8_t expected[sizeof to] = {0};
+        pl_copy_small(to + 1, from, size);
+        memcpy(expected + 1, from, size);
+        assert_memory_equal(to, expected, sizeof to);
+    }
+}
+
+TEST(stale_ids_find_nothing)
+{
+    enum { ITEMS = 300 };
+    struct ids ids = {0};
+    uint64_t live[ITEMS] = {0};
+    uint64_t stale[ITEMS] = {0};
+    uint64_t seed = 1;
+    for (int step = 0; step < 20000; step++) {
+        size_t i = draw_below(&seed, ITEMS);
+        assert_null(pl_ids_find(&ids, stale[i]));
+        if (live[i]) {
+            assert_ptr_equal(pl_ids_find(&ids, live[i]), &live[i]);
+            pl_ids_remove(&ids, live[i]);
+            stale[i] = live[i];
+        }
+        live[i] = live[i] ? 0 : pl_ids_add(&ids, &live[i]);
+    }
+    assert_true(ids.capacity <= 512);
+    pl_ids_close(&ids);
+}
+
+TEST(the_map_keeps_its_nodes_as_it_grows)
+{
+    enum { NODES = 1000 };
+    static struct map_node nodes[NODES];
+    struct map map = {0};
+    for (size_t i = 0; i < NODES; i++) {
+        nodes[i].key = i << 40;
+        pl_map_add(&map, &nodes[i]);
+    }
+    for (size_t i = 0; i < NODES; i += 2)
+        pl_map_remove(&map, &nodes[i]);
+    pl_map_remove(&map, &(struct map_node){.key = nodes[1].key});
+    for (size_t i = 0; i < NODES; i++)
+        assert_ptr_equal(pl_map_find(&map, i << 40), i % 2 ? &nodes[i] : NULL);
+    pl_map_close(&map);
+}
+
+static struct timer *expired[3];
+static size_t expired_count;
+
+static void note_expiry(struct timer *timer)
+{
+    assert_true(pl_sys_now() >= timer->due);
+    expired[expired_count++] = timer;
+}
+
+TEST(timers_wake_a_sleeping_loop_in_order)
+{
+    struct loop loop;
+    struct timer timers[3];
+    assert_int_equal(pl_loop_open(&loop), PLAIT_OK);
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        pl_timer_init(&timers[i], note_expiry);
+        pl_timer_start(&loop, &timers[i], (30 - 10 * i) * MILLISECOND);
+    }
+    pl_timer_stop(&timers[2]);
+    for (int sleeps = 0; sleeps < 3 && expired_count < 2; sleeps++) {
+        assert_true(pl_loop_arm(&loop));
+        assert_true(pl_loop_sleep(&loop, 20000) > 0);
+    }
+    assert_int_equal(expired_count, 2);
+    assert_true(expired[0]->due <= expired[1]->due && !pl_timer_running(&timers[0]));
+    assert_true(expired[0] != &timers[2] && expired[1] != &timers[2]);
+    pl_loop_close(&loop);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sizes_are_read_as_people_write_them),
+        cmocka_unit_test(durations_need_their_unit),
+        cmocka_unit_test(lists_choose_names),
+        cmocka_unit_test(text_is_cut_visibly_and_stays_on_one_line),
+        cmocka_unit_test(json_strings_hold_any_bytes),
+        cmocka_unit_test(small_copies_touch_exactly_their_bytes),
+        cmocka_unit_test(stale_ids_find_nothing),
+        cmocka_unit_test(the_map_keeps_its_nodes_as_it_grows),
+        cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

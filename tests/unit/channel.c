@@ -1,0 +1,250 @@
+/* The TCP channel and the handshake as a peer sees them on the wire: numbering, acknowledgements,
+ * credits, what is retained, a stream that is cut anywhere, and what is refused. */
+#include "puppet.h"
+
+enum { PATIENCE_MS = 20000 };
+
+static void acknowledge(struct puppet *puppet, uint64_t position, uint64_t credit, unsigned flags)
+{
+    puppet_send(puppet,
+                (struct packet){.kind = PACKET_FRAMES,
+                                .flags = flags,
+                                .acknowledged = position,
+                                .credit = credit,
+                                .position = puppet->sent},
+                NULL);
+}
+
+static size_t free_blocks(const struct puppet *puppet)
+{
+    size_t count = 0;
+    for (void **block = puppet->worker->engine.links.blocks.first; block; block = *block)
+        count++;
+    return count;
+}
+
+TEST(frames_are_retained_until_they_are_acknowledged)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    plait_tag_send(puppet->endpoint, 0x1122, plait_bytes("abc", 3), &request);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+    assert_int_equal(puppet_read(puppet).size, FRAME_HEADER + 3);
+    assert_memory_equal(puppet->body, "\3\0\0\0\1\0\0\0\x22\x11\0\0\0\0\0\0abc", FRAME_HEADER + 3);
+
+    assert_int_equal(plait_endpoint_flush(puppet->endpoint, &request), PLAIT_PENDING);
+    assert_int_equal(puppet_read(puppet).flags, PACKET_WANTS_ACK);
+    acknowledge(puppet, puppet->received - 1, PUPPET_WINDOW, 0);
+    assert_true(puppet_hears_nothing(puppet));
+    assert_int_equal(plait_request_status(&request), PLAIT_PENDING);
+    assert_int_equal(free_blocks(puppet), 0);
+
+    acknowledge(puppet, puppet->received, PUPPET_WINDOW, 0);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+    assert_int_equal(free_blocks(puppet), 1);
+}
+
+static void read_up_to(struct puppet *puppet, uint64_t position)
+{
+    while (puppet->received < position)
+        assert_int_equal(puppet_read(puppet).kind, PACKET_FRAMES);
+    assert_int_equal(puppet->received, position);
+    assert_true(puppet_hears_nothing(puppet));
+}
+
+TEST(the_sender_stops_at_its_credit_and_at_its_own_window)
+{
+    enum { SPAN = 4096, SENDS = 48 };
+    static uint8_t data[SPAN - FRAME_HEADER];
+    static plait_request requests[SENDS];
+    struct puppet *puppet = *state;
+    for (size_t i = 0; i < SENDS; i++)
+        plait_tag_send(puppet->endpoint, i, plait_bytes(data, sizeof data), &requests[i]);
+    read_up_to(puppet, PUPPET_WINDOW);
+    assert_int_equal(plait_request_status(&requests[15]), PLAIT_OK);
+    assert_int_equal(plait_request_status(&requests[16]), PLAIT_PENDING);
+
+    acknowledge(puppet, PUPPET_WINDOW, PUPPET_WINDOW + 2 * SPAN - 1, 0);
+    read_up_to(puppet, PUPPET_WINDOW + SPAN);
+    acknowledge(puppet, PUPPET_WINDOW, GIB, 0);
+    read_up_to(puppet, 2 * PUPPET_WINDOW);
+}
+
+TEST(the_receiver_acknowledges_when_asked_and_in_the_end_unasked)
+{
+    struct puppet *puppet = *state;
+    acknowledge(puppet, 0, PUPPET_WINDOW, PACKET_WANTS_ACK);
+    assert_int_equal(puppet_read(puppet).credit, PUPPET_WINDOW);
+    puppet_frame(puppet, FRAME_TAG_INLINE, 1, NULL, 0);
+    struct packet packet = puppet_read(puppet);
+    assert_int_equal(packet.acknowledged, FRAME_HEADER);
+    assert_int_equal(packet.credit, FRAME_HEADER + PUPPET_WINDOW);
+    assert_true(puppet_hears_nothing(puppet));
+}
+
+/* Announces a message for the posted receive, and returns the id under which it is fetched. */
+static uint64_t announce(struct puppet *puppet, size_t size)
+{
+    puppet_frame(puppet, FRAME_TAG_ANNOUNCE, 7, (uint64_t[]){size, 99, 0, 0}, 4);
+    while (puppet_read(puppet).size == 0 || pl_load(puppet->body + 4, 4) != FRAME_FETCH)
+        continue;
+    return pl_load(puppet->body + FRAME_HEADER + 8, 8);
+}
+
+static void send_chunk(struct puppet *puppet, uint64_t fetch, const uint8_t *data, size_t offset,
+                       size_t size)
+{
+    puppet_send(puppet, (struct packet){size, PACKET_CHUNK, 0, 0, PUPPET_WINDOW, offset, fetch},
+                data + offset);
+}
+
+TEST(the_stream_may_be_cut_at_any_byte)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    uint8_t data[200];
+    for (puppet->cut = 1; puppet->cut < 100; puppet->cut++) {
+        uint64_t words[3] = {0};
+        uint8_t got[sizeof data] = {0};
+        for (size_t i = 0; i < sizeof data; i++)
+            data[i] = (uint8_t)(i * 7 + puppet->cut);
+        plait_tag_receive(puppet->worker, NULL, 7, PLAIT_TAG_EXACT, plait_bytes(got, sizeof got),
+                          &request);
+        uint64_t fetch = announce(puppet, sizeof data);
+        send_chunk(puppet, fetch, data, 0, 70);
+        puppet_frame(puppet, FRAME_TAG_FIRST, 8, (uint64_t[]){24, 0, 1}, 3);
+        send_chunk(puppet, fetch, data, 70, sizeof data - 70);
+        puppet_frame(puppet, FRAME_FRAGMENT, 8, (uint64_t[]){2, puppet->cut}, 2);
+        assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+        assert_memory_equal(got, data, sizeof data);
+
+        plait_tag_receive(puppet->worker, NULL, 8, PLAIT_TAG_EXACT,
+                          plait_bytes(words, sizeof words), &request);
+        assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+        assert_true(words[0] == 1 && words[1] == 2 && words[2] == puppet->cut);
+    }
+}
+
+static void send_fault(struct puppet *puppet, unsigned fault)
+{
+    static const uint8_t junk[64] = {0xff, 0xff, 0, 0, 1};
+    struct packet packet = {.kind = PACKET_FRAMES, .credit = PUPPET_WINDOW};
+    const struct {
+        unsigned type;
+        uint64_t word, body[4];
+        size_t count;
+    } frames[] = {{0, 0, {0}, 0},
+                  {200, 0, {0}, 0},
+                  {FRAME_FRAGMENT, 0, {0}, 1},
+                  {FRAME_TAG_FIRST, 1, {0}, 1},
+                  {FRAME_TAG_FIRST, 1, {4, 0, 0}, 3},
+                  {FRAME_TAG_FIRST, 1, {UINT64_MAX, 0}, 2},
+                  {FRAME_TAG_ANNOUNCE, 1, {100, 0, 0, 0}, 4},
+                  {FRAME_FETCH, 1, {8, 1, 4096, 1}, 4},
+                  {FRAME_CHUNK, 1, {0, 0}, 2},
+                  {FRAME_RETIRE, RETIRE_AGREE, {0}, 0}};
+    if (fault < COUNT_OF(frames)) {
+        puppet_frame(puppet, frames[fault].type, frames[fault].word, frames[fault].body,
+                     frames[fault].count);
+        return;
+    }
+    fault -= (unsigned)COUNT_OF(frames);
+    packet.position = fault == 0;
+    packet.acknowledged = fault == 1;
+    packet.credit -= fault == 2;
+    packet.size = fault >= 3 ? sizeof junk : 0;
+    packet.kind = fault == 4 ? PACKET_CHUNK : fault == 5 ? PACKET_GREETING : packet.kind;
+    puppet_send(puppet, packet, junk);
+}
+
+static void expect_refusal(struct puppet *puppet, plait_request *request)
+{
+    assert_int_equal(plait_wait(puppet->worker, request, PATIENCE_MS), PLAIT_ERR_PROTOCOL);
+    assert_contains(plait_request_error(request), "peer 0000000000000001 on tcp/lo sent");
+    while (puppet_read(puppet).kind != 0)
+        continue;
+}
+
+TEST(a_peer_that_breaks_the_protocol_loses_its_link)
+{
+    for (unsigned fault = 0; fault < 16; fault++) {
+        void *own;
+        assert_int_equal(puppet_connect(&own), 0);
+        struct puppet *puppet = own;
+        plait_request named = PLAIT_REQUEST_INIT;
+        plait_request open = PLAIT_REQUEST_INIT;
+        plait_buffer none = plait_bytes(NULL, 0);
+        plait_tag_receive(puppet->worker, puppet->endpoint, 5, PLAIT_TAG_EXACT, none, &named);
+        plait_tag_receive(puppet->worker, NULL, 6, PLAIT_TAG_EXACT, none, &open);
+        send_fault(puppet, fault);
+        puppet_frame(puppet, FRAME_TAG_INLINE, 6, NULL, 0);
+        expect_refusal(puppet, &named);
+        assert_int_equal(plait_request_status(&open), PLAIT_PENDING);
+        puppet_close(&own);
+    }
+}
+
+TEST(a_chunk_cannot_leave_the_receive_buffer)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    uint8_t data[200];
+    uint8_t got[sizeof data] = {0};
+    memset(data, 1, sizeof data);
+    plait_tag_receive(puppet->worker, NULL, 7, PLAIT_TAG_EXACT, plait_bytes(got, 100), &request);
+    uint64_t fetch = announce(puppet, sizeof data);
+    puppet->cut = 50;
+    send_chunk(puppet, fetch, data, 0, sizeof data);
+    expect_refusal(puppet, &request);
+    assert_null(memchr(got + 100, 1, 100));
+}
+
+static void expect_no_welcome(struct puppet *puppet, const char *reason)
+{
+    struct packet packet = puppet_read(puppet);
+    assert_int_equal(puppet->body[0], GREETING_REFUSE);
+    puppet->body[packet.size] = '\0';
+    assert_contains((const char *)puppet->body, reason);
+    assert_int_equal(puppet_read(puppet).kind, 0);
+}
+
+TEST(another_version_is_refused)
+{
+    struct puppet *puppet = *state;
+    puppet_hello(puppet, WIRE_VERSION + 1, plait_worker_id(puppet->worker));
+    expect_no_welcome(puppet, "versions");
+}
+
+TEST(a_call_for_another_worker_is_refused)
+{
+    struct puppet *puppet = *state;
+    puppet_hello(puppet, WIRE_VERSION, plait_worker_id(puppet->worker) + 1);
+    expect_no_welcome(puppet, "another worker");
+}
+
+TEST(frames_before_a_handshake_close_the_socket)
+{
+    struct puppet *puppet = *state;
+    puppet_frame(puppet, FRAME_TAG_INLINE, 1, NULL, 0);
+    assert_int_equal(puppet_read(puppet).kind, 0);
+    assert_int_equal(plait_tag_probe(puppet->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
+}
+
+#define CONNECTED(name) cmocka_unit_test_setup_teardown(name, puppet_connect, puppet_close)
+#define DIALED(name) cmocka_unit_test_setup_teardown(name, puppet_dial, puppet_close)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CONNECTED(frames_are_retained_until_they_are_acknowledged),
+        CONNECTED(the_sender_stops_at_its_credit_and_at_its_own_window),
+        CONNECTED(the_receiver_acknowledges_when_asked_and_in_the_end_unasked),
+        CONNECTED(the_stream_may_be_cut_at_any_byte),
+        cmocka_unit_test(a_peer_that_breaks_the_protocol_loses_its_link),
+        CONNECTED(a_chunk_cannot_leave_the_receive_buffer),
+        DIALED(another_version_is_refused),
+        DIALED(a_call_for_another_worker_is_refused),
+        DIALED(frames_before_a_handshake_close_the_socket),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,156 @@
+/* A ring with a seeded writer and reader. Payloads have no zero byte, so any stale payload that is
+ * left where a label belongs passes for a record, and is caught. */
+#include "unit.h"
+
+#include "transport/ring.h"
+
+enum { AREA = 128 * 1024, FRAMES = 30000, TYPE = FRAME_TAG_EAGER };
+
+static struct {
+    _Alignas(CACHE_LINE) uint8_t area[AREA];
+    _Atomic uint64_t taken;
+    struct ring_writer writer;
+    struct ring_reader reader;
+    struct lane lane;
+    struct site site;
+    uint64_t counters[COUNTER_FIELDS_MAX];
+    uint64_t seed, written, read, failures;
+    size_t largest;
+} ring;
+
+static size_t size_of(uint64_t number)
+{
+    uint64_t hash = pl_hash(number);
+    return (hash >> 8) % (hash % 4 ? 100 : RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + 1);
+}
+
+static uint8_t fill_of(uint64_t number)
+{
+    return (uint8_t)(number % 255 + 1);
+}
+
+static enum reading check_frame(struct link *link, const struct frame *frame)
+{
+    (void)link;
+    assert_int_equal(frame->word, ring.read);
+    assert_int_equal(frame->size, size_of(ring.read));
+    for (size_t i = 0; i < frame->size; i += 7)
+        assert_int_equal(frame->body[i], fill_of(ring.read));
+    ring.read++;
+    return draw_below(&ring.seed, 3) ? READ_ON : READ_LATER;
+}
+
+static void count_failure(struct lane *lane, plait_status status, const char *cause)
+{
+    (void)lane;
+    assert_int_equal(status, PLAIT_ERR_PROTOCOL);
+    assert_contains(cause, "too long");
+    ring.failures++;
+}
+
+static bool may_grow(struct ring_writer *writer)
+{
+    return writer->capacity < ring.largest;
+}
+
+static void open_ring(size_t largest)
+{
+    static const struct lane_handlers handlers = {.failed = count_failure};
+    memset(&ring, 0, sizeof ring);
+    ring.largest = largest;
+    ring.site.handlers = &handlers;
+    ring.site.frame_handlers[TYPE] = check_frame;
+    ring.lane = (struct lane){.site = &ring.site, .counters = ring.counters};
+    pl_ring_writer_init(&ring.writer, ring.area, RING_SMALLEST, &ring.taken);
+    pl_ring_reader_init(&ring.reader, ring.area, AREA, &ring.taken);
+    ring.writer.may_grow = may_grow;
+}
+
+static bool write_frame(void)
+{
+    struct outlet *outlet = &ring.writer.outlet;
+    size_t size = size_of(ring.written);
+    if ((ptrdiff_t)size >= outlet->room && !pl_ring_reserve(&ring.writer, size))
+        return false;
+    memset(outlet->body, fill_of(ring.written), size);
+    pl_ring_commit(outlet, TYPE, ring.written++, size);
+    return true;
+}
+
+static void drain(void)
+{
+    while (pl_ring_readable(&ring.reader))
+        pl_ring_read(&ring.reader, &ring.lane);
+    assert_int_equal(ring.read, ring.written);
+    assert_int_equal(ring.taken, ring.writer.outlet.position);
+}
+
+static void stream(uint64_t frames)
+{
+    for (uint64_t end = ring.written + frames; ring.written < end;) {
+        if (draw_below(&ring.seed, 5) == 0) {
+            pl_ring_read(&ring.reader, &ring.lane);
+        } else if (!write_frame() && draw_below(&ring.seed, 4) == 0) {
+            /* In an empty ring, a frame waits for no more than the reading of a wrap record. */
+            drain();
+            if (!write_frame()) {
+                drain();
+                assert_true(write_frame());
+            }
+        }
+    }
+    drain();
+}
+
+TEST(frames_of_every_size_cross_the_smallest_ring)
+{
+    open_ring(RING_SMALLEST);
+    stream(FRAMES);
+    for (size_t i = RING_SMALLEST; i < AREA; i++)
+        assert_int_equal(ring.area[i], 0);
+}
+
+TEST(a_ring_grows_and_shrinks_under_its_reader)
+{
+    open_ring(AREA);
+    for (int round = 0; round < 30; round++) {
+        stream(FRAMES / 30);
+        assert_true(ring.writer.capacity > RING_SMALLEST);
+        ring.writer.capacity = RING_SMALLEST;
+        ring.writer.outlet.room = 0;
+    }
+}
+
+TEST(a_record_that_leaves_the_ring_stops_the_reader)
+{
+    open_ring(AREA);
+    stream(10);
+    *pl_ring_label(ring.reader.next) = (uint64_t)TYPE << 32 | AREA;
+    assert_int_equal(pl_ring_read(&ring.reader, &ring.lane), READ_STOP);
+    assert_int_equal(pl_ring_read(&ring.reader, &ring.lane), READ_STOP);
+    assert_int_equal(ring.failures, 1);
+}
+
+TEST(a_lying_reader_cannot_make_the_writer_leave_its_ring)
+{
+    open_ring(RING_SMALLEST);
+    for (int i = 0; i < FRAMES; i++) {
+        uint64_t lie = draw_below(&ring.seed, i % 2 ? UINT64_MAX : 100000);
+        ring.taken = ring.writer.outlet.position - 50000 + lie;
+        write_frame();
+    }
+    assert_true(ring.written > FRAMES / 4);
+    for (size_t i = RING_SMALLEST; i < AREA; i++)
+        assert_int_equal(ring.area[i], 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(frames_of_every_size_cross_the_smallest_ring),
+        cmocka_unit_test(a_ring_grows_and_shrinks_under_its_reader),
+        cmocka_unit_test(a_record_that_leaves_the_ring_stops_the_reader),
+        cmocka_unit_test(a_lying_reader_cannot_make_the_writer_leave_its_ring),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
