@@ -1,0 +1,19 @@
+# The API suite: the same scenarios over every transport, on the public API alone.
+
+set(between_processes shm shm-denied tcp4 tcp6)
+set(everywhere self ${between_processes})
+# These differ from the others only in how large messages move.
+set(partly_denied shm-read-denied shm-write-denied shm-sender-denied shm-receiver-denied)
+
+add_scenarios(api huge ${everywhere})
+add_scenarios(api protocols ${everywhere} ${partly_denied})
+add_scenarios(api floods ${everywhere} ${partly_denied})
+add_scenarios(api aborts ${everywhere} ${partly_denied})
+add_scenarios(api failures ${between_processes} ${partly_denied})
+foreach(name model matching endpoints requests waiting flushes closes)
+    add_scenarios(api ${name} ${everywhere})
+endforeach()
+add_scenarios(api crowds ${between_processes})
+foreach(name arguments addresses settings lanes reports)
+    add_scenarios(api ${name} local)
+endforeach()

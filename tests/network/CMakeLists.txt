@@ -1,0 +1,3 @@
+# Tests between network namespaces that they make themselves. They need iproute2, and no root.
+
+add_scenarios(network namespaces defaults)

@@ -1,0 +1,19 @@
+# The harness that runs one test body in several processes, over any transport.
+
+find_package(Threads REQUIRED)
+
+add_library(test_support STATIC check.c meeting.c observe.c payload.c role.c scenario.c setup.c
+                                transfer.c)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(test_support PUBLIC plait cmocka Threads::Threads)
+
+# Builds NAME.c, and adds the test SUITE.NAME.SETUP for each of the setups that follow.
+function(add_scenarios suite name)
+    add_executable(test_${suite}_${name} ${name}.c)
+    target_link_libraries(test_${suite}_${name} PRIVATE test_support)
+    foreach(setup ${ARGN})
+        add_test(NAME ${suite}.${name}.${setup} COMMAND test_${suite}_${name} ${setup})
+        set_tests_properties(${suite}.${name}.${setup} PROPERTIES
+                             LABELS ${suite} SKIP_RETURN_CODE 77 TIMEOUT 600)
+    endforeach()
+endfunction()

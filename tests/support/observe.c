@@ -1,0 +1,100 @@
+/* Reading counters, endpoints and descriptors. */
+#include "support/observe.h"
+
+#include "support/check.h"
+#include "support/meeting.h"
+#include "support/role.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { NAME_SIZE = 128 };
+
+int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+plait_endpoint_info query(const plait_endpoint *endpoint)
+{
+    plait_endpoint_info info = {.size = sizeof info};
+    assert_ok(plait_endpoint_query(endpoint, &info));
+    return info;
+}
+
+uint64_t counter(const struct role *me, const char *format, ...)
+{
+    char name[NAME_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    assert_in_range(length, 1, sizeof name - 1);
+
+    uint64_t value = 0;
+    assert_ok(plait_worker_counter(me->worker, name, &value));
+    return value;
+}
+
+void await_counter(struct role *me, const char *name, uint64_t value)
+{
+    while (counter(me, "%s", name) < value)
+        advance(me);
+    assert_int_equal(counter(me, "%s", name), value);
+}
+
+void assert_only_lane(const struct role *me, const char *transport, const char *device)
+{
+    static const char *const protocols[] = {"inline", "eager", "fragments", "rendezvous"};
+    for (size_t i = 0; i < COUNT(protocols); i++)
+        if (counter(me, "protocols.%s.received_messages", protocols[i]) > 0)
+            assert_true(counter(me, "lanes.%s/%s.received_bytes", transport, device) > 0);
+
+    static const char *const lanes[] = {"self/memory", "shm/memory", "tcp/lo"};
+    char intended[NAME_SIZE];
+    assert_true(snprintf(intended, sizeof intended, "%s/%s", transport, device) > 0);
+    for (size_t i = 0; i < COUNT(lanes); i++) {
+        char name[NAME_SIZE];
+        uint64_t bytes = 0;
+        assert_true(snprintf(name, sizeof name, "lanes.%s.received_bytes", lanes[i]) > 0);
+        if (strcmp(lanes[i], intended) != 0 &&
+            plait_worker_counter(me->worker, name, &bytes) == PLAIT_OK)
+            assert_int_equal(bytes, 0);
+    }
+}
+
+static void count_descriptor(struct descriptors *counts, int descriptor)
+{
+    counts->open++;
+    counts->inheritable += !(fcntl(descriptor, F_GETFD) & FD_CLOEXEC);
+
+    struct sockaddr_in6 peer = {0};
+    socklen_t size = sizeof peer;
+    if (getpeername(descriptor, (struct sockaddr *)&peer, &size) != 0)
+        return;
+    if (peer.sin6_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&peer.sin6_addr))
+        counts->ipv6++;
+    else if (peer.sin6_family != AF_UNIX)
+        counts->ipv4++;
+}
+
+struct descriptors count_descriptors(void)
+{
+    struct descriptors counts = {0};
+    DIR *directory = opendir("/proc/self/fd");
+    if (!directory)
+        skip_because("/proc is not mounted");
+    for (struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > 2)
+            count_descriptor(&counts, descriptor);
+    }
+    closedir(directory);
+    return counts;
+}

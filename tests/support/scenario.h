@@ -1,0 +1,27 @@
+/* Scenarios, and running a table of them as cmocka tests. */
+#ifndef SUPPORT_SCENARIO_H
+#define SUPPORT_SCENARIO_H
+
+#include "support/setup.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct role;
+
+struct scenario {
+    const char *name;
+    void (*body)(struct role *me);
+    const char *settings[SETTINGS_MAX]; /* On top of the setup's. */
+    const char *transport;              /* If set, it runs over this transport alone. */
+    unsigned roles;                     /* 0 means two. */
+    bool separate; /* It needs a process for each role, so it does not run over self. */
+    bool bare;     /* The body opens its worker itself, if it wants one. */
+};
+
+#define SCENARIO(function) .name = #function, .body = function
+
+/* A test program's main. */
+int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_t count);
+
+#endif

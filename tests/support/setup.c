@@ -1,0 +1,83 @@
+/* The table of setups, and the seccomp filter that denies cross-process copy. */
+#include "support/setup.h"
+
+#include "support/check.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define SHM .transport = "shm", .device = "memory", .settings = {"DEVICES=lo", "TRANSPORTS=shm"}
+#define TCP(setting) \
+    .transport = "tcp", .device = "lo", .settings = {"DEVICES=lo", "TRANSPORTS=tcp", setting}
+
+static const struct setup setups[] = {
+    {.name = "self", .transport = "self", .device = "memory", .settings = {"DEVICES=lo"}},
+    {.name = "shm", SHM},
+    {.name = "shm-denied", SHM, .denied = {COPY_BOTH, COPY_BOTH}},
+    {.name = "shm-read-denied", SHM, .denied = {COPY_READ, COPY_READ}},
+    {.name = "shm-write-denied", SHM, .denied = {COPY_WRITE, COPY_WRITE}},
+    {.name = "shm-sender-denied", SHM, .denied = {COPY_BOTH, 0}},
+    {.name = "shm-receiver-denied", SHM, .denied = {0, COPY_BOTH}},
+    {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
+    {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
+    /* For scenarios that choose the transport themselves. */
+    {.name = "local", .transport = "any", .settings = {"DEVICES=lo"}},
+    /* Every device: only for scenarios in network namespaces of their own. */
+    {.name = "defaults", .transport = "any"},
+};
+
+const struct setup *setup_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(setups); i++)
+        if (strcmp(setups[i].name, name) == 0)
+            return &setups[i];
+    print_error("The arguments are a setup and, if you like, a pattern. The setups are:\n");
+    for (size_t i = 0; i < COUNT(setups); i++)
+        print_error("    %s\n", setups[i].name);
+    exit(EXIT_FAILURE);
+}
+
+void setup_require(const struct setup *setup)
+{
+    if (setup->family != AF_INET6)
+        return;
+    struct sockaddr_in6 loopback = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+    int descriptor = socket(AF_INET6, SOCK_STREAM, 0);
+    if (descriptor < 0 || bind(descriptor, (struct sockaddr *)&loopback, sizeof loopback) != 0)
+        skip_because("the loopback device has no IPv6 address");
+    close(descriptor);
+}
+
+static void deny_system_call(unsigned number)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {COUNT(steps), steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
+        prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) != 0)
+        skip_because("seccomp filters are not available");
+    assert_int_equal(syscall(number, getpid(), NULL, 0L, NULL, 0L, 0L), -1);
+    assert_int_equal(errno, EPERM);
+}
+
+void setup_restrict(const struct setup *setup, unsigned role)
+{
+    /* Yama keeps siblings out of each other's memory unless they name a common ancestor. */
+    prctl(PR_SET_PTRACER, (long)getppid(), 0L, 0L, 0L);
+    if (setup->denied[role % 2] & COPY_READ)
+        deny_system_call(SYS_process_vm_readv);
+    if (setup->denied[role % 2] & COPY_WRITE)
+        deny_system_call(SYS_process_vm_writev);
+}
