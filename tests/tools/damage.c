@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Counted among each process's messages that are not empty. Even the shortest run has this many. */
-enum { VICTIM = 3 };
+enum { VICTIM = 2 };
 
 static plait_buffer spoil(plait_buffer buffer, const char *how)
 {

@@ -38,7 +38,7 @@ class Damage(ToolTest):
         for test, transport in itertools.product(tests, ("self", "shm", "tcp")):
             with self.subTest(test=test, transport=transport):
                 said = self.complaint("flip 5", test, "--transport", transport, "--size", "8")
-                self.assertIn("message 2 differs at byte 5 of 8", said)
+                self.assertIn("message 1 differs at byte 5 of 8", said)
 
     def test_every_part_of_a_long_message_is_checked(self) -> None:
         for offset in (0, 500000, 1000002):
@@ -49,7 +49,7 @@ class Damage(ToolTest):
         self.assertIn("63 bytes instead of 64", self.complaint("shorten", "--size", "64"))
 
     def test_repeated_message(self) -> None:
-        self.assertIn("message 2 differs", self.complaint("repeat", "--size", "64"))
+        self.assertIn("message 1 differs", self.complaint("repeat", "--size", "64"))
 
 
 class Sides(ToolTest):

@@ -36,7 +36,7 @@ class Programs(ToolTest):
 
     def test_match_checks_what_it_receives(self) -> None:
         outcome = self.execute(PROGRAMS / "bench_match", status=1, settings=damage("flip 0"))
-        self.assertIn("asked for message 2 and got 3", outcome.stderr)
+        self.assertIn("asked for message 1 and got 0", outcome.stderr)
 
     def test_compare_takes_ratios_against_the_faster_peer(self) -> None:
         command = [sys.executable, str(ROOT / "bench" / "compare.py"), "--plait", str(PLAIT)]

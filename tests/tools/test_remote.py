@@ -78,7 +78,7 @@ class Remote(ToolTest):
         server, port = self.listen("127.0.0.1")
         client = self.connect(f"127.0.0.1:{port}", "--verify", settings=damage("flip 0"))
         for side in (client, server):
-            self.assertIn("message 2 differs at byte 0", self.finish(side, 1).stderr)
+            self.assertIn("message 1 differs at byte 0", self.finish(side, 1).stderr)
 
     def test_killed_client(self) -> None:
         server, port = self.listen("127.0.0.1")
