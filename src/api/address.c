@@ -8,30 +8,30 @@ static const char digits[] = "abcdefghijklmnopqrstuvwxyz234567";
 _Static_assert(sizeof prefix + (8 * PLAIT_ADDRESS_MAX + 4) / 5 <= PLAIT_ADDRESS_TEXT_MAX,
                "the longest address has a text form");
 
-plait_status plait_address_size(const void *bytes, size_t limit, size_t *size)
+plait_status plait_address_size(const void *address, size_t limit, size_t *size)
 {
     if (!size)
         return pl_fail_null(__func__, "the place of the size");
-    struct address address;
-    plait_status status = pl_address_parse(bytes, limit, &address);
+    struct address parsed;
+    plait_status status = pl_address_parse(address, limit, &parsed);
     if (status == PLAIT_OK)
-        *size = address.size;
+        *size = parsed.size;
     return status;
 }
 
-plait_status plait_address_to_text(const void *bytes, size_t limit, char *text, size_t capacity)
+plait_status plait_address_to_text(const void *address, size_t limit, char *text, size_t capacity)
 {
     if (!text)
         return pl_fail_null(__func__, "the text");
     size_t size = 0;
-    plait_status status = plait_address_size(bytes, limit, &size);
+    plait_status status = plait_address_size(address, limit, &size);
     if (status != PLAIT_OK)
         return status;
     size_t count = (8 * size + 4) / 5;
     if (capacity < sizeof prefix + count)
         return FAIL(PLAIT_ERR_INVALID, "the address's text needs %zu bytes, and there are %zu",
                     sizeof prefix + count, capacity);
-    const uint8_t *from = bytes;
+    const uint8_t *from = address;
     char *to = stpcpy(text, prefix);
     for (size_t bit = 0; bit < 5 * count; bit += 5) {
         unsigned pair = (unsigned)from[bit / 8] << 8 | (bit / 8 + 1 < size ? from[bit / 8 + 1] : 0);

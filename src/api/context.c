@@ -9,26 +9,26 @@ const char *plait_version(void)
     return VERSION(PLAIT_VERSION_MAJOR, PLAIT_VERSION_MINOR, PLAIT_VERSION_PATCH);
 }
 
-plait_status plait_context_open(const plait_context_options *options, plait_context **out)
+plait_status plait_context_open(const plait_context_options *options, plait_context **context)
 {
-    if (!out)
+    if (!context)
         return pl_fail_null(__func__, "the place of the context");
-    *out = NULL;
+    *context = NULL;
     plait_context_options own = {0};
     plait_status status = pl_read_options(options, &own, sizeof own, "plait_context_options");
     if (status != PLAIT_OK)
         return status;
-    plait_context *context = calloc(1, sizeof *context);
-    if (!context)
+    plait_context *opened = calloc(1, sizeof *opened);
+    if (!opened)
         return pl_fail_memory("a context");
-    status = pl_inventory_open(&context->inventory, own.settings);
-    const char *stats = context->inventory.settings.text[SETTING_STATS];
+    status = pl_inventory_open(&opened->inventory, own.settings);
+    const char *stats = opened->inventory.settings.text[SETTING_STATS];
     if (status == PLAIT_OK && stats[0])
-        status = pl_stats_prepare(stats, &context->stats_directory);
+        status = pl_stats_prepare(stats, &opened->stats_directory);
     if (status == PLAIT_OK)
-        *out = context;
+        *context = opened;
     else
-        plait_context_close(context);
+        plait_context_close(opened);
     return status;
 }
 

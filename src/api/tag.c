@@ -76,11 +76,11 @@ plait_status plait_tag_receive(plait_worker *worker, plait_endpoint *source, uin
     return pl_receive_post(engine, flow_of(source), pattern, buffer, pl_request(request));
 }
 
-const plait_tag_info *plait_request_tag_info(const plait_request *given)
+const plait_tag_info *plait_request_tag_info(const plait_request *request)
 {
     static const plait_tag_info nothing;
-    const struct request *request = (const struct request *)given;
-    return request && request->state.kind == REQUEST_MATCHED ? &request->info : &nothing;
+    const struct request *inside = (const struct request *)request;
+    return inside && inside->state.kind == REQUEST_MATCHED ? &inside->info : &nothing;
 }
 
 static plait_status probe(plait_worker *worker, plait_endpoint *source, uint64_t tag, uint64_t mask,

@@ -110,16 +110,16 @@ static bool wait_for(plait_worker *worker, const struct request *request, int ti
     return false;
 }
 
-plait_status plait_wait(plait_worker *worker, plait_request *given, int timeout_ms)
+plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms)
 {
-    const struct request *request = pl_request(given);
+    const struct request *inside = pl_request(request);
     if (UNLIKELY(!worker))
         return pl_fail_null(__func__, "the worker");
-    if (!is_over(request, 0) && !wait_for(worker, request, timeout_ms))
+    if (!is_over(inside, 0) && !wait_for(worker, inside, timeout_ms))
         return FAIL(PLAIT_PENDING,
                     "%s within %d ms; wait again, or check that the peer makes progress",
-                    request ? "the request did not end" : "nothing happened", timeout_ms);
-    if (request && UNLIKELY(request->state.status < 0))
-        pl_set_error("%s", request->error);
-    return request ? request->state.status : PLAIT_OK;
+                    inside ? "the request did not end" : "nothing happened", timeout_ms);
+    if (inside && UNLIKELY(inside->state.status < 0))
+        pl_set_error("%s", inside->error);
+    return inside ? inside->state.status : PLAIT_OK;
 }

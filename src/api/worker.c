@@ -10,29 +10,29 @@ static void destroy(plait_worker *worker)
 }
 
 plait_status plait_worker_open(plait_context *context, const plait_worker_options *options,
-                               plait_worker **out)
+                               plait_worker **worker)
 {
-    if (out)
-        *out = NULL;
-    if (!context || !out)
+    if (worker)
+        *worker = NULL;
+    if (!context || !worker)
         return pl_fail_null(__func__, context ? "the place of the worker" : "the context");
     plait_worker_options own = {0};
     plait_status status = pl_read_options(options, &own, sizeof own, "plait_worker_options");
     if (status != PLAIT_OK)
         return status;
-    plait_worker *worker = calloc(1, sizeof *worker);
-    if (!worker)
+    plait_worker *opened = calloc(1, sizeof *opened);
+    if (!opened)
         return pl_fail_memory("a worker");
-    worker->context = context;
+    opened->context = context;
     atomic_fetch_add(&context->workers, 1);
-    status = pl_engine_open(&worker->engine, &context->inventory, own.name);
+    status = pl_engine_open(&opened->engine, &context->inventory, own.name);
     if (status == PLAIT_OK && context->stats_directory)
         status =
-            pl_stats_join(&worker->stats, context->stats_directory, pl_counters(&worker->engine));
+            pl_stats_join(&opened->stats, context->stats_directory, pl_counters(&opened->engine));
     if (status == PLAIT_OK)
-        *out = worker;
+        *worker = opened;
     else
-        destroy(worker);
+        destroy(opened);
     return status;
 }
 

@@ -59,8 +59,10 @@ static inline void pl_list_move(struct list *to, struct list *from)
 }
 
 /* The body may remove `node`, but not the node after it. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name that it declares */
 #define LIST_EACH(node, head)                                                              \
     for (struct list *node = (head)->next, *node##_after = (node)->next; (node) != (head); \
          (node) = node##_after, node##_after = (node)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

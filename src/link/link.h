@@ -130,7 +130,7 @@ void pl_links_shut(struct links *links);
 void pl_links_close(struct links *links);
 
 /* These two give a link that has not failed, with one more user. */
-plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **link);
+plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **out);
 plait_status pl_link_acquire_id(struct links *links, plait_id peer, struct link **link);
 void pl_link_release(struct link *link);
 

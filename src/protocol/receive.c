@@ -399,8 +399,9 @@ void pl_inbox_shut(struct engine *engine)
 void pl_inbox_close(struct engine *engine)
 {
     struct inbox *inbox = &engine->inbox;
-    for (plait_message *message; (message = pl_inbox_find(inbox, (struct pattern){0}));)
-        discard(inbox, message);
+    for (uint32_t at = inbox->unexpected.first; at < inbox->unexpected.end; at++)
+        if (inbox->unexpected.entries[at].item)
+            discard(inbox, CONTAINER_OF(inbox->unexpected.entries[at].item, plait_message, item));
     LIST_EACH (node, &inbox->claimed)
         discard(inbox, CONTAINER_OF(node, plait_message, claimed_node));
     pl_match_close(&inbox->posted);

@@ -10,8 +10,9 @@ _Static_assert(FRAME_HEADER + RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + RING_CLEARED 
 void pl_ring_writer_init(struct ring_writer *writer, uint8_t *base, size_t capacity,
                          const _Atomic uint64_t *taken)
 {
-    *writer = (struct ring_writer){
-        .outlet.body = base + FRAME_HEADER, .base = base, .capacity = capacity, .taken = taken};
+    *writer = (struct ring_writer){.capacity = capacity, .taken = taken};
+    writer->base = base;
+    writer->outlet.body = base + FRAME_HEADER;
 }
 
 /* Sets the room, given that all from the writer's offset up to `limit` is free. */

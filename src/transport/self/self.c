@@ -94,7 +94,6 @@ static enum copy_state pull(struct lane *lane, struct copy *copy)
     if (copy->epoch != epoch(lane))
         return COPY_FAILED;
     size_t size = pl_min(copy->size - copy->done, COPY_STEP);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the place is one of this process's pointers */
     memmove(copy->local + copy->done, (const uint8_t *)(uintptr_t)copy->remote + copy->done, size);
     copy->done += size;
     lane->counters[LANE_DIRECT_BYTES] += size;

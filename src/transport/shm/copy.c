@@ -58,7 +58,6 @@ static size_t chunk_count(const struct copy *copy)
 static struct iovec chunk_at(uint64_t place, const struct copy *copy, size_t index)
 {
     size_t offset = index * chunk_size(copy);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel follows it */
     return (struct iovec){(void *)(uintptr_t)(place + offset),
                           pl_min(chunk_size(copy), copy->size - offset)};
 }

@@ -159,9 +159,9 @@ void pl_tcp_greet(struct lane *base, const void *greeting, size_t size)
     pl_tcp_detach(base);
 }
 
-/* Takes `size` more bytes of the body: from `data`, or if that is NULL, from where they were read
- * to. Returns false when reading has to stop. */
-static bool take_body(struct tcp_lane *lane, const uint8_t *data, size_t size)
+/* Takes `size` more bytes of the body, which may have been read straight to their place. Returns
+ * false when reading has to stop. */
+static bool take_body(struct tcp_lane *lane, const uint8_t *data, size_t size, bool placed)
 {
     const struct lane_handlers *handlers = lane->lane.site->handlers;
     struct incoming *in = &lane->incoming;
@@ -171,7 +171,8 @@ static bool take_body(struct tcp_lane *lane, const uint8_t *data, size_t size)
     if (complete)
         in->header_size = in->body_size = 0;
     if (in->packet.kind == PACKET_CHUNK)
-        return size == 0 || handlers->chunk(&lane->lane, &in->packet, offset, data, size);
+        return size == 0 ||
+               handlers->chunk(&lane->lane, &in->packet, offset, placed ? NULL : data, size);
 
     if (!complete && !in->body)
         in->body = malloc(in->packet.size);
@@ -179,7 +180,7 @@ static bool take_body(struct tcp_lane *lane, const uint8_t *data, size_t size)
         pl_tcp_fail(lane, PLAIT_ERR_NO_MEMORY, "no memory is left for a packet");
         return false;
     }
-    if (in->body && data)
+    if (in->body && !placed)
         memcpy(in->body + offset, data, size);
     if (!complete)
         return true;
@@ -212,7 +213,7 @@ static bool take_bytes(struct tcp_lane *lane, const uint8_t *data, size_t size)
             }
         }
         size_t part = pl_min(size, in->packet.size - in->body_size);
-        if (!take_body(lane, data, part))
+        if (!take_body(lane, data, part, false))
             return false;
         data += part;
         size -= part;
@@ -254,7 +255,7 @@ bool pl_tcp_read(struct tcp_lane *lane)
         }
         lane->lane.counters[LANE_RECEIVED_BYTES] += (uint64_t)got;
         size_t placed = pl_min((size_t)got, pieces[0].iov_len);
-        if ((placed > 0 && !take_body(lane, NULL, placed)) ||
+        if ((placed > 0 && !take_body(lane, pieces[0].iov_base, placed, true)) ||
             !take_bytes(lane, lane->tcp->buffer, (size_t)got - placed)) {
             lane->failed = true;
             return true;

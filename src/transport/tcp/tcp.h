@@ -89,7 +89,7 @@ const struct device *pl_tcp_device_at(const struct inventory *inventory,
 
 void pl_tcp_poller_init(struct tcp *tcp);
 /* Takes over the descriptor, even if it fails. Returns 0 or a negated errno value. */
-int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **lane);
+int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **out);
 /* Asks epoll for what the lane needs now. */
 void pl_tcp_watch(struct tcp_lane *lane);
 /* Stops writing. From the loop, the lane delivers what has arrived and then fails. */
