@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { VICTIMS_MAX = 1000 };
+enum { VICTIMS_MAX = 1000, UNMAP_STEPS_MAX = 3 };
 
 /* Sent on another endpoint, before and after the sends that are aborted. */
 static const struct message before = {.tag = VICTIMS_MAX, .size = 300 * KIB};
@@ -158,6 +158,9 @@ static void abort_and_unmap(struct role *me, size_t size, unsigned steps)
     plait_request request = PLAIT_REQUEST_INIT;
     assert_status(plait_tag_send(endpoint, 0, plait_bytes(data, size), &request), PLAIT_PENDING);
     progress_in_lockstep(me, steps);
+    /* The last trial also fills the lane, so that the abort finds a write half done. */
+    while (steps == UNMAP_STEPS_MAX && plait_progress(me->worker) != 0)
+        continue;
     plait_endpoint_abort(endpoint);
     assert_ok_or(finish(me, &request), PLAIT_ERR_CANCELED);
     assert_int_equal(munmap(data, size), 0);
@@ -166,8 +169,8 @@ static void abort_and_unmap(struct role *me, size_t size, unsigned steps)
 /* A copy that finds the sender's memory gone fails that receive, and not the link. */
 static void the_buffer_is_unmapped_after_an_abort(struct role *me)
 {
-    size_t size = connect_roles(me).of[RENDEZVOUS];
-    for (unsigned steps = 0; steps < 4; steps++) {
+    size_t size = connect_roles(me).of[RENDEZVOUS] + 24 * MIB;
+    for (unsigned steps = 0; steps <= UNMAP_STEPS_MAX; steps++) {
         if (me->index == SENDER) {
             abort_and_unmap(me, size, steps);
             meet_idle(me);

@@ -127,8 +127,11 @@ void progress_in_lockstep(struct role *me, unsigned steps)
 {
     meet_idle(me);
     for (unsigned turn = 0; turn < steps * me->board->roles; turn++) {
-        if (turn % me->board->roles == me->index)
+        if (turn % me->board->roles == me->index) {
+            /* A worker that has been armed looks at every lane in its next progress. */
+            plait_worker_arm(me->worker);
             plait_progress(me->worker);
+        }
         meet_idle(me);
     }
 }
