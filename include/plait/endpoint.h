@@ -36,16 +36,17 @@ plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
                                     plait_endpoint **endpoint);
 
 /** Ends when every earlier send on the endpoint has ended and the peer's worker has taken it in,
- *  whether or not a receive has matched it. With nothing outstanding it returns PLAIT_OK at once.
+ *  whether or not a receive has matched it. With nothing outstanding, and no callback due, it
+ * returns PLAIT_OK at once. After a send has failed with the peer, it fails too.
  */
 plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request);
 
-/** Closes gracefully. Unmatched receives that name the endpoint are canceled, and its sends go on.
- *  The request ends with PLAIT_OK once they have all ended and every byte is with the peer or its
- *  kernel, so that this process may exit; the peer need not make progress for that, and may have
- *  exited. At the timeout the endpoint is aborted and the request ends with PLAIT_ERR_TIMEOUT.
- *  Unless the call is refused for a bad or busy request, the handle is invalid afterwards. The peer
- *  can still send to this worker. */
+/** Closes gracefully. Unmatched receives that name the endpoint are canceled, and its sends and
+ * flushes go on. The request ends with PLAIT_OK once they have all ended and every byte is with the
+ * peer or its kernel, so that this process may exit; for sends that have ended, the peer need not
+ * make progress, and may have exited. At the timeout the endpoint is aborted and the request ends
+ * with PLAIT_ERR_TIMEOUT. Unless the call is refused for a bad or busy request, the handle is
+ * invalid afterwards. The peer can still send to this worker. */
 plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request);
 
 /** Closes by force. Its sends, flushes and unmatched receives end with PLAIT_ERR_CANCELED without

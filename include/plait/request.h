@@ -42,7 +42,8 @@ const char *plait_request_error(const plait_request *request);
 
 /** Makes progress until the request ends, and returns its status. It spins for PLAIT_SPIN and then
  *  sleeps. If the timeout passes first it returns PLAIT_PENDING, and the operation goes on. The
- *  request's callback must not free it while this call waits for it.
+ *  request's callback must not free it while this call waits for it; if it reuses it, the wait goes
+ * on for the new operation.
  *
  *  With a NULL request it returns PLAIT_OK as soon as anything has happened on the worker, or
  *  plait_worker_wake was called. */

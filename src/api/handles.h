@@ -38,13 +38,16 @@ static inline plait_status pl_fail_null(const char *function, const char *argume
     return FAIL(PLAIT_ERR_INVALID, "%s was given NULL for %s", function, argument);
 }
 
+static inline unsigned pl_run_callbacks(plait_worker *worker)
+{
+    struct completions *completions = &worker->engine.completions;
+    return pl_completions_due(completions) ? pl_completions_run(completions) : 0;
+}
+
 static inline unsigned pl_progress(plait_worker *worker)
 {
-    struct engine *engine = &worker->engine;
-    unsigned count = pl_loop_run(&engine->links.site.loop);
-    if (pl_completions_due(&engine->completions))
-        count += pl_completions_run(&engine->completions);
-    return count;
+    unsigned count = pl_loop_run(&worker->engine.links.site.loop);
+    return count + pl_run_callbacks(worker);
 }
 
 /* The time at which a timeout that starts now expires. */

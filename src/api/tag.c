@@ -63,17 +63,23 @@ static inline const char *fault_of(const plait_worker *worker, const plait_endpo
                : NULL;
 }
 
+static OUT_OF_LINE plait_status receive_checked(plait_worker *worker, plait_endpoint *source,
+                                                uint64_t tag, uint64_t mask, plait_buffer buffer,
+                                                plait_request *request)
+{
+    if (fault_of(worker, source) || !pl_request_is_idle(request) || !is_sound(buffer))
+        return refuse(request, buffer, fault_of(worker, source));
+    return pl_receive(&worker->engine, flow_of(source), tag, mask, buffer, pl_request(request));
+}
+
 plait_status plait_tag_receive(plait_worker *worker, plait_endpoint *source, uint64_t tag,
                                uint64_t mask, plait_buffer buffer, plait_request *request)
 {
-    if (UNLIKELY(fault_of(worker, source) || !pl_request_is_idle(request) || !is_sound(buffer)))
-        return refuse(request, buffer, fault_of(worker, source));
-    struct engine *engine = &worker->engine;
-    struct pattern pattern = pl_receive_pattern(flow_of(source), tag, mask);
-    plait_message *message = pl_inbox_find(&engine->inbox, pattern);
-    if (message)
-        return pl_receive_held(engine, message, buffer, pl_request(request));
-    return pl_receive_post(engine, flow_of(source), pattern, buffer, pl_request(request));
+    if (LIKELY(!fault_of(worker, source) && pl_request_is_idle(request) && is_sound(buffer) &&
+               pl_receive_only_posts(&worker->engine, flow_of(source))))
+        return pl_receive_post(&worker->engine, flow_of(source), tag, mask, buffer,
+                               pl_request(request));
+    return receive_checked(worker, source, tag, mask, buffer, request);
 }
 
 const plait_tag_info *plait_request_tag_info(const plait_request *request)

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-enum { RUNS_PER_CLOCK_READ = 32, SPIN_BACKOFF_MAX = 128 };
+enum { RUNS_PER_CLOCK_READ = 128, SPIN_BACKOFF_MAX = 128 };
 
 unsigned plait_progress(plait_worker *worker)
 {
@@ -49,7 +49,7 @@ unsigned pl_doze(plait_worker *worker, uint64_t deadline)
     if (plait_worker_arm(worker) != PLAIT_OK)
         return pl_progress(worker);
     unsigned count = pl_loop_sleep(&engine->links.site.loop, milliseconds_until(deadline));
-    return count + pl_completions_run(&engine->completions);
+    return count + pl_run_callbacks(worker);
 }
 
 static inline bool is_over(const struct request *request, unsigned count)
@@ -61,12 +61,16 @@ static inline bool is_over(const struct request *request, unsigned count)
 static inline bool spin_briefly(plait_worker *worker, const struct request *request, unsigned runs,
                                 unsigned *count)
 {
-    do {
-        *count += pl_progress(worker);
+    for (unsigned done = pl_progress(worker);;) {
+        *count += done;
         if (is_over(request, *count))
             return true;
-    } while (--runs > 0);
-    return false;
+        /* Work may take any time, so the clock is read after it. */
+        if (--runs == 0 || done > 0)
+            return false;
+        done = pl_loop_run_again(&worker->engine.links.site.loop);
+        done += pl_run_callbacks(worker);
+    }
 }
 
 /* Polls until the wait is over, the deadline has passed, or nothing has happened for a while. */
@@ -110,11 +114,12 @@ static bool wait_for(plait_worker *worker, const struct request *request, int ti
     return false;
 }
 
-plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms)
+static OUT_OF_LINE plait_status wait_checked(plait_worker *worker, plait_request *request,
+                                             int timeout_ms)
 {
     const struct request *inside = pl_request(request);
-    if (UNLIKELY(!worker))
-        return pl_fail_null(__func__, "the worker");
+    if (!worker)
+        return pl_fail_null("plait_wait", "the worker");
     if (!is_over(inside, 0) && !wait_for(worker, inside, timeout_ms))
         return FAIL(PLAIT_PENDING,
                     "%s within %d ms; wait again, or check that the peer makes progress",
@@ -122,4 +127,11 @@ plait_status plait_wait(plait_worker *worker, plait_request *request, int timeou
     if (inside && UNLIKELY(inside->state.status < 0))
         pl_set_error("%s", inside->error);
     return inside ? inside->state.status : PLAIT_OK;
+}
+
+plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms)
+{
+    if (worker && request && pl_request(request)->state.status == PLAIT_OK)
+        return PLAIT_OK;
+    return wait_checked(worker, request, timeout_ms);
 }

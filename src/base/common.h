@@ -43,6 +43,17 @@ static inline size_t pl_round_up(size_t value, size_t unit)
     return (value + unit - 1) & ~(unit - 1);
 }
 
+/* Starts taking a cache line for writing. On x86 the builtin would only read it, unless the whole
+ * build asked for an extension that every 64-bit processor either has or ignores. */
+static inline void pl_prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Drops const for interfaces such as struct iovec, which use one type to read and to write. */
 static inline void *pl_unconst(const void *pointer)
 {

@@ -166,13 +166,22 @@ static inline unsigned poll_and_run_tasks(struct loop *loop)
     return count;
 }
 
-unsigned pl_loop_run(struct loop *loop)
+static inline unsigned run(struct loop *loop, uint64_t tick)
 {
     unsigned count = 0;
-    uint64_t tick = pl_sys_tick();
     if (UNLIKELY(--loop->patience < 0 || tick != loop->tick))
         count = look_around(loop, tick);
     return count + poll_and_run_tasks(loop);
+}
+
+unsigned pl_loop_run(struct loop *loop)
+{
+    return run(loop, pl_sys_tick());
+}
+
+unsigned pl_loop_run_again(struct loop *loop)
+{
+    return run(loop, loop->tick);
 }
 
 bool pl_loop_arm(struct loop *loop)

@@ -66,6 +66,8 @@ void pl_loop_close(struct loop *loop);
 
 /* Does what is ready, and returns how many things that was. */
 unsigned pl_loop_run(struct loop *loop);
+/* The same within microseconds of another run, which saves reading the clock. */
+unsigned pl_loop_run_again(struct loop *loop);
 /* Runs only the tasks that are due. */
 unsigned pl_loop_run_tasks(struct loop *loop);
 /* Makes the loop's descriptor tell of any work until the next run. False: there is work already. */

@@ -379,6 +379,16 @@ void pl_bulk_withdrawn(struct link *link, uint64_t offer)
     }
 }
 
+bool pl_bulk_owes_receipt(struct link *link)
+{
+    if (!link->outlet || pl_link_failed(link))
+        return false;
+    LIST_EACH (node, &link->connection->urgent)
+        if (CONTAINER_OF(node, struct operation, node)->expendable)
+            return true;
+    return pl_link_reached(link, link->connection->confirmed, true) == PLAIT_PENDING;
+}
+
 /* Both sides. */
 
 void pl_bulk_handle_frames(frame_handler *handlers)

@@ -54,6 +54,9 @@ void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct of
 /* Ends the fetch of an offer that the peer has withdrawn, if there is one. */
 void pl_bulk_withdrawn(struct link *link, uint64_t offer);
 
+/* Whether a DONE has yet to reach the kernel of a peer that is still there. */
+bool pl_bulk_owes_receipt(struct link *link);
+
 /* For the files of this layer. */
 void pl_bulk_handle_frames(frame_handler *handlers);
 bool pl_bulk_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,

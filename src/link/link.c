@@ -107,7 +107,7 @@ struct link *pl_link_obtain(struct links *links, const struct address *peer)
     if (entry)
         return CONTAINER_OF(entry, struct link, entry);
     uint8_t *address = malloc(peer->size);
-    struct link *link = address ? links->handlers->create(links) : NULL;
+    struct link *link = address ? links->handlers->create() : NULL;
     if (!link) {
         free(address);
         return NULL;

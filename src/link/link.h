@@ -99,7 +99,7 @@ struct link {
 /* How the layer above embeds links and hears of their end. */
 struct link_handlers {
     /* Returns a link that is zeroed, or NULL. */
-    struct link *(*create)(struct links *links);
+    struct link *(*create)(void);
     void (*destroy)(struct link *link);
     /* The lane is gone, and every operation and transfer that was on it has ended. */
     void (*lost)(struct link *link);

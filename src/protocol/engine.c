@@ -14,9 +14,8 @@ static struct peer *peer_at(struct list *node)
     return pl_peer(CONTAINER_OF(node, struct link, node));
 }
 
-static struct link *create_peer(struct links *links)
+static struct link *create_peer(void)
 {
-    (void)links;
     struct peer *peer = calloc(1, sizeof *peer);
     if (!peer)
         return NULL;
@@ -58,11 +57,10 @@ void pl_engine_wind_down(struct engine *engine)
             pl_flow_stop_receiving(flow_at(flow_node));
 }
 
-/* An error that concerns no flow, of a receipt to a peer that has gone, is nobody's loss. */
 static plait_status peer_settled(struct peer *peer)
 {
     struct link *link = &peer->link;
-    if (link->outlet && pl_link_reached(link, link->connection->confirmed, true) == PLAIT_PENDING)
+    if (pl_bulk_owes_receipt(link))
         return PLAIT_PENDING;
     plait_status result = PLAIT_OK;
     LIST_EACH (node, &peer->flows) {

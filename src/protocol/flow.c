@@ -1,6 +1,6 @@
 /* The flows of flow.h. A flush or a close takes its place among the pending sends. When it is the
- * oldest, every earlier send has ended, and it asks the link whether the peer has reached the
- * flow's mark. Sends that end by the peer's DONE need no mark: that is the proof. */
+ * oldest, every earlier send has ended, and it asks the link whether the peer has reached
+ * its mark. Sends that end by the peer's DONE need no mark: that is the proof. */
 #include "protocol/flow.h"
 
 #include "protocol/receive.h"
@@ -33,6 +33,7 @@ static void destroy(struct flow *flow)
 void pl_flow_add(struct flow *flow, struct request *request)
 {
     request->flow = flow;
+    request->mark = flow->mark;
     pl_list_append(&flow->pending, &request->node);
 }
 
@@ -42,25 +43,27 @@ plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices)
                       : pl_link_reached(flow->link, flow->mark, kernel_suffices);
 }
 
-/* Takes a request out of the flow, and out of all that would end it. */
+/* Takes a request out of the flow. It may have been staged after the next one started, which
+ * therefore inherits its mark. */
 static void detach(struct request *request)
 {
+    if (request->node.next != &request->flow->pending) {
+        struct request *next = CONTAINER_OF(request->node.next, struct request, node);
+        next->mark = pl_max(next->mark, request->mark);
+    }
     pl_list_remove(&request->node);
-    if (request->state.kind == REQUEST_CLOSE)
-        pl_timer_stop(&request->deadline);
+    if (request->state.kind == REQUEST_CLOSE) {
+        pl_timer_stop(&request->close.deadline);
+        pl_task_cancel(&request->close.give_up);
+    }
 }
 
 /* Returns false if the flow is gone. */
 static bool end_oldest_wait(struct flow *flow, plait_status status)
 {
     struct request *request = oldest(flow);
-    struct completions *completions = &flow->engine->completions;
     detach(request);
-    if (status == PLAIT_OK)
-        pl_request_end(completions, request, status);
-    else
-        pl_request_fail(completions, request, status, "sends may be lost: %s",
-                        pl_link_error(flow->link));
+    pl_request_end_in_turn(&flow->engine->completions, request, status, pl_link_error(flow->link));
     if (request->state.kind != REQUEST_CLOSE)
         return true;
     destroy(flow);
@@ -73,7 +76,7 @@ static void advance(struct flow *flow)
         struct operation *operation = &oldest(flow)->transfer.operation;
         if (pl_list_linked(&operation->node))
             return;
-        operation->position = flow->mark;
+        operation->position = oldest(flow)->mark;
         plait_status status =
             flow->lost ? flow->link->status : pl_link_await(flow->link, operation);
         if (status == PLAIT_PENDING || !end_oldest_wait(flow, status))
@@ -92,7 +95,7 @@ void pl_flow_end_send(struct request *request, plait_status status)
 {
     struct flow *flow = request->flow;
     struct completions *completions = &flow->engine->completions;
-    pl_list_remove(&request->node);
+    detach(request);
     if (status == PLAIT_OK) {
         pl_request_end(completions, request, status);
     } else if (pl_link_failed(flow->link)) {
@@ -165,9 +168,17 @@ void pl_flow_abort(struct flow *flow)
     destroy(flow);
 }
 
+static void give_up(struct task *task)
+{
+    pl_flow_abort(CONTAINER_OF(task, struct request, close.give_up)->flow);
+}
+
+/* The caller may have been away, so what the peer has done meanwhile is looked at first. */
 static void deadline_passed(struct timer *timer)
 {
-    pl_flow_abort(CONTAINER_OF(timer, struct request, deadline)->flow);
+    struct request *request = CONTAINER_OF(timer, struct request, close.deadline);
+    pl_link_schedule(request->flow->link);
+    pl_task_defer(&request->flow->engine->links.site.loop, &request->close.give_up);
 }
 
 plait_status pl_flow_close(struct flow *flow, int timeout_ms, struct request *request)
@@ -175,10 +186,10 @@ plait_status pl_flow_close(struct flow *flow, int timeout_ms, struct request *re
     struct loop *loop = &flow->engine->links.site.loop;
     pl_flow_stop_receiving(flow);
     add_wait(flow, request, REQUEST_CLOSE);
-    pl_timer_init(&request->deadline, deadline_passed);
+    pl_timer_init(&request->close.deadline, deadline_passed);
+    pl_task_init(&request->close.give_up, give_up);
     advance(flow);
-    plait_status status = pl_request_started(request);
-    if (status == PLAIT_PENDING && timeout_ms >= 0)
-        pl_timer_start(loop, &request->deadline, (uint64_t)timeout_ms * MILLISECOND);
-    return status;
+    if (request->state.phase == REQUEST_STARTING && timeout_ms >= 0)
+        pl_timer_start(loop, &request->close.deadline, (uint64_t)timeout_ms * MILLISECOND);
+    return pl_request_started(request);
 }

@@ -19,10 +19,7 @@ static void part_ended(plait_request *part, plait_status status)
     }
     if (--flush->parts_left > 0)
         return;
-    if (flush->status == PLAIT_OK)
-        pl_request_end(flush->completions, flush->whole, PLAIT_OK);
-    else
-        pl_request_fail(flush->completions, flush->whole, flush->status, "%s", flush->error);
+    pl_request_end_in_turn(flush->completions, flush->whole, flush->status, flush->error);
     free(flush);
 }
 
@@ -48,15 +45,15 @@ static size_t count_unflushed(struct engine *engine)
 plait_status pl_flush_all(struct engine *engine, struct request *request)
 {
     size_t count = count_unflushed(engine);
+    pl_request_start(request, REQUEST_OTHER);
     if (count == 0) {
-        pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_OTHER);
-        return PLAIT_OK;
+        pl_request_end_in_turn(&engine->completions, request, PLAIT_OK, NULL);
+        return pl_request_started(request);
     }
     struct worker_flush *flush = malloc(sizeof *flush + count * sizeof *flush->parts);
     if (!flush)
         return pl_request_reject(request, pl_fail_memory("a flush"));
     *flush = (struct worker_flush){request, &engine->completions, count, PLAIT_OK, NULL};
-    pl_request_start(request, REQUEST_OTHER);
     struct list *node = engine->unflushed.next;
     for (size_t i = 0; i < count; i++) {
         struct flow *flow = flow_at(node);

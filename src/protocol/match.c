@@ -10,17 +10,18 @@ enum { SHORT_QUEUE = 16, CAPACITY_SMALLEST = 256, REST = MATCH_KINDS_MAX };
 #define NOWHERE UINT32_MAX
 #define CAPACITY_LARGEST (UINT32_C(1) << 29)
 
-void pl_match_drop_indexes(struct match_queue *queue)
+static void drop_indexes(struct match_queue *queue)
 {
     for (uint32_t i = 0; i < queue->index_count; i++)
         free(queue->indexes[i].slots);
     queue->index_count = 0;
     queue->classified = 0;
+    queue->emptied = false;
 }
 
 void pl_match_close(struct match_queue *queue)
 {
-    pl_match_drop_indexes(queue);
+    drop_indexes(queue);
     free(queue->entries);
 }
 
@@ -35,7 +36,7 @@ static void compact(struct match_queue *queue)
     }
     queue->first = 0;
     queue->end = end;
-    pl_match_drop_indexes(queue);
+    drop_indexes(queue);
 }
 
 /* The smallest power of two that is at least `count`, and at least CAPACITY_SMALLEST. */
@@ -59,7 +60,7 @@ bool pl_match_make_room(struct match_queue *queue)
         queue->entries = entries;
         queue->capacity = capacity;
     }
-    return queue->end < queue->capacity;
+    return pl_match_has_room(queue);
 }
 
 static uint32_t scan(const struct match_queue *queue, const struct pattern *pattern)
@@ -187,6 +188,8 @@ static uint32_t search_messages(struct match_queue *queue, const struct pattern 
 
 struct match_item *pl_match_search(struct match_queue *queue, const struct pattern *pattern)
 {
+    if (queue->emptied)
+        drop_indexes(queue);
     if (queue->end - queue->first > SHORT_QUEUE && queue->count < (queue->end - queue->first) / 8)
         compact(queue);
     uint32_t at;

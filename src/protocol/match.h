@@ -49,44 +49,62 @@ struct match_queue {
     uint32_t index_count;
     uint32_t classified; /* receives before this have an index for their kind */
     bool of_receives;
+    bool emptied; /* since the indexes were made, which are therefore stale */
     struct match_index indexes[MATCH_KINDS_MAX + 1]; /* the last chains the remaining receives */
 };
 
 /* The slow halves of the functions below. */
 bool pl_match_make_room(struct match_queue *queue);
 struct match_item *pl_match_search(struct match_queue *queue, const struct pattern *pattern);
-void pl_match_drop_indexes(struct match_queue *queue);
 
 void pl_match_close(struct match_queue *queue);
 
 static inline bool pl_match_fits(const struct pattern *a, const struct pattern *b)
 {
     return ((a->tag ^ b->tag) & a->mask & b->mask) == 0 &&
-           (!a->source || !b->source || a->source == b->source);
+           (a->source == b->source || !a->source || !b->source);
+}
+
+static inline bool pl_match_has_room(const struct match_queue *queue)
+{
+    return queue->end < queue->capacity;
+}
+
+/* The queue has room. */
+static inline void pl_match_append(struct match_queue *queue, struct pattern pattern,
+                                   struct match_item *item)
+{
+    uint32_t position = queue->end++;
+    queue->count++;
+    item->position = position;
+    queue->entries[position] = (struct match_entry){pattern, item};
 }
 
 /* Returns false when memory has run out. */
 static inline bool pl_match_add(struct match_queue *queue, struct pattern pattern,
                                 struct match_item *item)
 {
-    if (UNLIKELY(queue->end == queue->capacity) && !pl_match_make_room(queue))
+    if (!pl_match_has_room(queue) && !pl_match_make_room(queue))
         return false;
-    item->position = queue->end;
-    queue->entries[queue->end++] = (struct match_entry){pattern, item};
-    queue->count++;
+    pl_match_append(queue, pattern, item);
     return true;
+}
+
+/* The oldest item of all, if it fits. */
+static inline struct match_item *pl_match_oldest(const struct match_queue *queue,
+                                                 struct pattern pattern)
+{
+    if (queue->count == 0)
+        return NULL;
+    const struct match_entry *oldest = &queue->entries[queue->first];
+    return pl_match_fits(&oldest->pattern, &pattern) ? oldest->item : NULL;
 }
 
 /* The oldest item that fits, or NULL. It may move entries. */
 static inline struct match_item *pl_match_find(struct match_queue *queue, struct pattern pattern)
 {
-    if (queue->count == 0)
-        return NULL;
-    const struct match_entry *oldest = &queue->entries[queue->first];
-    if (LIKELY(pl_match_fits(&oldest->pattern, &pattern)))
-        return oldest->item;
-    struct pattern in_memory = pattern;
-    return pl_match_search(queue, &in_memory);
+    struct match_item *item = pl_match_oldest(queue, pattern);
+    return item || queue->count == 0 ? item : pl_match_search(queue, &pattern);
 }
 
 static inline bool pl_match_holds(const struct match_queue *queue, const struct match_item *item)
@@ -104,8 +122,7 @@ static inline void pl_match_remove(struct match_queue *queue, const struct match
         return;
     }
     queue->first = queue->end = 0;
-    if (UNLIKELY(queue->index_count > 0))
-        pl_match_drop_indexes(queue);
+    queue->emptied = true;
 }
 
 #endif

@@ -17,18 +17,31 @@ static inline void unpost(struct inbox *inbox, struct request *request)
         request->flow->receives--;
 }
 
-/* Takes the oldest receive that fits the message, if there is one. */
-static inline struct request *match(struct inbox *inbox, const plait_tag_info *info)
+static inline struct pattern pattern_of(const plait_tag_info *info)
 {
-    struct match_item *item =
-        pl_match_find(&inbox->posted, (struct pattern){info->tag, PLAIT_TAG_EXACT, info->source});
-    if (!item)
-        return NULL;
-    struct request *request = request_at(item);
-    unpost(inbox, request);
+    return (struct pattern){info->tag, PLAIT_TAG_EXACT, info->source};
+}
+
+static inline void take(struct inbox *inbox, struct request *request, const plait_tag_info *info)
+{
     request->state.kind = REQUEST_MATCHED;
     request->info = *info;
-    return request;
+    unpost(inbox, request);
+}
+
+/* Given a turn, the caller may post the next receive before its message has to be held. */
+static inline enum reading after_match(const struct inbox *inbox)
+{
+    return inbox->posted.count > 0 ? READ_ON : READ_LATER;
+}
+
+/* Takes the oldest receive that fits the message, if there is one. */
+static struct request *match(struct inbox *inbox, const plait_tag_info *info)
+{
+    struct match_item *item = pl_match_find(&inbox->posted, pattern_of(info));
+    if (item)
+        take(inbox, request_at(item), info);
+    return item ? request_at(item) : NULL;
 }
 
 /* Copies the part of the message at `offset`, as far as the buffer goes. */
@@ -116,6 +129,24 @@ plait_status pl_receive_expect(struct flow *source)
     return PLAIT_OK;
 }
 
+plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag, uint64_t mask,
+                        plait_buffer buffer, struct request *request)
+{
+    struct inbox *inbox = &engine->inbox;
+    plait_message *message = pl_inbox_find(inbox, pl_receive_pattern(source, tag, mask));
+    if (message)
+        return pl_receive_held(engine, message, buffer, request);
+    plait_status status = source ? pl_receive_expect(source) : PLAIT_OK;
+    if (engine->links.closing)
+        status = FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
+    if (status == PLAIT_OK && !pl_match_has_room(&inbox->posted) &&
+        !pl_match_make_room(&inbox->posted))
+        status = pl_fail_memory("a posted receive");
+    if (status != PLAIT_OK)
+        return pl_request_reject(request, status);
+    return pl_receive_post(engine, source, tag, mask, buffer, request);
+}
+
 /* Held messages. */
 
 /* Holds a message with room for `size` bytes of data. Returns NULL if the link has failed. */
@@ -126,8 +157,7 @@ static plait_message *hold(struct link *link, const plait_tag_info *info, size_t
     bool pooled = size <= SMALL_COPY_MAX;
     plait_message *message =
         pooled ? pl_pool_take(&inbox->small_messages) : malloc(sizeof *message + size);
-    struct pattern pattern = {info->tag, PLAIT_TAG_EXACT, info->source};
-    if (!message || !pl_match_add(&inbox->unexpected, pattern, &message->item)) {
+    if (!message || !pl_match_add(&inbox->unexpected, pattern_of(info), &message->item)) {
         free(message);
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY,
                      "was given up: no memory is left to hold its message of %zu bytes; post "
@@ -227,39 +257,43 @@ static bool is_assembling(struct link *link)
     return pl_peer(link)->assembly.request || pl_peer(link)->assembly.message;
 }
 
-static OUT_OF_LINE enum reading hold_whole(struct link *link, const struct frame *frame)
-{
-    plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
-    plait_message *message = hold(link, &info, frame->size);
-    if (!message)
-        return READ_STOP;
-    pl_copy(message->data, frame->body, frame->size);
-    return READ_ON;
-}
-
-static inline enum reading whole_frame(struct link *link, const struct frame *frame,
-                                       size_t protocol)
+static OUT_OF_LINE enum reading whole_frame(struct link *link, const struct frame *frame)
 {
     struct engine *engine = pl_engine(link);
     plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
-    pl_count_received(pl_counters(engine), protocol, frame->size);
     struct request *request = match(&engine->inbox, &info);
-    if (!request)
-        return hold_whole(link, frame);
-    pl_copy(request->buffer.data, frame->body, pl_min(info.size, request->buffer.size));
-    end_received(engine, request);
-    /* Given a turn, the caller may post the next receive before its message has to be held. */
-    return engine->inbox.posted.count > 0 ? READ_ON : READ_LATER;
+    if (request) {
+        place(request, 0, frame->body, frame->size);
+        end_received(engine, request);
+        return after_match(&engine->inbox);
+    }
+    plait_message *message = hold(link, &info, frame->size);
+    if (message)
+        pl_copy(message->data, frame->body, frame->size);
+    return message ? READ_ON : READ_STOP;
 }
 
+/* The fast path, which makes no call: the message is for the oldest receive, and fits. */
 static enum reading inline_frame(struct link *link, const struct frame *frame)
 {
-    return whole_frame(link, frame, COUNTERS_INLINE);
+    struct engine *engine = pl_engine(link);
+    plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
+    pl_count_received(pl_counters(engine), COUNTERS_INLINE, info.size);
+    struct match_item *item = pl_match_oldest(&engine->inbox.posted, pattern_of(&info));
+    if (UNLIKELY(!item || info.size > SMALL_COPY_MAX || info.size > request_at(item)->buffer.size))
+        return whole_frame(link, frame);
+    struct request *request = request_at(item);
+    take(&engine->inbox, request, &info);
+    pl_copy_small(request->buffer.data, frame->body, info.size);
+    enum reading reading = after_match(&engine->inbox);
+    pl_request_end(&engine->completions, request, PLAIT_OK);
+    return reading;
 }
 
 static enum reading eager_frame(struct link *link, const struct frame *frame)
 {
-    return whole_frame(link, frame, COUNTERS_EAGER);
+    pl_count_received(pl_counters(pl_engine(link)), COUNTERS_EAGER, frame->size);
+    return whole_frame(link, frame);
 }
 
 static enum reading assemble(struct link *link, uint64_t offset, const uint8_t *data, size_t size)
@@ -288,7 +322,7 @@ static enum reading assemble(struct link *link, uint64_t offset, const uint8_t *
         fetch(link, request, &offer, 0);
     else
         end_received(pl_engine(link), request);
-    return message || pl_engine(link)->inbox.posted.count > 0 ? READ_ON : READ_LATER;
+    return message ? READ_ON : after_match(&pl_engine(link)->inbox);
 }
 
 static enum reading first_frame(struct link *link, const struct frame *frame)
@@ -344,22 +378,28 @@ static void stop_assembling(struct link *link, plait_status status)
     *assembly = (struct assembly){0};
 }
 
+static plait_message *held_under(struct link *link, uint64_t offer)
+{
+    LIST_EACH (node, &pl_peer(link)->held)
+        if (CONTAINER_OF(node, plait_message, node)->offer.id == offer)
+            return CONTAINER_OF(node, plait_message, node);
+    return NULL;
+}
+
 /* An offer that is found nowhere has been received meanwhile. */
 static enum reading withdraw_frame(struct link *link, const struct frame *frame)
 {
+    plait_message *message = pl_peer(link)->assembly.message;
     if (is_assembling(link) && pl_peer(link)->assembly.offer == frame->word)
         stop_assembling(link, PLAIT_ERR_PEER_CLOSED);
-    pl_bulk_withdrawn(link, frame->word);
-    LIST_EACH (node, &pl_peer(link)->held) {
-        plait_message *message = CONTAINER_OF(node, plait_message, node);
-        if (message->offer.id != frame->word)
-            continue;
-        if (message->claimed)
-            orphan(message, PLAIT_ERR_PEER_CLOSED);
-        else
-            discard(&pl_engine(link)->inbox, message);
-        break;
-    }
+    else
+        message = held_under(link, frame->word);
+    if (!message)
+        pl_bulk_withdrawn(link, frame->word);
+    else if (message->claimed)
+        orphan(message, PLAIT_ERR_PEER_CLOSED);
+    else
+        discard(&pl_engine(link)->inbox, message);
     return READ_ON;
 }
 

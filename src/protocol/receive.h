@@ -51,25 +51,26 @@ plait_status pl_receive_expect(struct flow *source);
 /* These two start an idle request. */
 plait_status pl_receive_held(struct engine *engine, plait_message *message, plait_buffer buffer,
                              struct request *request);
+plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag, uint64_t mask,
+                        plait_buffer buffer, struct request *request);
 
-static inline plait_status pl_receive_post(struct engine *engine, struct flow *source,
-                                           struct pattern pattern, plait_buffer buffer,
+/* Whether all that pl_receive would do is post. */
+static inline bool pl_receive_only_posts(const struct engine *engine, const struct flow *source)
+{
+    return engine->inbox.unexpected.count == 0 && pl_match_has_room(&engine->inbox.posted) &&
+           !engine->links.closing && (!source || source->link->state == LINK_CONNECTED);
+}
+
+static inline plait_status pl_receive_post(struct engine *engine, struct flow *source, uint64_t tag,
+                                           uint64_t mask, plait_buffer buffer,
                                            struct request *request)
 {
-    if (UNLIKELY(engine->links.closing || (source && source->link->state != LINK_CONNECTED))) {
-        plait_status status = engine->links.closing
-                                  ? FAIL(PLAIT_ERR_CANCELED, "the worker is closing")
-                                  : pl_receive_expect(source);
-        if (status != PLAIT_OK)
-            return pl_request_reject(request, status);
-    }
-    if (!pl_match_add(&engine->inbox.posted, pattern, &request->item))
-        return pl_request_reject(request, pl_fail_memory("a posted receive"));
     request->buffer = buffer;
     request->flow = source;
+    pl_request_set(request, PLAIT_PENDING, REQUEST_RUNNING, REQUEST_POSTED);
+    pl_match_append(&engine->inbox.posted, pl_receive_pattern(source, tag, mask), &request->item);
     if (source)
         source->receives++;
-    pl_request_set(request, PLAIT_PENDING, REQUEST_RUNNING, REQUEST_POSTED);
     return PLAIT_PENDING;
 }
 

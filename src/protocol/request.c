@@ -28,6 +28,19 @@ void pl_request_fail(struct completions *completions, struct request *request, p
     pl_request_end(completions, request, status);
 }
 
+void pl_request_end_in_turn(struct completions *completions, struct request *request,
+                            plait_status status, const char *error)
+{
+    if (status != PLAIT_OK) {
+        struct text text = pl_text(request->error, sizeof request->error);
+        pl_text_add(&text, "%s", error);
+    }
+    if (completions->request_count > 0)
+        pl_request_make_due(completions, request, status);
+    else
+        pl_request_end(completions, request, status);
+}
+
 void pl_completions_init(struct completions *completions, struct loop *loop)
 {
     *completions = (struct completions){.loop = loop};

@@ -47,13 +47,18 @@ struct request {
             plait_buffer buffer;
             struct flow *flow; /* of a receive: its source, or NULL, while it is posted */
             struct match_item item;
+            uint64_t
+                mark; /* the link's position after the flow's eager frames, up to this request */
             union {
                 struct {
                     uint64_t tag;
                     size_t sent;
                     bool synchronous, begun;
                 } send;
-                struct timer deadline; /* of a close */
+                struct {
+                    struct timer deadline;
+                    struct task give_up;
+                } close;
             };
             struct transfer transfer; /* or only its operation */
         };
@@ -133,15 +138,9 @@ static inline plait_status pl_request_started(struct request *request)
     return request->state.status;
 }
 
-/* The request is in no list. After an error, its sentence has been written. */
-static inline void pl_request_end(struct completions *completions, struct request *request,
-                                  plait_status status)
+static inline void pl_request_make_due(struct completions *completions, struct request *request,
+                                       plait_status status)
 {
-    if (!request->callback || request->state.phase == REQUEST_STARTING) {
-        request->state.status = (int16_t)status;
-        request->state.phase = REQUEST_IDLE;
-        return;
-    }
     request->state.result = (int16_t)status;
     request->state.phase = REQUEST_DUE;
     pl_list_append(&completions->requests, &request->node);
@@ -149,6 +148,22 @@ static inline void pl_request_end(struct completions *completions, struct reques
     pl_loop_alert(completions->loop);
 }
 
+/* The request is in no list. After an error, its sentence has been written. */
+static inline void pl_request_end(struct completions *completions, struct request *request,
+                                  plait_status status)
+{
+    if (!request->callback || request->state.phase == REQUEST_STARTING) {
+        request->state.status = (int16_t)status;
+        request->state.phase = REQUEST_IDLE;
+    } else {
+        pl_request_make_due(completions, request, status);
+    }
+}
+
+/* Ends a flush or a close, which vouches for earlier operations, no sooner than the callbacks that
+ * are due. `error` is read unless the status is PLAIT_OK. */
+void pl_request_end_in_turn(struct completions *completions, struct request *request,
+                            plait_status status, const char *error);
 /* Ends the request with an error, whose sentence overwrites the operation's fields. */
 void pl_request_fail(struct completions *completions, struct request *request, plait_status status,
                      const char *format, ...) PRINTF_LIKE(4);

@@ -7,9 +7,9 @@ static const uint8_t *unsent(const struct request *request)
                               : request->buffer.data;
 }
 
-static enum writing staged(const struct request *request, const struct outlet *outlet)
+static enum writing staged(struct request *request, const struct outlet *outlet)
 {
-    request->flow->mark = outlet->position;
+    request->mark = request->flow->mark = outlet->position;
     return WRITE_STAGED;
 }
 

@@ -4,13 +4,19 @@
 /* One read ends after this many bytes of records, so that other lanes and the caller get a turn. */
 enum { READ_BUDGET = 64 * 1024, SMALL_RECORD_COST = 256 };
 
-_Static_assert(FRAME_HEADER + RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + RING_CLEARED <= RING_SMALLEST,
+_Static_assert(FRAME_HEADER + RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + RING_SPARE <= RING_SMALLEST,
                "every frame fits in an empty ring");
+
+static uint64_t lap_after(uint64_t lap)
+{
+    const uint64_t one = UINT64_C(1) << 32;
+    return lap + one ? lap + one : one;
+}
 
 void pl_ring_writer_init(struct ring_writer *writer, uint8_t *base, size_t capacity,
                          const _Atomic uint64_t *taken)
 {
-    *writer = (struct ring_writer){.capacity = capacity, .taken = taken};
+    *writer = (struct ring_writer){.lap = lap_after(0), .capacity = capacity, .taken = taken};
     writer->base = base;
     writer->outlet.body = base + FRAME_HEADER;
 }
@@ -20,17 +26,17 @@ static bool fits_before(struct ring_writer *writer, uint64_t limit, size_t size)
 {
     size_t free_end = pl_min(limit, writer->capacity) & ~(size_t)(CACHE_LINE - 1);
     writer->outlet.room =
-        (ptrdiff_t)free_end - (ptrdiff_t)pl_ring_offset(writer) - RING_CLEARED - FRAME_HEADER + 1;
+        (ptrdiff_t)free_end - (ptrdiff_t)pl_ring_offset(writer) - RING_SPARE - FRAME_HEADER + 1;
     return (ptrdiff_t)size < writer->outlet.room;
 }
 
 static void wrap(struct ring_writer *writer)
 {
     struct outlet *outlet = &writer->outlet;
-    atomic_store_explicit(pl_ring_label(writer->base), 0, memory_order_relaxed);
-    atomic_store_explicit(pl_ring_label(writer->base + CACHE_LINE), 0, memory_order_relaxed);
-    atomic_store_explicit(pl_ring_label(outlet->body - FRAME_HEADER), (uint64_t)RING_WRAP << 32,
-                          memory_order_release);
+    pl_ring_disarm(writer->base, lap_after(writer->lap));
+    atomic_store_explicit(pl_ring_label(outlet->body - FRAME_HEADER),
+                          (uint64_t)RING_WRAP << 24 | writer->lap, memory_order_release);
+    writer->lap = lap_after(writer->lap);
     outlet->body = writer->base + FRAME_HEADER;
     outlet->position += CACHE_LINE;
     writer->previous_lap_start = writer->lap_start;
@@ -47,7 +53,7 @@ bool pl_ring_reserve(struct ring_writer *writer, size_t size)
         if (fits_before(writer, writer->capacity, size))
             return true;
         uint64_t free_at_start = taken - writer->lap_start;
-        bool tight = writer->squeezed || free_at_start < pl_ring_span(size) + RING_CLEARED ||
+        bool tight = writer->squeezed || free_at_start < pl_ring_span(size) + RING_SPARE ||
                      free_at_start < writer->capacity / 2;
         if (tight && writer->may_grow && writer->may_grow(writer)) {
             writer->capacity *= 2;
@@ -55,7 +61,7 @@ bool pl_ring_reserve(struct ring_writer *writer, size_t size)
             if (fits_before(writer, writer->capacity, size))
                 return true;
         }
-        if (free_at_start < RING_CLEARED)
+        if (free_at_start < RING_SPARE)
             return false;
         wrap(writer);
     }
@@ -68,7 +74,8 @@ bool pl_ring_reserve(struct ring_writer *writer, size_t size)
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,
                          _Atomic uint64_t *taken)
 {
-    *reader = (struct ring_reader){.next = base, .base = base, .end = base + size, .taken = taken};
+    *reader = (struct ring_reader){
+        .next = base, .lap = lap_after(0), .base = base, .end = base + size, .taken = taken};
 }
 
 enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
@@ -78,9 +85,11 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
     for (size_t spent = 0; reading == READ_ON && spent < READ_BUDGET; spent += SMALL_RECORD_COST) {
         const uint8_t *record = reader->next;
         uint64_t label = atomic_load_explicit(pl_ring_label(record), memory_order_acquire);
-        if (label == 0)
+        uint32_t type = (uint32_t)label >> 24;
+        if (!pl_ring_is_record(label, reader->lap))
             break;
-        if (UNLIKELY(label >> 32 == RING_WRAP)) {
+        if (UNLIKELY(type == RING_WRAP)) {
+            reader->lap = lap_after(reader->lap);
             reader->next = reader->base;
             reader->position += CACHE_LINE;
             continue;
@@ -88,15 +97,15 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
         struct frame frame = {
             .word = atomic_load_explicit(pl_ring_label(record) + 1, memory_order_relaxed),
             .body = record + FRAME_HEADER,
-            .size = (uint32_t)label};
+            .size = label & 0xffffff};
         size_t span = pl_ring_span(frame.size);
         if (UNLIKELY(span >= (size_t)(reader->end - record))) {
             lane->site->handlers->failed(lane, PLAIT_ERR_PROTOCOL, "a ring record is too long");
             reading = READ_STOP;
             break;
         }
-        __builtin_prefetch(record + span);
-        reading = pl_deliver_frame(lane->site, lane->link, (uint32_t)(label >> 32), &frame);
+
+        reading = pl_deliver_frame(lane->site, lane->link, type, &frame);
         reader->next += span;
         reader->position += span;
         if (span > KIB) {

@@ -1,12 +1,17 @@
 /* A ring of frames with one writer and one reader, which may be different processes.
  *
- * A record is a frame padded to whole cache lines. Its first word, the label, holds its size and
- * type and is never 0. The writer publishes a record by one release store of the label, which pairs
- * with the reader's acquire load; so a writer that dies in mid-record blocks nobody. The reader
- * gives space back by a release store of its position, which pairs with the writer's acquire load.
+ * A record is a frame padded to whole cache lines. Its first word is the label:
  *
- * The labels of the two lines at the writer's offset are always 0, so that old payload cannot pass
- * for a record, and so that a one-line record is published before anything is cleared.
+ *     size:24  type:8  lap:32
+ *
+ * The reader takes a label for a record when it has the number of the lap that the reader is in.
+ * The writer publishes a record by one release store of the label, which pairs with the reader's
+ * acquire load; so a writer that dies in mid-record blocks nobody. The reader gives space back by a
+ * release store of its position, which pairs with the writer's acquire load.
+ *
+ * Before it publishes, the writer looks at the line that the reader will turn to next, and clears
+ * it if old payload there would pass for a label. Clearing it always would be simpler, but writing
+ * to a line just before the reader polls it costs a third more latency.
  *
  * The writer alone decides where the ring ends, by writing a wrap record there. So it can use more
  * or less of the mapped area without the reader's knowing. */
@@ -20,12 +25,14 @@
 enum {
     RING_PAYLOAD_MAX = 8 * 1024,
     RING_SMALLEST = 16 * 1024,
-    RING_CLEARED = 2 * CACHE_LINE,
+    RING_SPARE = CACHE_LINE, /* kept free after a record, for the next label */
+    RING_PREFETCH = 8 * CACHE_LINE,
     RING_WRAP = 0xff /* a record type that no frame has */
 };
 
 struct ring_writer {
     struct outlet outlet; /* its body lies FRAME_HEADER bytes into the next record */
+    uint64_t lap;         /* in a label's place; never 0, which fresh memory has */
     uint8_t *base;
     size_t capacity;
     uint64_t lap_start, previous_lap_start; /* the positions at which offset 0 was reached */
@@ -37,6 +44,7 @@ struct ring_writer {
 
 struct ring_reader {
     const uint8_t *next;
+    uint64_t lap;
     const uint8_t *base, *end;
     uint64_t position;
     _Atomic uint64_t *taken;
@@ -69,19 +77,33 @@ static inline size_t pl_ring_span(size_t size)
     return pl_round_up(FRAME_HEADER + size, CACHE_LINE);
 }
 
-static inline void pl_ring_commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t size)
+static inline bool pl_ring_is_record(uint64_t label, uint64_t lap)
 {
+    return (label ^ lap) >> 32 == 0;
+}
+
+static inline void pl_ring_disarm(uint8_t *line, uint64_t lap)
+{
+    uint64_t old = atomic_load_explicit(pl_ring_label(line), memory_order_relaxed);
+    if (UNLIKELY(pl_ring_is_record(old, lap)))
+        atomic_store_explicit(pl_ring_label(line), 0, memory_order_relaxed);
+}
+
+static inline void pl_ring_commit(struct ring_writer *writer, uint32_t type, uint64_t word,
+                                  size_t size)
+{
+    struct outlet *outlet = &writer->outlet;
     uint8_t *record = outlet->body - FRAME_HEADER;
     size_t span = pl_ring_span(size);
-    uint64_t label = size | (uint64_t)(type & ~(uint32_t)FRAME_MORE) << 32;
+    pl_ring_disarm(record + span, writer->lap);
     atomic_store_explicit(pl_ring_label(record) + 1, word, memory_order_relaxed);
-    if (span > CACHE_LINE)
-        atomic_store_explicit(pl_ring_label(record + span), 0, memory_order_relaxed);
-    atomic_store_explicit(pl_ring_label(record), label, memory_order_release);
-    atomic_store_explicit(pl_ring_label(record + span + CACHE_LINE), 0, memory_order_relaxed);
+    atomic_store_explicit(pl_ring_label(record), size | (type & 0xff) << 24 | writer->lap,
+                          memory_order_release);
     outlet->body += span;
     outlet->room -= (ptrdiff_t)span;
     outlet->position += span;
+    if (outlet->room > RING_PREFETCH)
+        pl_prefetch_to_write(record + span + RING_PREFETCH);
 }
 
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,
@@ -89,7 +111,8 @@ void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t
 
 static inline bool pl_ring_readable(const struct ring_reader *reader)
 {
-    return atomic_load_explicit(pl_ring_label(reader->next), memory_order_relaxed) != 0;
+    return pl_ring_is_record(
+        atomic_load_explicit(pl_ring_label(reader->next), memory_order_relaxed), reader->lap);
 }
 
 /* Hands a bounded number of frames to the lane's link. READ_STOP: the link has failed, or the ring

@@ -37,8 +37,8 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     type          word        body
  *     TAG_INLINE    tag         data
  *     TAG_EAGER     tag         data
- *     TAG_FIRST     tag         size:8  offer:8  data     `offer` is 0 unless the send is
- * synchronous FRAGMENT      offset      data                      continues the latest TAG_FIRST
+ *     TAG_FIRST     tag         size:8  offer:8  data     `offer` is 0 unless synchronous
+ *     FRAGMENT      offset      data                      continues the latest TAG_FIRST
  *     TAG_ANNOUNCE  tag         size:8  offer:8  place:8  epoch:8
  *     WITHDRAW      offer       (empty)                   0 names the unfinished TAG_FIRST
  *     FETCH         offer       size:8  fetch:8  place:8  ticket:8

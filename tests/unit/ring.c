@@ -1,7 +1,8 @@
-/* A ring with a seeded writer and reader. Payloads have no zero byte, so any stale payload that is
- * left where a label belongs passes for a record, and is caught. */
+/* A ring with a seeded writer and reader. Payloads are made of labels for the next laps, so any
+ * that is left where the reader looks passes for a record, and is caught. */
 #include "unit.h"
 
+#include "base/bytes.h"
 #include "transport/ring.h"
 
 enum { AREA = 128 * 1024, FRAMES = 30000, TYPE = FRAME_TAG_EAGER };
@@ -24,9 +25,9 @@ static size_t size_of(uint64_t number)
     return (hash >> 8) % (hash % 4 ? 100 : RING_PAYLOAD_MAX + FRAME_EXTRA_MAX + 1);
 }
 
-static uint8_t fill_of(uint64_t number)
+static uint64_t forgery(uint64_t lap, uint64_t number)
 {
-    return (uint8_t)(number % 255 + 1);
+    return (lap + ((1 + number % 2) << 32)) | TYPE << 24 | (number & 0xff);
 }
 
 static enum reading check_frame(struct link *link, const struct frame *frame)
@@ -34,8 +35,8 @@ static enum reading check_frame(struct link *link, const struct frame *frame)
     (void)link;
     assert_int_equal(frame->word, ring.read);
     assert_int_equal(frame->size, size_of(ring.read));
-    for (size_t i = 0; i < frame->size; i += 7)
-        assert_int_equal(frame->body[i], fill_of(ring.read));
+    for (size_t i = 0; i + 8 <= frame->size; i += 8)
+        assert_int_equal(pl_load(frame->body + i, 8), forgery(ring.reader.lap, ring.read));
     ring.read++;
     return draw_below(&ring.seed, 3) ? READ_ON : READ_LATER;
 }
@@ -72,8 +73,9 @@ static bool write_frame(void)
     size_t size = size_of(ring.written);
     if ((ptrdiff_t)size >= outlet->room && !pl_ring_reserve(&ring.writer, size))
         return false;
-    memset(outlet->body, fill_of(ring.written), size);
-    pl_ring_commit(outlet, TYPE, ring.written++, size);
+    for (size_t i = 0; i + 8 <= size; i += 8)
+        pl_store(outlet->body + i, 8, forgery(ring.writer.lap, ring.written));
+    pl_ring_commit(&ring.writer, TYPE, ring.written++, size);
     return true;
 }
 
@@ -105,7 +107,9 @@ static void stream(uint64_t frames)
 TEST(frames_of_every_size_cross_the_smallest_ring)
 {
     open_ring(RING_SMALLEST);
+    ring.writer.lap = ring.reader.lap = (uint64_t)(UINT32_MAX - 100) << 32;
     stream(FRAMES);
+    assert_true(ring.reader.lap >> 32 < FRAMES);
     for (size_t i = RING_SMALLEST; i < AREA; i++)
         assert_int_equal(ring.area[i], 0);
 }
@@ -125,7 +129,7 @@ TEST(a_record_that_leaves_the_ring_stops_the_reader)
 {
     open_ring(AREA);
     stream(10);
-    *pl_ring_label(ring.reader.next) = (uint64_t)TYPE << 32 | AREA;
+    *pl_ring_label(ring.reader.next) = ring.reader.lap | TYPE << 24 | AREA;
     assert_int_equal(pl_ring_read(&ring.reader, &ring.lane), READ_STOP);
     assert_int_equal(pl_ring_read(&ring.reader, &ring.lane), READ_STOP);
     assert_int_equal(ring.failures, 1);

@@ -44,7 +44,7 @@ static void read_ring(struct task *task)
 static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t size)
 {
     struct self_lane *self = self_of_outlet(outlet);
-    pl_ring_commit(outlet, type, word, size);
+    pl_ring_commit(&self->writer, type, word, size);
     self->lane.counters[LANE_SENT_BYTES] += pl_ring_span(size);
     pl_task_defer(&self->lane.site->loop, &self->read);
 }

@@ -53,7 +53,7 @@ static uint64_t news_of(const struct shm_lane *lane)
            atomic_load_explicit(&lane->theirs->helped, memory_order_acquire);
 }
 
-static bool has_news(const struct shm_lane *lane)
+static inline bool has_news(const struct shm_lane *lane)
 {
     return pl_ring_readable(&lane->reader) || (lane->awaiting && news_of(lane) != lane->news);
 }

@@ -84,7 +84,7 @@ void pl_shm_probe(struct shm_lane *lane, uint64_t place, uint64_t cookie)
         return;
     uint64_t found = ~cookie;
     struct iovec local = {&found, sizeof found};
-    struct iovec remote = chunk_at(place, &(struct copy){.size = sizeof found}, 0);
+    struct iovec remote = {(void *)(uintptr_t)place, sizeof found};
     ssize_t moved = process_vm_readv(lane->pid, &local, 1, &remote, 1, 0);
     /* Writing is allowed only after this proof that the pid is the peer's. */
     lane->can_read = moved_all(lane, moved, sizeof found, &lane->can_read) && found == cookie;

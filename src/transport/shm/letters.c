@@ -8,6 +8,8 @@
 
 enum { LETTER_MAX = 1 + INTRO_SIZE + GREETING_MAX, LETTERS_PER_RUN = 64 };
 
+#define RETRY_DELAY (10 * MILLISECOND)
+
 union file_space {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(INTRO_FILES_MAX * sizeof(int))];
@@ -63,32 +65,36 @@ static int write_intro(struct shm_lane *lane, struct letter *letter)
     return result;
 }
 
-static void keep_for_redial(struct shm_lane *lane, const void *greeting, size_t size)
+static void keep_for_retry(struct shm_lane *lane, const void *greeting, size_t size)
 {
-    lane->unsent = malloc(size);
-    lane->unsent_size = size;
-    if (lane->unsent) {
+    if (!lane->unsent) {
+        lane->unsent = malloc(size);
+        lane->unsent_size = size;
+        if (!lane->unsent) {
+            pl_shm_break(lane, ENOMEM);
+            return;
+        }
         memcpy(lane->unsent, greeting, size);
-    } else {
-        pl_timer_stop(&lane->redial);
-        pl_shm_break(lane, ENOMEM);
     }
+    pl_timer_start(&lane->lane.site->loop, &lane->retry, RETRY_DELAY);
 }
 
+/* The first greeting may have to wait for busy peers: for room in this one's backlog, or for any to
+ * take in their files, since a user may have only RLIMIT_NOFILE of those on the way (unix(7)). */
 void pl_shm_greet(struct lane *base, const void *greeting, size_t size)
 {
     struct shm_lane *lane = pl_shm_lane(base);
-    if (pl_timer_running(&lane->redial)) {
-        keep_for_redial(lane, greeting, size);
-        return;
-    }
     struct letter letter = {.bytes = {LETTER_GREETING}, .size = 1};
     ssize_t result = lane->introduced ? 0 : write_intro(lane, &letter);
-    lane->introduced = true;
     memcpy(letter.bytes + letter.size, greeting, size);
     letter.size += size;
-    if (result == 0)
+    if (result == 0 && lane->connected)
         result = post(lane, &letter);
+    if ((result == 0 && !lane->connected) || result == -ETOOMANYREFS) {
+        keep_for_retry(lane, greeting, size);
+        return;
+    }
+    lane->introduced = true;
     pl_sys_close(&lane->segment_file);
     /* If the peer has gone, reading will tell, after what it sent. */
     if (result < 0 && result != -EPIPE && result != -ECONNRESET)

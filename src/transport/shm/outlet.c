@@ -11,7 +11,7 @@ static struct shm_lane *lane_of(struct outlet *outlet)
 static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t size)
 {
     struct shm_lane *lane = lane_of(outlet);
-    pl_ring_commit(outlet, type, word, size);
+    pl_ring_commit(&lane->writer, type, word, size);
     lane->lane.counters[LANE_SENT_BYTES] += pl_ring_span(size);
     pl_shm_notify(lane, false);
 }
@@ -46,13 +46,13 @@ static void return_growth(struct shm_lane *lane)
     pl_list_remove(&lane->grown_node);
 }
 
-/* The ring is empty. The lines at the writer's offset keep their page, for the wrap record. */
+/* The ring is empty. The line at the writer's offset keeps its page, for the wrap record. */
 static void shrink(struct shm_lane *lane)
 {
     uint8_t *base = lane->writer.base;
     size_t offset = pl_ring_offset(&lane->writer);
     pl_segment_release(base + RING_SMALLEST, base + offset);
-    pl_segment_release(base + pl_max(offset + RING_CLEARED, RING_SMALLEST), base + RING_LARGEST);
+    pl_segment_release(base + pl_max(offset + RING_SPARE, RING_SMALLEST), base + RING_LARGEST);
     lane->writer.outlet.room = 0;
     return_growth(lane);
 }

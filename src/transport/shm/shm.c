@@ -8,8 +8,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define REDIAL_DELAY (10 * MILLISECOND)
-
 static const struct costs costs = {.latency = 300,
                                    .setup = 1500,
                                    .eager_kib = 200,
@@ -52,7 +50,7 @@ static void close_lane(struct lane *base)
     pl_segment_unmap(lane->their_bell, sizeof *lane->their_bell);
     pl_watch_close(&base->site->loop, &lane->watch);
     pl_sys_close(&lane->segment_file);
-    pl_timer_stop(&lane->redial);
+    pl_timer_stop(&lane->retry);
     free(lane->unsent);
     lane->closed = true;
     pl_task_defer(&base->site->loop, &lane->task);
@@ -70,6 +68,7 @@ static int admit_peer(struct shm_lane *lane)
     int result = pl_sys_get_option(lane->watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, sizeof peer);
     if (result < 0)
         return result;
+    lane->connected = true;
     lane->pid = peer.pid;
     if (peer.uid != geteuid())
         return -EACCES;
@@ -82,19 +81,18 @@ static int connect_lane(struct shm_lane *lane)
     struct sockaddr_un name;
     socklen_t size = socket_name(lane->peer, &name);
     int result = pl_sys_connect(lane->watch.fd, (struct sockaddr *)&name, size);
-    if (result != -EAGAIN)
-        return result < 0 ? result : admit_peer(lane);
-    pl_timer_start(&lane->lane.site->loop, &lane->redial, REDIAL_DELAY);
-    return 0;
+    if (result < 0)
+        return result == -EAGAIN ? 0 : result;
+    return admit_peer(lane);
 }
 
-static void redial(struct timer *timer)
+static void retry(struct timer *timer)
 {
-    struct shm_lane *lane = CONTAINER_OF(timer, struct shm_lane, redial);
-    int result = connect_lane(lane);
+    struct shm_lane *lane = CONTAINER_OF(timer, struct shm_lane, retry);
+    int result = lane->connected ? 0 : connect_lane(lane);
     if (result < 0)
         pl_shm_break(lane, -result);
-    else if (!pl_timer_running(timer))
+    else
         pl_shm_greet(&lane->lane, lane->unsent, lane->unsent_size);
 }
 
@@ -115,7 +113,7 @@ static struct shm_lane *new_lane(struct shm *shm, int fd)
     pl_list_init(&lane->group_node);
     pl_list_init(&lane->grown_node);
     pl_task_init(&lane->task, finish);
-    pl_timer_init(&lane->redial, redial);
+    pl_timer_init(&lane->retry, retry);
     return lane;
 }
 

@@ -76,7 +76,7 @@ __attribute__((always_inline)) static inline bool receive_next(struct side *side
 static bool tag_ping(struct side *side, uint64_t iterations)
 {
     for (; iterations > 0; iterations--)
-        if (!receive_next(side) || !send_next(side) || !wait_all(side, &side->sends) ||
+        if (!send_next(side) || !receive_next(side) || !wait_all(side, &side->sends) ||
             !wait_all(side, &side->receives))
             return false;
     return true;
