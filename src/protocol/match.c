@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SHORT_QUEUE = 16, CAPACITY_SMALLEST = 256, REST = MATCH_KINDS_MAX };
+enum { SHORT_QUEUE = 16, LOOK_AHEAD = 8, CAPACITY_SMALLEST = 256, REST = MATCH_KINDS_MAX };
 
 #define NOWHERE UINT32_MAX
 #define CAPACITY_LARGEST (UINT32_C(1) << 29)
@@ -88,18 +88,27 @@ static uint32_t kind_of(struct match_queue *queue, const struct pattern *pattern
     return kind;
 }
 
+static uint64_t hash_for(const struct match_index *index, const struct pattern *pattern)
+{
+    return pl_hash((pattern->tag & index->mask) ^ (index->by_source ? pattern->source : 0));
+}
+
+static uint32_t *slot_at(const struct match_index *index, uint64_t hash)
+{
+    return &index->slots[hash & (2 * (uint64_t)index->capacity - 1)];
+}
+
 /* The slot of the chain with the pattern's key, or the empty slot where that would be. */
 static uint32_t *slot_for(const struct match_queue *queue, const struct match_index *index,
                           const struct pattern *pattern)
 {
-    uint64_t tag = pattern->tag & index->mask;
-    plait_id source = index->by_source ? pattern->source : 0;
-    for (uint64_t at = pl_hash(tag ^ source);; at++) {
-        uint32_t *slot = &index->slots[at & (2 * (uint64_t)index->capacity - 1)];
+    for (uint64_t hash = hash_for(index, pattern);; hash++) {
+        uint32_t *slot = slot_at(index, hash);
         if (*slot == 0)
             return slot;
         const struct pattern *other = &queue->entries[*slot - 1].pattern;
-        if ((other->tag & index->mask) == tag && (!index->by_source || other->source == source))
+        if (((other->tag ^ pattern->tag) & index->mask) == 0 &&
+            (!index->by_source || other->source == pattern->source))
             return slot;
     }
 }
@@ -118,6 +127,15 @@ static void chain(const struct match_queue *queue, struct match_index *index, ui
     *slot = position + 1;
 }
 
+/* A large index misses the cache at each slot, and at the entry that a taken slot names. */
+static void prefetch_for(const struct match_queue *queue, const struct match_index *index,
+                         const struct match_entry *entry)
+{
+    __builtin_prefetch(slot_at(index, hash_for(index, &entry[2 * LOOK_AHEAD].pattern)));
+    uint32_t slot = *slot_at(index, hash_for(index, &entry[LOOK_AHEAD].pattern));
+    __builtin_prefetch(&queue->entries[slot - (slot > 0)]);
+}
+
 /* Adds the entries that have come since the last search. Returns false when memory has run out. */
 static bool catch_up(struct match_queue *queue, uint32_t kind)
 {
@@ -134,6 +152,8 @@ static bool catch_up(struct match_queue *queue, uint32_t kind)
     }
     for (; index->end < queue->end; index->end++) {
         const struct match_entry *entry = &queue->entries[index->end];
+        if (queue->end - index->end > 2 * LOOK_AHEAD)
+            prefetch_for(queue, index, entry);
         if (entry->item && (!queue->of_receives || kind_of(queue, &entry->pattern) == kind))
             chain(queue, index, index->end);
     }
