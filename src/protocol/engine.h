@@ -8,12 +8,13 @@
 #ifndef PLAIT_PROTOCOL_ENGINE_H
 #define PLAIT_PROTOCOL_ENGINE_H
 
+#include "base/slabs.h"
 #include "protocol/request.h"
 
 /* Tagged messages and the receives for them. */
 struct inbox {
     struct match_queue posted, unexpected;
-    struct pool small_messages;
+    struct slabs small_messages;
     struct list claimed;
 };
 

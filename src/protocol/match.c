@@ -88,6 +88,11 @@ static uint32_t kind_of(struct match_queue *queue, const struct pattern *pattern
     return kind;
 }
 
+static uint32_t *next_of(const struct match_index *index, uint32_t position)
+{
+    return &index->next[position - index->base];
+}
+
 static uint64_t hash_for(const struct match_index *index, const struct pattern *pattern)
 {
     return pl_hash((pattern->tag & index->mask) ^ (index->by_source ? pattern->source : 0));
@@ -107,15 +112,11 @@ static uint32_t *slot_for(const struct match_queue *queue, const struct match_in
         if (*slot == 0)
             return slot;
         const struct pattern *other = &queue->entries[*slot - 1].pattern;
+        __builtin_prefetch(next_of(index, *slot - 1));
         if (((other->tag ^ pattern->tag) & index->mask) == 0 &&
             (!index->by_source || other->source == pattern->source))
             return slot;
     }
-}
-
-static uint32_t *next_of(const struct match_index *index, uint32_t position)
-{
-    return &index->next[position - index->base];
 }
 
 static void chain(const struct match_queue *queue, struct match_index *index, uint32_t position)

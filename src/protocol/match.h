@@ -81,13 +81,9 @@ static inline void pl_match_append(struct match_queue *queue, struct pattern pat
 }
 
 /* Returns false when memory has run out. */
-static inline bool pl_match_add(struct match_queue *queue, struct pattern pattern,
-                                struct match_item *item)
+static inline bool pl_match_ensure_room(struct match_queue *queue)
 {
-    if (!pl_match_has_room(queue) && !pl_match_make_room(queue))
-        return false;
-    pl_match_append(queue, pattern, item);
-    return true;
+    return pl_match_has_room(queue) || pl_match_make_room(queue);
 }
 
 /* The oldest item of all, if it fits. */

@@ -1,7 +1,7 @@
 /* Takes the frames of tagged messages, and brings messages and receives together. */
 #include "protocol/receive.h"
 
-enum { SMALL_MESSAGES_KEPT = 4096 };
+enum { SMALL_MESSAGE = 2 * CACHE_LINE }; /* with its data */
 
 /* Receives. */
 
@@ -139,8 +139,7 @@ plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag
     plait_status status = source ? pl_receive_expect(source) : PLAIT_OK;
     if (engine->links.closing)
         status = FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
-    if (status == PLAIT_OK && !pl_match_has_room(&inbox->posted) &&
-        !pl_match_make_room(&inbox->posted))
+    if (status == PLAIT_OK && !pl_match_ensure_room(&inbox->posted))
         status = pl_fail_memory("a posted receive");
     if (status != PLAIT_OK)
         return pl_request_reject(request, status);
@@ -154,17 +153,18 @@ static plait_message *hold(struct link *link, const plait_tag_info *info, size_t
 {
     struct engine *engine = pl_engine(link);
     struct inbox *inbox = &engine->inbox;
-    bool pooled = size <= SMALL_COPY_MAX;
-    plait_message *message =
-        pooled ? pl_pool_take(&inbox->small_messages) : malloc(sizeof *message + size);
-    if (!message || !pl_match_add(&inbox->unexpected, pattern_of(info), &message->item)) {
-        free(message);
+    bool pooled = size <= SMALL_MESSAGE - sizeof(plait_message);
+    plait_message *message = NULL;
+    if (pl_match_ensure_room(&inbox->unexpected))
+        message = pooled ? pl_slabs_take(&inbox->small_messages) : malloc(sizeof *message + size);
+    if (!message) {
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY,
                      "was given up: no memory is left to hold its message of %zu bytes; post "
                      "receives sooner",
                      info->size);
         return NULL;
     }
+    pl_match_append(&inbox->unexpected, pattern_of(info), &message->item);
     message->info = *info;
     message->state = MESSAGE_WHOLE;
     message->claimed = false;
@@ -199,7 +199,7 @@ static void discard(struct inbox *inbox, plait_message *message)
     else
         pl_match_remove(&inbox->unexpected, &message->item);
     if (message->pooled)
-        pl_pool_give(&inbox->small_messages, message);
+        pl_slabs_give(&inbox->small_messages, message);
     else
         free(message);
 }
@@ -424,7 +424,7 @@ void pl_inbox_open(struct engine *engine)
     handlers[FRAME_WITHDRAW] = withdraw_frame;
     struct inbox *inbox = &engine->inbox;
     inbox->posted.of_receives = true;
-    inbox->small_messages = pl_pool(sizeof(plait_message) + SMALL_COPY_MAX, SMALL_MESSAGES_KEPT);
+    pl_slabs_init(&inbox->small_messages, SMALL_MESSAGE);
     pl_list_init(&inbox->claimed);
 }
 
@@ -446,5 +446,5 @@ void pl_inbox_close(struct engine *engine)
         discard(inbox, CONTAINER_OF(node, plait_message, claimed_node));
     pl_match_close(&inbox->posted);
     pl_match_close(&inbox->unexpected);
-    pl_pool_close(&inbox->small_messages);
+    pl_slabs_close(&inbox->small_messages);
 }

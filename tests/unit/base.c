@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "base/loop.h"
 #include "base/map.h"
+#include "base/slabs.h"
 #include "base/spelling.h"
 #include "base/text.h"
 
@@ -149,6 +150,27 @@ TEST(the_map_keeps_its_nodes_as_it_grows)
     pl_map_close(&map);
 }
 
+TEST(slabs_keep_objects_apart_and_empty_ones_go)
+{
+    enum { OBJECTS = 3000, SIZE = 128 };
+    static uint8_t *objects[OBJECTS];
+    struct slabs slabs;
+    uint64_t seed = 1;
+    pl_slabs_init(&slabs, SIZE);
+    for (size_t step = 0; step < 10 * OBJECTS; step++) {
+        size_t i = step < 9 * OBJECTS ? draw_below(&seed, OBJECTS) : step % OBJECTS;
+        if (objects[i]) {
+            assert_true(objects[i][0] == (uint8_t)i && objects[i][SIZE - 1] == (uint8_t)i);
+            pl_slabs_give(&slabs, objects[i]);
+            objects[i] = NULL;
+        } else if (step < 9 * OBJECTS) {
+            objects[i] = memset(pl_slabs_take(&slabs), (uint8_t)i, SIZE);
+        }
+    }
+    assert_ptr_equal(slabs.open.next, slabs.open.previous);
+    pl_slabs_close(&slabs);
+}
+
 static struct timer *expired[3];
 static size_t expired_count;
 
@@ -189,6 +211,7 @@ int main(void)
         cmocka_unit_test(small_copies_touch_exactly_their_bytes),
         cmocka_unit_test(stale_ids_find_nothing),
         cmocka_unit_test(the_map_keeps_its_nodes_as_it_grows),
+        cmocka_unit_test(slabs_keep_objects_apart_and_empty_ones_go),
         cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

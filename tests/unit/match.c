@@ -41,7 +41,8 @@ static void add(struct trial *trial)
     struct item *item = malloc(sizeof *item);
     item->pattern = draw_pattern(trial, trial->queue.of_receives);
     trial->list[trial->count++] = item;
-    assert_true(pl_match_add(&trial->queue, item->pattern, &item->item));
+    assert_true(pl_match_ensure_room(&trial->queue));
+    pl_match_append(&trial->queue, item->pattern, &item->item);
 }
 
 static void remove_at(struct trial *trial, size_t at)
@@ -113,8 +114,10 @@ TEST(taking_the_oldest_builds_no_index)
 {
     static struct match_item items[1000];
     struct match_queue queue = {0};
-    for (size_t i = 0; i < COUNT_OF(items); i++)
-        assert_true(pl_match_add(&queue, (struct pattern){i, UINT64_MAX, 1}, &items[i]));
+    for (size_t i = 0; i < COUNT_OF(items); i++) {
+        assert_true(pl_match_ensure_room(&queue));
+        pl_match_append(&queue, (struct pattern){i, UINT64_MAX, 1}, &items[i]);
+    }
     for (size_t i = 0; i < COUNT_OF(items); i++) {
         assert_ptr_equal(pl_match_find(&queue, (struct pattern){i, UINT64_MAX, 0}), &items[i]);
         assert_int_equal(queue.index_count, 0);
