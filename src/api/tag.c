@@ -38,7 +38,7 @@ plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer
 {
     if (LIKELY(endpoint && pl_request_is_idle(request) && (buffer.data || buffer.size == 0) &&
                pl_send_can_inline(&endpoint->flow, buffer.size)))
-        return pl_send_inline(&endpoint->flow, tag, buffer, pl_request(request));
+        return pl_send_at_once(&endpoint->flow, tag, buffer, true, pl_request(request));
     return send_checked(endpoint, tag, buffer, request, false);
 }
 

@@ -15,15 +15,11 @@ static enum writing staged(struct request *request, const struct outlet *outlet)
 
 static enum writing write_whole(struct request *request, struct link *link)
 {
-    struct outlet *outlet = link->outlet;
-    size_t size = request->buffer.size;
-    bool is_inline = size <= link->thresholds->inline_max;
-    if (!pl_outlet_reserve(outlet, size))
+    if (!pl_outlet_reserve(link->outlet, request->buffer.size))
         return WRITE_BLOCKED;
-    pl_copy(outlet->body, request->buffer.data, size);
-    outlet->commit(outlet, is_inline ? FRAME_TAG_INLINE : FRAME_TAG_EAGER, request->send.tag, size);
-    pl_count_sent(pl_counters(pl_engine(link)), is_inline ? COUNTERS_INLINE : COUNTERS_EAGER, size);
-    return staged(request, outlet);
+    pl_send_write_whole(request->flow, request->send.tag, request->buffer,
+                        request->buffer.size <= link->thresholds->inline_max);
+    return staged(request, link->outlet);
 }
 
 /* Ends the send if it fails. */
@@ -113,6 +109,10 @@ static struct operation *start(struct flow *flow, struct request *request)
 plait_status pl_send(struct flow *flow, uint64_t tag, plait_buffer buffer, bool synchronous,
                      struct request *request)
 {
+    struct link *link = flow->link;
+    if (link->inline_limit > 0 && !synchronous && buffer.size <= link->thresholds->eager_max &&
+        pl_outlet_reserve(link->outlet, buffer.size))
+        return pl_send_at_once(flow, tag, buffer, buffer.size < link->inline_limit, request);
     struct operation *operation = start(flow, request);
     operation->write = write_message;
     request->buffer = buffer;
@@ -120,7 +120,7 @@ plait_status pl_send(struct flow *flow, uint64_t tag, plait_buffer buffer, bool 
     request->send.sent = 0;
     request->send.synchronous = synchronous;
     pl_flow_touch(flow);
-    pl_link_submit(flow->link, operation);
+    pl_link_submit(link, operation);
     return pl_request_started(request);
 }
 

@@ -22,17 +22,28 @@ static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
     return size < flow->link->inline_limit && (ptrdiff_t)size < flow->link->outlet->room;
 }
 
-/* The fast path: no allocation, no lock, and one indirect call. */
-static inline plait_status pl_send_inline(struct flow *flow, uint64_t tag, plait_buffer buffer,
-                                          struct request *request)
+/* Writes a message as one frame, for which the outlet has room. */
+static inline void pl_send_write_whole(struct flow *flow, uint64_t tag, plait_buffer buffer,
+                                       bool is_inline)
 {
     struct outlet *outlet = flow->link->outlet;
-    pl_copy_small(outlet->body, buffer.data, buffer.size);
-    outlet->commit(outlet, FRAME_TAG_INLINE, tag, buffer.size);
-    pl_count_sent(pl_counters(flow->engine), COUNTERS_INLINE, buffer.size);
+    if (is_inline)
+        pl_copy_small(outlet->body, buffer.data, buffer.size);
+    else
+        memcpy(outlet->body, buffer.data, buffer.size);
+    outlet->commit(outlet, is_inline ? FRAME_TAG_INLINE : FRAME_TAG_EAGER, tag, buffer.size);
+    pl_count_sent(pl_counters(flow->engine), is_inline ? COUNTERS_INLINE : COUNTERS_EAGER,
+                  buffer.size);
     flow->mark = outlet->position;
+}
+
+/* The fast path, on a link where nothing waits: no allocation, no lock, and one indirect call. */
+static inline plait_status pl_send_at_once(struct flow *flow, uint64_t tag, plait_buffer buffer,
+                                           bool is_inline, struct request *request)
+{
+    pl_send_write_whole(flow, tag, buffer, is_inline);
     pl_flow_touch(flow);
-    if (UNLIKELY(outlet->held > 0))
+    if (UNLIKELY(flow->link->outlet->held > 0))
         return pl_send_staged(flow, request);
     pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_SEND);
     return PLAIT_OK;

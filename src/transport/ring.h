@@ -102,8 +102,12 @@ static inline void pl_ring_commit(struct ring_writer *writer, uint32_t type, uin
     outlet->body += span;
     outlet->room -= (ptrdiff_t)span;
     outlet->position += span;
-    if (outlet->room > RING_PREFETCH)
-        pl_prefetch_to_write(record + span + RING_PREFETCH);
+    /* Takes the lines of the next few records, or of one as long as this, before they are needed.
+     */
+    ptrdiff_t ahead = (ptrdiff_t)pl_max(span, RING_PREFETCH);
+    for (ptrdiff_t at = ahead - (ptrdiff_t)span + CACHE_LINE; at <= ahead && at < outlet->room;
+         at += CACHE_LINE)
+        pl_prefetch_to_write(record + span + at);
 }
 
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,

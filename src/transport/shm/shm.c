@@ -10,7 +10,7 @@
 
 static const struct costs costs = {.latency = 300,
                                    .setup = 1500,
-                                   .eager_kib = 200,
+                                   .eager_kib = 270,
                                    .bulk_kib = 120,
                                    .payload_max = RING_PAYLOAD_MAX};
 
