@@ -4,9 +4,8 @@
 #include "link/channel.h"
 
 enum {
-    /* A chunk on a network lane holds up the frames behind it for as long as it takes to send. */
-    PACKET_CHUNK_SIZE = 256 * 1024,
-    CHUNKS_PER_RUN = 4
+    /* One run pushes a chunk, and more while it has sent less than this. */
+    PUSH_BUDGET = 32 * 1024
 };
 
 static struct transfer *transfer_at(struct list *node)
@@ -162,7 +161,7 @@ static size_t push_chunk(struct link *link, const struct transfer *transfer)
     struct connection *connection = link->connection;
     struct outlet *outlet = link->outlet;
     size_t size = pl_min(copy->size - copy->done,
-                         connection->channel ? PACKET_CHUNK_SIZE : link->thresholds->fragment_size);
+                         connection->channel ? PACKET_CHUNK_MAX : link->thresholds->fragment_size);
     if (connection->channel ? connection->lane->busy
                             : !pl_outlet_reserve(outlet, CHUNK_HEADER + size))
         return 0;
@@ -179,9 +178,10 @@ static size_t push_chunk(struct link *link, const struct transfer *transfer)
 static void push(struct link *link)
 {
     struct list *pushing = &link->connection->pushing;
-    for (int i = 0; i < CHUNKS_PER_RUN; i++) {
+    for (size_t sent = 0; sent < PUSH_BUDGET;) {
         struct transfer *transfer = transfer_at(pushing->next);
         size_t size = push_chunk(link, transfer);
+        sent += size;
         transfer->copy.done += size;
         if (transfer->copy.done == transfer->copy.size)
             enter(transfer, TRANSFER_PUSHED);

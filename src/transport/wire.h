@@ -84,6 +84,8 @@ enum {
  *     CHUNK     data for `fetch` at offset `position`, outside the sequence */
 enum packet_kind { PACKET_GREETING = 1, PACKET_FRAMES, PACKET_CHUNK };
 enum { PACKET_WANTS_ACK = 1 };
+/* A chunk holds up the frames behind it while it is sent, 0.8 ms at 10 Gb/s. Chunks of a quarter of
+ * this size cost a tenth of the bandwidth. */
 enum { PACKET_HEADER = 40, PACKET_FRAMES_MAX = 66 * 1024, PACKET_CHUNK_MAX = 1024 * 1024 };
 
 #endif

@@ -14,6 +14,9 @@ enum {
     KEEPALIVE_SECONDS_MAX = 32767
 };
 
+/* Data that waits in the kernel cannot be passed by a frame, and goes cold in the cache. */
+enum { UNSENT_MAX = 128 * 1024 };
+
 static struct loop *loop_of(const struct tcp_lane *lane)
 {
     return &lane->lane.site->loop;
@@ -179,6 +182,7 @@ static void tune(const struct site *site, int fd)
 {
     uint64_t half_timeout = pl_setting(site, SETTING_PEER_TIMEOUT) / 2;
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, whole_seconds(half_timeout));
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL,
                       whole_seconds(half_timeout / KEEPALIVE_PROBES));
