@@ -35,6 +35,8 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                         .help = "Unacknowledged bytes per TCP link"},
     [SETTING_TCP_FAMILY] = {"TCP_FAMILY", SETTING_IS_CHOICE, "any", .choices = families,
                             .help = "Which IP version TCP uses"},
+    [SETTING_TCP_ZERO_COPY] = {"TCP_ZERO_COPY", SETTING_IS_SWITCH, "on", .choices = switches,
+                               .help = "Whether TCP sends large messages without copying them"},
     [SETTING_SHM_BUDGET] = {"SHM_BUDGET", SETTING_IS_SIZE, "1m", .least = "0", .most = "64g",
                             .help = "How much a worker's busy rings may grow in all"},
     [SETTING_SHM_DIRECT] = {"SHM_DIRECT", SETTING_IS_SWITCH, "on", .choices = switches,

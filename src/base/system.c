@@ -2,8 +2,10 @@
 #include "base/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/sockios.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/random.h>
@@ -152,9 +154,10 @@ static bool is_plain(const struct msghdr *message)
 ssize_t pl_sys_send(int fd, const struct msghdr *message)
 {
     const struct iovec *piece = message->msg_iov;
-    ssize_t sent = TEMP_FAILURE_RETRY(is_plain(message)
-                                          ? send(fd, piece->iov_base, piece->iov_len, MSG_NOSIGNAL)
-                                          : sendmsg(fd, message, MSG_NOSIGNAL));
+    int flags = message->msg_flags | MSG_NOSIGNAL;
+    ssize_t sent =
+        TEMP_FAILURE_RETRY(is_plain(message) ? send(fd, piece->iov_base, piece->iov_len, flags)
+                                             : sendmsg(fd, message, flags));
     return sent < 0 ? -errno : sent;
 }
 
@@ -165,4 +168,41 @@ ssize_t pl_sys_receive(int fd, struct msghdr *message)
         TEMP_FAILURE_RETRY(is_plain(message) ? recv(fd, piece->iov_base, piece->iov_len, 0)
                                              : recvmsg(fd, message, MSG_CMSG_CLOEXEC));
     return received < 0 ? -errno : received;
+}
+
+int pl_sys_pipe_open(int *pipe, int size)
+{
+    if (pipe2(pipe, O_CLOEXEC | O_NONBLOCK) != 0)
+        return -errno;
+    fcntl(pipe[1], F_SETPIPE_SZ, size);
+    return 0;
+}
+
+ssize_t pl_sys_pipe_lend(int pipe, const struct iovec *piece)
+{
+    ssize_t lent = TEMP_FAILURE_RETRY(vmsplice(pipe, piece, 1, SPLICE_F_NONBLOCK));
+    return lent < 0 ? -errno : lent;
+}
+
+/* splice has no MSG_NOSIGNAL, so SIGPIPE is blocked, and taken back if this call raised it. That
+ * may be so after any short write. */
+ssize_t pl_sys_pipe_send(int pipe, int socket, size_t size, bool more)
+{
+    sigset_t broken_pipe;
+    sigset_t before;
+    sigset_t pending;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    bool was_blocked = sigismember(&before, SIGPIPE);
+    bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+    unsigned flags = SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0);
+    ssize_t sent = TEMP_FAILURE_RETRY(splice(pipe, NULL, socket, NULL, size, flags));
+    if (sent < 0)
+        sent = -errno;
+    if (sent != (ssize_t)size && sent != -EAGAIN && !was_pending)
+        TEMP_FAILURE_RETRY(sigtimedwait(&broken_pipe, NULL, &(struct timespec){0}));
+    if (!was_blocked)
+        pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+    return sent;
 }

@@ -43,7 +43,13 @@ int pl_sys_set_option(int fd, int level, int name, int value);
 int pl_sys_get_option(int fd, int level, int name, void *value, socklen_t size);
 /* How many written bytes the peer's kernel has not acknowledged. */
 int pl_sys_unacknowledged(int fd);
+/* `msg_flags` may hold MSG_MORE. */
 ssize_t pl_sys_send(int fd, const struct msghdr *message);
 ssize_t pl_sys_receive(int fd, struct msghdr *message);
+
+/* A pipe that carries references to pages, of `size` bytes if the user's quota allows. */
+int pl_sys_pipe_open(int *pipe, int size);
+ssize_t pl_sys_pipe_lend(int pipe, const struct iovec *piece);
+ssize_t pl_sys_pipe_send(int pipe, int socket, size_t size, bool more);
 
 #endif

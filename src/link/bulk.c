@@ -48,6 +48,7 @@ static void enter(struct transfer *transfer, enum transfer_state state)
 static bool enroll(struct link *link, struct transfer *transfer, plait_buffer buffer)
 {
     transfer->link = link;
+    transfer->lent = false;
     transfer->copy = (struct copy){.local = buffer.data, .size = buffer.size};
     pl_list_init(&transfer->node);
     transfer->id = pl_ids_add(&link->links->transfers, transfer);
@@ -139,8 +140,19 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.size = size;
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
+    transfer->lent = link->connection->channel && size >= link->thresholds->lend_min;
     enter(transfer, ticket ? TRANSFER_HELPING : TRANSFER_PUSHING);
     return READ_ON;
+}
+
+static enum writing write_seal(struct operation *operation, struct link *link)
+{
+    struct transfer *transfer = CONTAINER_OF(operation, struct transfer, operation);
+    if (!pl_outlet_reserve(link->outlet, 0))
+        return WRITE_BLOCKED;
+    release(transfer);
+    link->outlet->commit(link->outlet, FRAME_SEAL, transfer->peer_id, 0);
+    return WRITE_STAGED;
 }
 
 static enum reading done_frame(struct link *link, const struct frame *frame)
@@ -149,8 +161,12 @@ static enum reading done_frame(struct link *link, const struct frame *frame)
     /* Its operation still waits if the offer rides in a message that is only partly written. */
     if (transfer && pl_list_linked(&transfer->operation.node))
         return pl_link_refuse(link, "a receipt for a message that has not been sent");
-    if (transfer)
+    if (transfer && transfer->lent) {
+        transfer->operation.write = write_seal;
+        pl_link_submit_urgent(link, &transfer->operation);
+    } else if (transfer) {
         finish(transfer, PLAIT_OK);
+    }
     return READ_ON;
 }
 
@@ -167,7 +183,7 @@ static size_t push_chunk(struct link *link, const struct transfer *transfer)
         return 0;
     if (connection->channel) {
         pl_channel_send_chunk(connection->channel, transfer->peer_id, copy->done,
-                              copy->local + copy->done, size);
+                              copy->local + copy->done, size, transfer->lent);
     } else {
         memcpy(pl_write(outlet->body, CHUNK_HEADER, copy->done), copy->local + copy->done, size);
         outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
@@ -217,6 +233,10 @@ static enum writing write_request(struct operation *operation, struct link *link
         outlet->commit(outlet, FRAME_DONE, transfer->peer_id, 0);
         link->connection->confirmed = outlet->position;
         return WRITE_STAGED;
+    }
+    if (transfer->state == TRANSFER_UNSEALED) {
+        outlet->commit(outlet, FRAME_DONE, transfer->peer_id, 0);
+        return WRITE_LEFT;
     }
     uint8_t *at = pl_write(outlet->body, 8, transfer->copy.size);
     at = pl_write(at, 8, transfer->id);
@@ -322,7 +342,7 @@ static bool is_next(const struct transfer *transfer, uint64_t offset, size_t siz
 
 /* `data` is NULL if it is in place already. */
 static enum reading take_chunk(struct link *link, uint64_t fetch, uint64_t offset,
-                               const uint8_t *data, size_t size)
+                               const uint8_t *data, size_t size, bool lent)
 {
     struct transfer *transfer = find(link, fetch, TRANSFER_FETCHING, TRANSFER_FETCHING);
     if (!transfer || !is_next(transfer, offset, size))
@@ -330,10 +350,25 @@ static enum reading take_chunk(struct link *link, uint64_t fetch, uint64_t offse
     if (data)
         memcpy(transfer->copy.local + offset, data, size);
     transfer->copy.done += size;
-    if (transfer->copy.done == transfer->copy.size) {
+    transfer->lent |= lent;
+    if (transfer->copy.done < transfer->copy.size)
+        return READ_ON;
+    if (transfer->lent) {
+        enter(transfer, TRANSFER_UNSEALED);
+        request(transfer);
+    } else {
         release(transfer);
         confirm(transfer);
     }
+    return READ_ON;
+}
+
+static enum reading seal_frame(struct link *link, const struct frame *frame)
+{
+    struct transfer *transfer = find(link, frame->word, TRANSFER_UNSEALED, TRANSFER_UNSEALED);
+    if (!transfer)
+        return pl_link_refuse(link, "a seal for data that has not come");
+    finish(transfer, PLAIT_OK);
     return READ_ON;
 }
 
@@ -343,7 +378,7 @@ static enum reading chunk_frame(struct link *link, const struct frame *frame)
     uint64_t offset = pl_read(&reader, CHUNK_HEADER);
     if (reader.overrun)
         return pl_link_refuse(link, "a chunk without an offset");
-    return take_chunk(link, frame->word, offset, reader.at, reader.left);
+    return take_chunk(link, frame->word, offset, reader.at, reader.left, false);
 }
 
 bool pl_bulk_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,
@@ -351,7 +386,8 @@ bool pl_bulk_chunk_packet(struct lane *lane, const struct packet *packet, size_t
 {
     struct link *link = lane->link;
     return pl_channel_hear(link->connection->channel, packet) &&
-           take_chunk(link, packet->fetch, packet->position + offset, data, size) != READ_STOP;
+           take_chunk(link, packet->fetch, packet->position + offset, data, size,
+                      packet->flags & PACKET_LENT) != READ_STOP;
 }
 
 uint8_t *pl_bulk_place(struct lane *lane, const struct packet *packet)
@@ -396,6 +432,7 @@ void pl_bulk_handle_frames(frame_handler *handlers)
     handlers[FRAME_FETCH] = fetch_frame;
     handlers[FRAME_CHUNK] = chunk_frame;
     handlers[FRAME_DONE] = done_frame;
+    handlers[FRAME_SEAL] = seal_frame;
 }
 
 void pl_bulk_run(struct link *link)

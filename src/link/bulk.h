@@ -5,8 +5,13 @@
  *                                      <-  FETCH
  *     chunks, or both sides copy directly
  *                                      <-  DONE
+ *     SEAL, if the chunks were lent    ->
  *
- * A direct copy that cannot be made, or fails on the way, starts again as chunks. */
+ * A direct copy that cannot be made, or fails on the way, starts again as chunks.
+ *
+ * Lent chunks are read from the sender's buffer as late as when they are received, and cannot be
+ * called back. So the receiver trusts them only once the sender has confirmed, after DONE, that it
+ * had not taken the buffer back. */
 #ifndef PLAIT_LINK_BULK_H
 #define PLAIT_LINK_BULK_H
 
@@ -28,6 +33,7 @@ enum transfer_state {
     TRANSFER_UNBEGUN,
     TRANSFER_PULLING,
     TRANSFER_FETCHING,
+    TRANSFER_UNSEALED,
     TRANSFER_CONFIRMING
 };
 
@@ -35,6 +41,7 @@ enum transfer_state {
 struct transfer {
     struct operation operation;
     enum transfer_state state;
+    bool lent;
     struct list node;
     struct link *link;
     uint64_t id, peer_id;

@@ -80,7 +80,7 @@ static void send_packet(struct channel *channel, struct packet *packet, const st
     packet->credit = channel->received + channel->window;
     channel->ack_due = false;
     if (channel->probe_due && channel->handed >= channel->probe) {
-        packet->flags = PACKET_WANTS_ACK;
+        packet->flags |= PACKET_WANTS_ACK;
         channel->probe_due = false;
     }
     bool has_frames = packet->kind == PACKET_FRAMES && packet->size > 0;
@@ -208,9 +208,13 @@ uint64_t pl_channel_delivered(const struct channel *channel)
 }
 
 void pl_channel_send_chunk(struct channel *channel, uint64_t fetch, size_t offset, void *data,
-                           size_t size)
+                           size_t size, bool lent)
 {
-    struct packet packet = {.size = size, .kind = PACKET_CHUNK, .position = offset, .fetch = fetch};
+    struct packet packet = {.size = size,
+                            .kind = PACKET_CHUNK,
+                            .flags = lent ? PACKET_LENT : 0,
+                            .position = offset,
+                            .fetch = fetch};
     send_packet(channel, &packet, &(struct iovec){data, size}, 1);
 }
 

@@ -28,7 +28,7 @@ uint64_t pl_channel_delivered(const struct channel *channel);
 
 /* Sends a chunk of a bulk transfer from the caller's buffer, on a lane that is not busy. */
 void pl_channel_send_chunk(struct channel *channel, uint64_t fetch, size_t offset, void *data,
-                           size_t size);
+                           size_t size, bool lent);
 /* Makes the lane let go of the buffer of this transfer. */
 void pl_channel_detach_chunk(struct channel *channel, uint64_t fetch);
 /* Whether frames were the last to fill the lane. */

@@ -95,6 +95,9 @@ void pl_flow_end_send(struct request *request, plait_status status)
 {
     struct flow *flow = request->flow;
     struct completions *completions = &flow->engine->completions;
+    /* Its operation has a position if it was staged. */
+    request->mark = pl_max(request->mark, request->transfer.operation.position);
+    flow->mark = pl_max(flow->mark, request->mark);
     detach(request);
     if (status == PLAIT_OK) {
         pl_request_end(completions, request, status);

@@ -7,19 +7,13 @@ static const uint8_t *unsent(const struct request *request)
                               : request->buffer.data;
 }
 
-static enum writing staged(struct request *request, const struct outlet *outlet)
-{
-    request->mark = request->flow->mark = outlet->position;
-    return WRITE_STAGED;
-}
-
 static enum writing write_whole(struct request *request, struct link *link)
 {
     if (!pl_outlet_reserve(link->outlet, request->buffer.size))
         return WRITE_BLOCKED;
     pl_send_write_whole(request->flow, request->send.tag, request->buffer,
                         request->buffer.size <= link->thresholds->inline_max);
-    return staged(request, link->outlet);
+    return WRITE_STAGED;
 }
 
 /* Ends the send if it fails. */
@@ -63,7 +57,7 @@ static enum writing write_fragments(struct request *request, struct link *link)
         commit_fragment(request, outlet, at, FRAME_TAG_FIRST, request->send.tag, size);
         pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_FRAGMENTS, total);
     }
-    return request->send.synchronous ? WRITE_LEFT : staged(request, outlet);
+    return request->send.synchronous ? WRITE_LEFT : WRITE_STAGED;
 }
 
 static enum writing write_announcement(struct request *request, struct link *link)

@@ -104,7 +104,8 @@ struct lane_ops {
     void (*close)(struct lane *lane);
 
     /* Network lanes. `send` needs a lane that is not busy. If it leaves the lane busy, the pieces
-     * stay in use until `ready`, or until `detach` has copied what is left of them. */
+     * stay in use until `ready`, or until `detach` has copied what is left of them. With
+     * PACKET_LENT, the kernel may go on reading them until the peer has. */
     void (*send)(struct lane *lane, const struct packet *packet, const struct iovec *pieces,
                  size_t count);
     void (*detach)(struct lane *lane);

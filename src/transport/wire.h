@@ -44,6 +44,7 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     FETCH         offer       size:8  fetch:8  place:8  ticket:8
  *     CHUNK         fetch       offset:8  data
  *     DONE          offer       (empty)
+ *     SEAL          fetch       (empty)                   answers the DONE for lent chunks
  *     RETIRE        step        (empty)
  *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
@@ -58,6 +59,7 @@ enum frame_type {
     FRAME_FETCH,
     FRAME_CHUNK,
     FRAME_DONE,
+    FRAME_SEAL,
     FRAME_RETIRE,
     FRAME_TYPE_COUNT
 };
@@ -83,7 +85,10 @@ enum {
  *     FRAMES    whole frames, or none, starting at sequence number `position`
  *     CHUNK     data for `fetch` at offset `position`, outside the sequence */
 enum packet_kind { PACKET_GREETING = 1, PACKET_FRAMES, PACKET_CHUNK };
-enum { PACKET_WANTS_ACK = 1 };
+enum {
+    PACKET_WANTS_ACK = 1,
+    PACKET_LENT = 2 /* a chunk that counts only once its transfer has been sealed */
+};
 /* A chunk holds up the frames behind it while it is sent, 0.8 ms at 10 Gb/s. Chunks of a quarter of
  * this size cost a tenth of the bandwidth. */
 enum { PACKET_HEADER = 40, PACKET_FRAMES_MAX = 66 * 1024, PACKET_CHUNK_MAX = 1024 * 1024 };

@@ -9,6 +9,9 @@
 #include "base/spelling.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <signal.h>
+
 TEST(sizes_are_read_as_people_write_them)
 {
     static const struct {
@@ -171,6 +174,37 @@ TEST(slabs_keep_objects_apart_and_empty_ones_go)
     pl_slabs_close(&slabs);
 }
 
+static bool is_sigpipe_pending(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+}
+
+TEST(lending_to_a_closed_socket_leaves_sigpipe_as_it_was)
+{
+    static char data[100];
+    int sockets[2];
+    int pipe[2];
+    sigset_t broken_pipe;
+    sigset_t mask;
+    signal(SIGPIPE, SIG_DFL);
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+    assert_int_equal(pl_sys_pipe_open(pipe, 4096), 0);
+    pl_sys_close(&sockets[1]);
+    assert_int_equal(pl_sys_pipe_lend(pipe[1], &(struct iovec){data, sizeof data}), sizeof data);
+    assert_int_equal(pl_sys_pipe_send(pipe[0], sockets[0], sizeof data, false), -EPIPE);
+
+    sigprocmask(SIG_BLOCK, &broken_pipe, &mask);
+    assert_false(sigismember(&mask, SIGPIPE));
+    assert_int_equal(pl_sys_pipe_send(pipe[0], sockets[0], sizeof data, false), -EPIPE);
+    assert_false(is_sigpipe_pending());
+    raise(SIGPIPE);
+    assert_int_equal(pl_sys_pipe_send(pipe[0], sockets[0], sizeof data, false), -EPIPE);
+    assert_true(is_sigpipe_pending());
+}
+
 static struct timer *expired[3];
 static size_t expired_count;
 
@@ -212,6 +246,7 @@ int main(void)
         cmocka_unit_test(stale_ids_find_nothing),
         cmocka_unit_test(the_map_keeps_its_nodes_as_it_grows),
         cmocka_unit_test(slabs_keep_objects_apart_and_empty_ones_go),
+        cmocka_unit_test(lending_to_a_closed_socket_leaves_sigpipe_as_it_was),
         cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
  * credits, what is retained, a stream that is cut anywhere, and what is refused. */
 #include "puppet.h"
 
-enum { PATIENCE_MS = 20000 };
+enum { PATIENCE_MS = 20000, OFFER = 99 };
 
 static void acknowledge(struct puppet *puppet, uint64_t position, uint64_t credit, unsigned flags)
 {
@@ -82,12 +82,21 @@ TEST(the_receiver_acknowledges_when_asked_and_in_the_end_unasked)
     assert_true(puppet_hears_nothing(puppet));
 }
 
+static void await_frame(struct puppet *puppet, unsigned type)
+{
+    for (;;) {
+        struct packet packet = puppet_read(puppet);
+        assert_int_equal(packet.kind, PACKET_FRAMES);
+        if (packet.size > 0 && pl_load(puppet->body + 4, 4) == type)
+            return;
+    }
+}
+
 /* Announces a message for the posted receive, and returns the id under which it is fetched. */
 static uint64_t announce(struct puppet *puppet, size_t size)
 {
-    puppet_frame(puppet, FRAME_TAG_ANNOUNCE, 7, (uint64_t[]){size, 99, 0, 0}, 4);
-    while (puppet_read(puppet).size == 0 || pl_load(puppet->body + 4, 4) != FRAME_FETCH)
-        continue;
+    puppet_frame(puppet, FRAME_TAG_ANNOUNCE, 7, (uint64_t[]){size, OFFER, 0, 0}, 4);
+    await_frame(puppet, FRAME_FETCH);
     return pl_load(puppet->body + FRAME_HEADER + 8, 8);
 }
 
@@ -125,6 +134,46 @@ TEST(the_stream_may_be_cut_at_any_byte)
     }
 }
 
+/* Lends all of a message to a posted receive, and returns its fetch once the worker has said DONE.
+ */
+static uint64_t lend(struct puppet *puppet, plait_request *request)
+{
+    static uint8_t data[100];
+    plait_tag_receive(puppet->worker, NULL, 7, PLAIT_TAG_EXACT, plait_bytes(data, sizeof data),
+                      request);
+    uint64_t fetch = announce(puppet, sizeof data);
+    puppet_send(puppet,
+                (struct packet){sizeof data, PACKET_CHUNK, PACKET_LENT, 0, PUPPET_WINDOW, 0, fetch},
+                data);
+    await_frame(puppet, FRAME_DONE);
+    assert_int_equal(plait_wait(puppet->worker, request, 0), PLAIT_PENDING);
+    return fetch;
+}
+
+TEST(lent_data_counts_only_once_it_is_sealed)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    puppet_frame(puppet, FRAME_SEAL, lend(puppet, &request), NULL, 0);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+    lend(puppet, &request);
+    puppet_frame(puppet, FRAME_WITHDRAW, OFFER, NULL, 0);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_ERR_PEER_CLOSED);
+}
+
+TEST(a_withdrawal_takes_the_unfinished_message_even_if_another_has_its_offer)
+{
+    struct puppet *puppet = *state;
+    plait_tag_info info;
+    puppet_frame(puppet, FRAME_TAG_ANNOUNCE, 1, (uint64_t[]){100, OFFER, 0, 0}, 4);
+    puppet_frame(puppet, FRAME_TAG_FIRST, 2, (uint64_t[]){16, OFFER, 0}, 3);
+    puppet_frame(puppet, FRAME_WITHDRAW, OFFER, NULL, 0);
+    puppet_frame(puppet, FRAME_TAG_INLINE, 3, NULL, 0);
+    while (plait_tag_probe(puppet->worker, NULL, 3, PLAIT_TAG_EXACT, &info) == PLAIT_NONE)
+        assert_int_equal(plait_wait(puppet->worker, NULL, PATIENCE_MS), PLAIT_OK);
+    assert_int_equal(plait_tag_probe(puppet->worker, NULL, 2, PLAIT_TAG_EXACT, &info), PLAIT_NONE);
+}
+
 static void send_fault(struct puppet *puppet, unsigned fault)
 {
     static const uint8_t junk[64] = {0xff, 0xff, 0, 0, 1};
@@ -142,6 +191,7 @@ static void send_fault(struct puppet *puppet, unsigned fault)
                   {FRAME_TAG_ANNOUNCE, 1, {100, 0, 0, 0}, 4},
                   {FRAME_FETCH, 1, {8, 1, 4096, 1}, 4},
                   {FRAME_CHUNK, 1, {0, 0}, 2},
+                  {FRAME_SEAL, 1, {0}, 0},
                   {FRAME_RETIRE, RETIRE_AGREE, {0}, 0}};
     if (fault < COUNT_OF(frames)) {
         puppet_frame(puppet, frames[fault].type, frames[fault].word, frames[fault].body,
@@ -167,7 +217,7 @@ static void expect_refusal(struct puppet *puppet, plait_request *request)
 
 TEST(a_peer_that_breaks_the_protocol_loses_its_link)
 {
-    for (unsigned fault = 0; fault < 16; fault++) {
+    for (unsigned fault = 0; fault < 17; fault++) {
         void *own;
         assert_int_equal(puppet_connect(&own), 0);
         struct puppet *puppet = own;
@@ -240,6 +290,8 @@ int main(void)
         CONNECTED(the_sender_stops_at_its_credit_and_at_its_own_window),
         CONNECTED(the_receiver_acknowledges_when_asked_and_in_the_end_unasked),
         CONNECTED(the_stream_may_be_cut_at_any_byte),
+        CONNECTED(lent_data_counts_only_once_it_is_sealed),
+        CONNECTED(a_withdrawal_takes_the_unfinished_message_even_if_another_has_its_offer),
         cmocka_unit_test(a_peer_that_breaks_the_protocol_loses_its_link),
         CONNECTED(a_chunk_cannot_leave_the_receive_buffer),
         DIALED(another_version_is_refused),

@@ -158,6 +158,7 @@ static void close_lane(struct lane *base)
         cool(tcp);
     if (tcp->latest == lane)
         tcp->latest = NULL;
+    pl_tcp_stop_lending(lane);
     pl_watch_close(loop_of(lane), &lane->watch);
     pl_task_defer(loop_of(lane), &lane->task);
 }

@@ -75,28 +75,50 @@ static void advance(struct outgoing *out, size_t written)
     }
 }
 
+/* One system call's worth. `again` is set if the kernel may take more at once. */
+static ssize_t write_some(struct tcp_lane *lane, bool *again)
+{
+    struct outgoing *out = &lane->outgoing;
+    struct msghdr message = {.msg_iov = &out->pieces[out->first], .msg_iovlen = out->count};
+    *again = out->lent;
+    if (out->lent && out->first > 0) {
+        ssize_t written = pl_tcp_lend(lane, message.msg_iov);
+        if (written != -ENOTSUP)
+            return written;
+        out->lent = false;
+    }
+    uint8_t small[GATHER_MAX];
+    struct iovec whole = {small, gather(out, NULL)};
+    if (out->lent) {
+        message.msg_iovlen = 1;
+        message.msg_flags = MSG_MORE;
+    } else if (whole.iov_len <= sizeof small) {
+        gather(out, small);
+        message = (struct msghdr){.msg_iov = &whole, .msg_iovlen = 1};
+    }
+    return pl_sys_send(lane->watch.fd, &message);
+}
+
 bool pl_tcp_write(struct tcp_lane *lane)
 {
     struct outgoing *out = &lane->outgoing;
     if (lane->error || lane->failed)
         return false;
-    uint8_t small[GATHER_MAX];
-    struct iovec whole = {small, gather(out, NULL)};
-    struct msghdr message = {.msg_iov = &out->pieces[out->first], .msg_iovlen = out->count};
-    if (whole.iov_len <= sizeof small) {
-        gather(out, small);
-        message = (struct msghdr){.msg_iov = &whole, .msg_iovlen = 1};
-    }
-    ssize_t written = pl_sys_send(lane->watch.fd, &message);
-    if (written < 0 && written != -EAGAIN) {
-        pl_tcp_break(lane, (int)-written);
-        return false;
-    }
-    if (written > 0) {
+    size_t total = 0;
+    for (bool again = true; again && out->count > 0;) {
+        ssize_t written = write_some(lane, &again);
+        if (written < 0 && written != -EAGAIN) {
+            pl_tcp_break(lane, (int)-written);
+            return false;
+        }
+        if (written <= 0)
+            break;
         advance(out, (size_t)written);
-        lane->lane.counters[LANE_SENT_BYTES] += (uint64_t)written;
-        if (UNLIKELY(lane->connecting))
-            pl_sys_set_option(lane->watch.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+        total += (size_t)written;
+    }
+    lane->lane.counters[LANE_SENT_BYTES] += total;
+    if (UNLIKELY(lane->connecting) && total > 0) {
+        pl_sys_set_option(lane->watch.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
         lane->connecting = false;
     }
     lane->lane.busy = out->count > 0;
@@ -108,7 +130,7 @@ bool pl_tcp_write(struct tcp_lane *lane)
         pl_tcp_watch(lane);
         pl_loop_expect(&lane->lane.site->loop);
     }
-    return written > 0;
+    return total > 0;
 }
 
 void pl_tcp_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
@@ -121,6 +143,7 @@ void pl_tcp_send(struct lane *base, const struct packet *packet, const struct io
     for (size_t i = 0; i < count; i++)
         out->pieces[1 + i] = pieces[i];
     out->first = 0;
+    out->lent = packet->flags & PACKET_LENT;
     out->count = 1 + count;
     base->busy = true;
     pl_tcp_write(lane);
@@ -133,6 +156,8 @@ void pl_tcp_detach(struct lane *base)
     size_t size = gather(out, NULL);
     if (size == 0 || out->detached || lane->error)
         return;
+    pl_tcp_stop_lending(lane);
+    out->lent = false;
     out->detached = malloc(size);
     if (!out->detached) {
         pl_tcp_break(lane, ENOMEM);

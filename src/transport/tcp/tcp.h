@@ -3,7 +3,8 @@
  *     devices.c  finds interfaces, and pairs them with a peer's addresses
  *     tcp.c      listens and dials
  *     lane.c     a connected socket's life, and when it is looked at
- *     packets.c  packets to and from the socket's stream of bytes */
+ *     packets.c  packets to and from the socket's stream of bytes
+ *     lend.c     large chunks, without a copy */
 #ifndef PLAIT_TRANSPORT_TCP_TCP_H
 #define PLAIT_TRANSPORT_TCP_TCP_H
 
@@ -23,6 +24,12 @@ struct tcp_listener {
     uint16_t port;
 };
 
+struct lending {
+    struct tcp_lane *user; /* the pipe's latest; NULL while there is no pipe */
+    int pipe[2];
+    size_t piped;
+};
+
 struct tcp {
     struct transport transport;
     struct poller poller;    /* in the loop while there is a hot lane */
@@ -32,6 +39,7 @@ struct tcp {
     uint64_t streak_sleep;   /* with no sleep since this one */
     unsigned quiet_ticks;
     uint8_t *buffer; /* what is read goes here first; all lanes share it */
+    struct lending lending;
     size_t listener_count;
     struct tcp_listener listeners[];
 };
@@ -41,6 +49,7 @@ struct outgoing {
     uint8_t header[PACKET_HEADER];
     struct iovec pieces[1 + PACKET_PIECES_MAX];
     size_t first, count; /* the pieces that are left */
+    bool lent;           /* its body may go by reference */
     uint8_t *detached;   /* their copy, if any */
 };
 
@@ -105,5 +114,10 @@ size_t pl_tcp_undelivered(struct lane *base);
 bool pl_tcp_write(struct tcp_lane *lane);
 /* Reads and delivers a bounded amount. Returns whether anything happened. */
 bool pl_tcp_read(struct tcp_lane *lane);
+
+/* Writes some of a piece by reference, as pl_sys_send would. -ENOTSUP: it has to be copied. */
+ssize_t pl_tcp_lend(struct tcp_lane *lane, const struct iovec *piece);
+/* Closes the pipe, if this lane was the last to use it. */
+void pl_tcp_stop_lending(struct tcp_lane *lane);
 
 #endif
