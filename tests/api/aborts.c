@@ -119,6 +119,17 @@ static void abort_at_each_stage(struct role *me, enum protocol protocol, bool sy
     }
 }
 
+/* All of a message this short can be on its way, by reference, when its buffer is taken back. */
+static void abort_a_short_rendezvous_at_each_step(struct role *me)
+{
+    connect_roles(me);
+    for (unsigned step = 0; step < 24; step++) {
+        struct message message = {.size = 256 * KIB, .serial = step};
+        run_trial(me,
+                  (struct trial){.victim = message, .count = 1, .posted = true, .steps = step / 2});
+    }
+}
+
 static void abort_inline_sends(struct role *me)
 {
     abort_at_each_stage(me, INLINE, false);
@@ -214,6 +225,7 @@ static void an_abort_cancels_flushes_and_named_receives(struct role *me)
 }
 
 static const struct scenario scenarios[] = {
+    {SCENARIO(abort_a_short_rendezvous_at_each_step)},
     {SCENARIO(abort_inline_sends)},
     {SCENARIO(abort_eager_sends)},
     {SCENARIO(abort_fragmented_sends)},
