@@ -234,6 +234,35 @@ static void a_worker_closes_in_the_middle_of_a_receive(struct role *me)
     assert_ok_or(end_transfer(me, receive), PLAIT_ERR_CANCELED);
 }
 
+/* The answer is waiting when the closer next looks, so the deadline has nothing left to end. */
+static void an_answer_counts_though_it_is_read_after_the_deadline(struct role *me)
+{
+    enum { TIMEOUT_MS = 50 };
+    const struct message message = {.tag = 1, .size = 8, .synchronous = true};
+    connect_roles(me);
+    if (me->index == RECEIVER) {
+        await_message(me, message.tag);
+        meet(me);
+        meet_idle(me);
+        receive_message(me, message);
+        while (plait_progress(me->worker) != 0)
+            continue;
+        meet_idle(me);
+        meet_idle(me);
+        return;
+    }
+    struct transfer *send = start_send(me->endpoint, message);
+    meet(me);
+    struct transfer *closing = start_close(me, me->endpoint, TIMEOUT_MS);
+    assert_true(is_pending(closing));
+    meet_idle(me);
+    meet_idle(me);
+    assert_int_equal(usleep(2 * TIMEOUT_MS * 1000), 0);
+    assert_ok(end_transfer(me, closing));
+    assert_ok(end_transfer(me, send));
+    meet_idle(me);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(exit_after_a_first_message), .separate = true},
     {SCENARIO(exit_after_an_eager_flood), .separate = true},
@@ -250,6 +279,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_worker_closes_with_work_pending), .separate = true},
     {SCENARIO(a_worker_closes_with_work_pending_on_itself), .roles = 1, .separate = true},
     {SCENARIO(a_worker_closes_in_the_middle_of_a_receive), .separate = true},
+    {SCENARIO(an_answer_counts_though_it_is_read_after_the_deadline), .separate = true},
 };
 
 int main(int argc, char **argv)

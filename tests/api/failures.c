@@ -28,15 +28,8 @@ static void assert_all_ended(struct role *me, struct pending pending, plait_stat
 {
     for (size_t i = 0; i < PENDING_KINDS; i++)
         assert_false(is_pending(pending.transfers[i]));
-    /* A send that failed in its own call left the flush nothing to wait for. */
-    bool flushed_nothing = pending.transfers[LARGE_SEND]->started != PLAIT_PENDING;
-    for (size_t i = 0; i < PENDING_KINDS; i++) {
-        plait_status ended = end_transfer(me, pending.transfers[i]);
-        if (i == FLUSH && flushed_nothing)
-            assert_ok_or(ended, status);
-        else
-            assert_status(ended, status);
-    }
+    for (size_t i = 0; i < PENDING_KINDS; i++)
+        assert_status(end_transfer(me, pending.transfers[i]), status);
 }
 
 static void killed_before_the_connect(struct role *me)

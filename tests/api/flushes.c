@@ -136,6 +136,118 @@ static void a_worker_flush_waits_for_every_peer(struct role *me)
     }
 }
 
+/* The peer stays away once it has the earlier message, so it never takes in the later one. */
+static void a_flush_ends_though_a_later_send_is_not_taken_in(struct role *me)
+{
+    const struct message earlier = {.tag = 2, .size = 8, .synchronous = true};
+    connect_roles(me);
+    if (me->index == RECEIVER) {
+        struct transfer *receive = expect_message(me, earlier);
+        meet_idle(me);
+        end_receive(me, receive, earlier);
+        meet_idle(me);
+        meet_idle(me);
+        receive_message(me, small);
+        return;
+    }
+    struct transfer *earlier_send = start_send(me->endpoint, earlier);
+    struct transfer *flush = start_flush(me->endpoint);
+    meet_idle(me);
+    meet_idle(me);
+    struct transfer *later_send = start_send(me->endpoint, small);
+    assert_ok(end_transfer(me, flush));
+    assert_ok(end_transfer(me, earlier_send));
+    meet_idle(me);
+    assert_ok(end_transfer(me, later_send));
+}
+
+enum sequel_kind { FLUSH_ENDPOINT, FLUSH_WORKER, CLOSE_ENDPOINT };
+
+/* An operation that the callback of the first of two sends starts. */
+struct sequel {
+    enum sequel_kind kind;
+    plait_worker *worker;
+    plait_endpoint *endpoint;
+    plait_request request;
+    unsigned send_callbacks;
+    unsigned callbacks;
+};
+
+static void end_sequel(plait_request *request, plait_status status)
+{
+    struct sequel *sequel = request->user_data;
+    assert_ok(status);
+    assert_int_equal(sequel->send_callbacks, 2);
+    sequel->callbacks++;
+}
+
+static plait_status start_sequel(struct sequel *sequel)
+{
+    plait_request_init(&sequel->request, end_sequel, sequel);
+    if (sequel->kind == FLUSH_ENDPOINT)
+        return plait_endpoint_flush(sequel->endpoint, &sequel->request);
+    if (sequel->kind == FLUSH_WORKER)
+        return plait_worker_flush(sequel->worker, &sequel->request);
+    return plait_endpoint_close(sequel->endpoint, PLAIT_FOREVER, &sequel->request);
+}
+
+static void end_send_before_sequel(plait_request *request, plait_status status)
+{
+    struct sequel *sequel = request->user_data;
+    assert_ok(status);
+    if (sequel->send_callbacks++ == 0)
+        assert_status(start_sequel(sequel), PLAIT_PENDING);
+    else
+        assert_status(plait_request_status(&sequel->request), PLAIT_PENDING);
+}
+
+/* Both messages are matched while the sender is away, so both sends end in one progress. */
+static void start_between_two_callbacks(struct role *me, enum sequel_kind kind)
+{
+    enum { SENDS = 2 };
+    connect_roles(me);
+    if (me->index == RECEIVER) {
+        await_message(me, SENDS - 1);
+        meet(me);
+        meet_idle(me);
+        for (uint64_t tag = 0; tag < SENDS; tag++)
+            receive_message(me, (struct message){.tag = tag});
+        while (plait_progress(me->worker) != 0)
+            continue;
+        meet_idle(me);
+        return;
+    }
+    struct sequel sequel = {
+        .kind = kind, .worker = me->worker, .endpoint = open_endpoint(me, RECEIVER, NULL)};
+    plait_request sends[SENDS];
+    for (uint64_t tag = 0; tag < SENDS; tag++) {
+        plait_request_init(&sends[tag], end_send_before_sequel, &sequel);
+        assert_status(plait_tag_send_sync(sequel.endpoint, tag, plait_bytes(NULL, 0), &sends[tag]),
+                      PLAIT_PENDING);
+    }
+    meet(me);
+    meet_idle(me);
+    meet_idle(me);
+    while (sequel.callbacks == 0)
+        advance(me);
+    assert_int_equal(sequel.callbacks, 1);
+}
+
+static void a_flush_in_a_callback_waits_for_due_callbacks(struct role *me)
+{
+    start_between_two_callbacks(me, FLUSH_ENDPOINT);
+}
+
+static void a_worker_flush_in_a_callback_waits_for_due_callbacks(struct role *me)
+{
+    start_between_two_callbacks(me, FLUSH_WORKER);
+}
+
+static void a_close_in_a_callback_waits_for_due_callbacks(struct role *me)
+{
+    start_between_two_callbacks(me, CLOSE_ENDPOINT);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(a_completed_send_needs_no_further_call), .separate = true},
     {SCENARIO(a_completed_burst_needs_no_further_call), .separate = true},
@@ -144,6 +256,10 @@ static const struct scenario scenarios[] = {
     {SCENARIO(flushed_messages_are_there_unmatched)},
     {SCENARIO(a_flush_covers_earlier_sends_of_its_endpoint_alone)},
     {SCENARIO(a_worker_flush_waits_for_every_peer), .roles = 3},
+    {SCENARIO(a_flush_ends_though_a_later_send_is_not_taken_in), .separate = true},
+    {SCENARIO(a_flush_in_a_callback_waits_for_due_callbacks)},
+    {SCENARIO(a_worker_flush_in_a_callback_waits_for_due_callbacks)},
+    {SCENARIO(a_close_in_a_callback_waits_for_due_callbacks)},
 };
 
 int main(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* The table of setups, and the seccomp filter that denies cross-process copy. */
+/* The table of setups, and the seccomp filters that deny cross-process copy and membarrier. */
 #include "support/setup.h"
 
 #include "support/check.h"
@@ -26,6 +26,9 @@ static const struct setup setups[] = {
     {.name = "shm-write-denied", SHM, .denied = {COPY_WRITE, COPY_WRITE}},
     {.name = "shm-sender-denied", SHM, .denied = {COPY_BOTH, 0}},
     {.name = "shm-receiver-denied", SHM, .denied = {0, COPY_BOTH}},
+    {.name = "shm-unfenced", SHM, .unfenced = {true, true}},
+    {.name = "shm-sender-unfenced", SHM, .unfenced = {true, false}},
+    {.name = "shm-receiver-unfenced", SHM, .unfenced = {false, true}},
     {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
     {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
     /* For scenarios that choose the transport themselves. */
@@ -80,4 +83,6 @@ void setup_restrict(const struct setup *setup, unsigned role)
         deny_system_call(SYS_process_vm_readv);
     if (setup->denied[role % 2] & COPY_WRITE)
         deny_system_call(SYS_process_vm_writev);
+    if (setup->unfenced[role % 2])
+        deny_system_call(SYS_membarrier);
 }

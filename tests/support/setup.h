@@ -2,6 +2,8 @@
 #ifndef SUPPORT_SETUP_H
 #define SUPPORT_SETUP_H
 
+#include <stdbool.h>
+
 enum { SETTINGS_MAX = 4 };
 
 /* The directions of cross-process copy. */
@@ -13,6 +15,7 @@ struct setup {
     const char *device;    /* on this device, or NULL if the scenario checks that itself. */
     int family;            /* Of the connections, if it is TCP. */
     unsigned denied[2];    /* The copies that the kernel refuses to even roles, and to odd ones. */
+    bool unfenced[2];      /* Whether it refuses them membarrier. */
     const char *settings[SETTINGS_MAX];
 };
 
