@@ -16,6 +16,7 @@ struct trial {
     bool posted;    /* The receives are waiting. */
     bool racing;    /* The receiver makes progress freely. Otherwise it is away at the abort. */
     unsigned steps; /* Of progress before the abort. */
+    unsigned lone_steps; /* That the sender makes after those. */
 };
 
 static struct message victim(const struct trial *trial, size_t index)
@@ -39,6 +40,8 @@ static void abort_sends(struct role *me, const struct trial *trial)
             plait_progress(me->worker);
     else
         progress_in_lockstep(me, trial->steps);
+    for (unsigned i = 0; i < trial->lone_steps; i++)
+        plait_progress(me->worker);
 
     plait_endpoint_abort(endpoint);
     bool completed[VICTIMS_MAX] = {false};
@@ -120,13 +123,16 @@ static void abort_at_each_stage(struct role *me, enum protocol protocol, bool sy
 }
 
 /* All of a message this short can be on its way, by reference, when its buffer is taken back. */
-static void abort_a_short_rendezvous_at_each_step(struct role *me)
+static void abort_a_short_rendezvous_that_is_under_way(struct role *me)
 {
     connect_roles(me);
-    for (unsigned step = 0; step < 24; step++) {
+    for (unsigned step = 0; step < 12; step++) {
         struct message message = {.size = 256 * KIB, .serial = step};
-        run_trial(me,
-                  (struct trial){.victim = message, .count = 1, .posted = true, .steps = step / 2});
+        run_trial(me, (struct trial){.victim = message,
+                                     .count = 1,
+                                     .posted = true,
+                                     .steps = step % 3,
+                                     .lone_steps = 10});
     }
 }
 
@@ -225,7 +231,7 @@ static void an_abort_cancels_flushes_and_named_receives(struct role *me)
 }
 
 static const struct scenario scenarios[] = {
-    {SCENARIO(abort_a_short_rendezvous_at_each_step)},
+    {SCENARIO(abort_a_short_rendezvous_that_is_under_way)},
     {SCENARIO(abort_inline_sends)},
     {SCENARIO(abort_eager_sends)},
     {SCENARIO(abort_fragmented_sends)},
