@@ -5,6 +5,7 @@
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
+#include <plait/buffer.h>
 #include <plait/context.h>
 #include <plait/endpoint.h>
 #include <plait/request.h>

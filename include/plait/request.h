@@ -49,9 +49,14 @@ const char *plait_request_error(const plait_request *request);
  *  plait_worker_wake was called. */
 plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms);
 
-/** Cancels a receive that no message has matched. PLAIT_OK means that it ends with
- *  PLAIT_ERR_CANCELED: at once if it has no callback, else in the next progress. PLAIT_ERR_BUSY
- *  means that the request is no such receive, and ends, or has ended, as it would have. */
+/** Cancels a receive or a send that has not been matched. The request still ends exactly once.
+ *
+ *  PLAIT_OK: it ends with PLAIT_ERR_CANCELED, at once if it has no callback, else in the next
+ *  progress. PLAIT_PENDING: the peer has heard of the send, and decides in its progress; the send
+ *  ends with PLAIT_ERR_CANCELED if no receive will ever get it, and otherwise as it would have. A
+ *  message that a probe has claimed counts as matched. PLAIT_ERR_BUSY: it is too late, or the
+ * request is of another kind; nothing changes. An eager send that has begun to leave is past
+ * canceling. */
 plait_status plait_cancel(plait_worker *worker, plait_request *request);
 
 #ifdef __cplusplus

@@ -21,7 +21,8 @@ typedef enum plait_status {
     PLAIT_ERR_UNREACHABLE = -8,  /**< No lane to the peer could be chosen or opened. */
     PLAIT_ERR_PEER_LOST = -9,    /**< The peer died, or the lane to it broke. */
     PLAIT_ERR_PEER_CLOSED = -10, /**< The peer closed its worker, or gave up this message. */
-    PLAIT_ERR_PROTOCOL = -11     /**< The peer sent something that Plait does not send. */
+    PLAIT_ERR_PROTOCOL = -11,    /**< The peer sent something that Plait does not send. */
+    PLAIT_ERR_CALLBACK = -12     /**< A layout's pack or unpack callback failed. */
 } plait_status;
 
 /** A few words for a status, such as "peer lost". Never NULL. */

@@ -4,6 +4,7 @@
 #ifndef PLAIT_TAG_H
 #define PLAIT_TAG_H
 
+#include <plait/buffer.h>
 #include <plait/status.h>
 #include <plait/types.h>
 

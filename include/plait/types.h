@@ -27,24 +27,6 @@ typedef uint64_t plait_id;
 /** Timeouts are in milliseconds. This one, like any negative one, never expires. */
 #define PLAIT_FOREVER (-1)
 
-/** Memory to send from or receive into. It belongs to Plait until the operation ends.
- *  Sizes above PTRDIFF_MAX are reserved and refused. */
-typedef struct plait_buffer {
-    void *data;
-    size_t size;
-} plait_buffer;
-
-/** A buffer of `size` contiguous bytes. `data` may be NULL if `size` is 0. Sends only read it. */
-static inline plait_buffer plait_bytes(const void *data, size_t size)
-{
-    union {
-        const void *given;
-        void *kept;
-    } pointer = {data};
-    plait_buffer buffer = {pointer.kept, size};
-    return buffer;
-}
-
 #ifdef __cplusplus
 }
 #endif

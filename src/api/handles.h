@@ -2,6 +2,7 @@
 #ifndef PLAIT_API_HANDLES_H
 #define PLAIT_API_HANDLES_H
 
+#include "base/options.h"
 #include "base/stats.h"
 #include "protocol/flow.h"
 
@@ -26,12 +27,6 @@ struct plait_endpoint {
     plait_error_callback on_error;
     void *user_data;
 };
-
-/* Copies a caller's options, which may be NULL or from an older or newer release, over the zeroed
- * struct `own`. `name` is the struct's, for the error. */
-plait_status pl_read_options(const void *options, void *own, size_t own_size, const char *name);
-/* The other way: fills as much of a caller's struct as it has. Fields unknown here become 0. */
-plait_status pl_write_info(void *info, const void *own, size_t own_size, const char *name);
 
 static inline plait_status pl_fail_null(const char *function, const char *argument)
 {

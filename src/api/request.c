@@ -1,6 +1,7 @@
 /* plait/request.h, but for waiting. */
 #include "api/handles.h"
 #include "protocol/receive.h"
+#include "protocol/send.h"
 
 void plait_request_init(plait_request *request, plait_callback callback, void *user_data)
 {
@@ -32,10 +33,15 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
     struct request *inside = pl_request(request);
     if (!worker || !inside)
         return pl_fail_null(__func__, worker ? "the request" : "the worker");
-    if (inside->state.kind != REQUEST_POSTED || inside->state.phase != REQUEST_RUNNING)
-        return FAIL(PLAIT_ERR_BUSY, "only a receive that no message has matched can be canceled");
-    if (!pl_match_holds(&worker->engine.inbox.posted, &inside->item))
-        return FAIL(PLAIT_ERR_INVALID, "the receive was posted on another worker");
+    bool sends = inside->state.kind == REQUEST_SEND;
+    if (inside->state.phase != REQUEST_RUNNING || (!sends && inside->state.kind != REQUEST_POSTED))
+        return FAIL(PLAIT_ERR_BUSY,
+                    "only a send or a receive that has not matched can be canceled");
+    if (sends ? inside->flow->engine != &worker->engine
+              : !pl_match_holds(&worker->engine.inbox.posted, &inside->item))
+        return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
+    if (sends)
+        return pl_send_cancel(inside);
     pl_receive_end_posted(&worker->engine, inside, PLAIT_ERR_CANCELED, "the receive was canceled");
     return PLAIT_OK;
 }

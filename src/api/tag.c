@@ -3,34 +3,24 @@
 #include "protocol/receive.h"
 #include "protocol/send.h"
 
-static inline bool is_sound(plait_buffer buffer)
-{
-    return buffer.size <= PTRDIFF_MAX && (buffer.data || buffer.size == 0);
-}
-
-/* The error for a call whose request, buffer or other argument is bad. `other` says what is wrong
- * if the first two are not. */
-static OUT_OF_LINE plait_status refuse(plait_request *request, plait_buffer buffer,
-                                       const char *other)
+/* Checks the request, and opens the buffer in it. `fault` is what else is wrong, or NULL. */
+static plait_status prepare(plait_request *request, plait_buffer buffer, bool sends,
+                            const char *fault)
 {
     if (!pl_request_is_idle(request))
         return pl_request_refuse(request);
-    if (is_sound(buffer))
-        pl_set_error("%s", other);
-    else if (buffer.size > PTRDIFF_MAX)
-        pl_set_error("the buffer's size, %zu, is larger than any memory", buffer.size);
-    else
-        pl_set_error("the buffer has a size of %zu, but its data is NULL", buffer.size);
-    return pl_request_reject(pl_request(request), PLAIT_ERR_INVALID);
+    plait_status status = fault ? FAIL(PLAIT_ERR_INVALID, "%s", fault)
+                                : pl_buffer_open(&pl_request(request)->buffer, buffer, sends);
+    return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
 }
 
 static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t tag,
                                              plait_buffer buffer, plait_request *request,
                                              bool synchronous)
 {
-    if (!endpoint || !pl_request_is_idle(request) || !is_sound(buffer))
-        return refuse(request, buffer, "the endpoint is NULL");
-    return pl_send(&endpoint->flow, tag, buffer, synchronous, pl_request(request));
+    plait_status status = prepare(request, buffer, true, endpoint ? NULL : "the endpoint is NULL");
+    return status == PLAIT_OK ? pl_send(&endpoint->flow, tag, synchronous, pl_request(request))
+                              : status;
 }
 
 plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,
@@ -67,19 +57,21 @@ static OUT_OF_LINE plait_status receive_checked(plait_worker *worker, plait_endp
                                                 uint64_t tag, uint64_t mask, plait_buffer buffer,
                                                 plait_request *request)
 {
-    if (fault_of(worker, source) || !pl_request_is_idle(request) || !is_sound(buffer))
-        return refuse(request, buffer, fault_of(worker, source));
-    return pl_receive(&worker->engine, flow_of(source), tag, mask, buffer, pl_request(request));
+    plait_status status = prepare(request, buffer, false, fault_of(worker, source));
+    return status == PLAIT_OK
+               ? pl_receive(&worker->engine, flow_of(source), tag, mask, pl_request(request))
+               : status;
 }
 
 plait_status plait_tag_receive(plait_worker *worker, plait_endpoint *source, uint64_t tag,
                                uint64_t mask, plait_buffer buffer, plait_request *request)
 {
-    if (LIKELY(!fault_of(worker, source) && pl_request_is_idle(request) && is_sound(buffer) &&
-               pl_receive_only_posts(&worker->engine, flow_of(source))))
-        return pl_receive_post(&worker->engine, flow_of(source), tag, mask, buffer,
-                               pl_request(request));
-    return receive_checked(worker, source, tag, mask, buffer, request);
+    if (UNLIKELY(fault_of(worker, source) || !pl_request_is_idle(request) ||
+                 !pl_buffer_is_plain(buffer) ||
+                 !pl_receive_only_posts(&worker->engine, flow_of(source))))
+        return receive_checked(worker, source, tag, mask, buffer, request);
+    pl_buffer_open_plain(&pl_request(request)->buffer, buffer);
+    return pl_receive_post(&worker->engine, flow_of(source), tag, mask, pl_request(request));
 }
 
 const plait_tag_info *plait_request_tag_info(const plait_request *request)
@@ -125,7 +117,8 @@ plait_status plait_tag_claim(plait_worker *worker, plait_endpoint *source, uint6
 plait_status plait_message_receive(plait_worker *worker, plait_message *message,
                                    plait_buffer buffer, plait_request *request)
 {
-    if (!worker || !message || !pl_request_is_idle(request) || !is_sound(buffer))
-        return refuse(request, buffer, worker ? "the message is NULL" : "the worker is NULL");
-    return pl_receive_held(&worker->engine, message, buffer, pl_request(request));
+    const char *fault = worker && !message ? "the message is NULL" : fault_of(worker, NULL);
+    plait_status status = prepare(request, buffer, false, fault);
+    return status == PLAIT_OK ? pl_receive_held(&worker->engine, message, pl_request(request))
+                              : status;
 }

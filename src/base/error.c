@@ -60,6 +60,8 @@ const char *plait_status_text(plait_status status)
         return "peer closed";
     case PLAIT_ERR_PROTOCOL:
         return "protocol violation";
+    case PLAIT_ERR_CALLBACK:
+        return "pack or unpack callback failed";
     }
     return "unknown status";
 }

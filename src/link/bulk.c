@@ -45,11 +45,12 @@ static void enter(struct transfer *transfer, enum transfer_state state)
         pl_link_schedule(transfer->link);
 }
 
-static bool enroll(struct link *link, struct transfer *transfer, plait_buffer buffer)
+static bool enroll(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size)
 {
     transfer->link = link;
     transfer->lent = false;
-    transfer->copy = (struct copy){.local = buffer.data, .size = buffer.size};
+    transfer->buffer = buffer;
+    transfer->copy = (struct copy){.local = buffer->data, .size = size};
     pl_list_init(&transfer->node);
     transfer->id = pl_ids_add(&link->links->transfers, transfer);
     return transfer->id != 0;
@@ -94,16 +95,16 @@ static struct transfer *find(struct link *link, uint64_t id, enum transfer_state
 
 /* The sender's side. */
 
-bool pl_bulk_offer(struct link *link, struct transfer *transfer, plait_buffer buffer,
+bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size,
                    struct offer *offer)
 {
-    if (!enroll(link, transfer, buffer))
+    if (!enroll(link, transfer, buffer, size))
         return false;
     struct lane *lane = lane_of(transfer);
     enter(transfer, TRANSFER_OFFERED);
     *offer = (struct offer){.id = transfer->id};
     if (lane->ops->direct) {
-        offer->place = (uintptr_t)buffer.data;
+        offer->place = (uintptr_t)buffer->data;
         offer->epoch = lane->ops->direct->epoch(lane);
     }
     return true;
@@ -122,6 +123,12 @@ void pl_bulk_withdraw(struct transfer *transfer)
     pl_link_tell(transfer->link, FRAME_WITHDRAW, transfer->id);
 }
 
+/* Otherwise its chunks are frames, and are gathered straight into the outlet. */
+static bool goes_in_packets(const struct transfer *transfer)
+{
+    return transfer->link->connection->channel && transfer->copy.local;
+}
+
 static enum reading fetch_frame(struct link *link, const struct frame *frame)
 {
     struct reader reader = pl_reader(frame->body, frame->size);
@@ -132,7 +139,7 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     const struct direct_ops *direct = link->connection->lane->ops->direct;
     struct transfer *transfer = find(link, frame->word, TRANSFER_OFFERED, TRANSFER_HELPING);
     if (reader.overrun || size == 0 || fetch == 0 || (ticket && !(direct && direct->help)) ||
-        (transfer && size > transfer->copy.size))
+        (transfer && (size > transfer->copy.size || (ticket && !transfer->copy.local))))
         return pl_link_refuse(link, "a request for data that was not offered");
     if (!transfer)
         return READ_ON;
@@ -140,7 +147,7 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.size = size;
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
-    transfer->lent = link->connection->channel && size >= link->thresholds->lend_min;
+    transfer->lent = goes_in_packets(transfer) && size >= link->thresholds->lend_min;
     enter(transfer, ticket ? TRANSFER_HELPING : TRANSFER_PUSHING);
     return READ_ON;
 }
@@ -155,40 +162,63 @@ static enum writing write_seal(struct operation *operation, struct link *link)
     return WRITE_STAGED;
 }
 
-static enum reading done_frame(struct link *link, const struct frame *frame)
+static enum reading take_answer(struct link *link, uint64_t offer, plait_status status)
 {
-    struct transfer *transfer = find(link, frame->word, TRANSFER_OFFERED, TRANSFER_PUSHED);
+    struct transfer *transfer = find(link, offer, TRANSFER_OFFERED, TRANSFER_PUSHED);
     /* Its operation still waits if the offer rides in a message that is only partly written. */
     if (transfer && pl_list_linked(&transfer->operation.node))
-        return pl_link_refuse(link, "a receipt for a message that has not been sent");
-    if (transfer && transfer->lent) {
+        return pl_link_refuse(link, "an answer to a message that has not been sent");
+    if (transfer && transfer->lent && status == PLAIT_OK) {
         transfer->operation.write = write_seal;
         pl_link_submit_urgent(link, &transfer->operation);
     } else if (transfer) {
-        finish(transfer, PLAIT_OK);
+        finish(transfer, status);
     }
     return READ_ON;
 }
 
-/* Returns how many bytes it sent: 0 if the lane has no room. */
-static size_t push_chunk(struct link *link, const struct transfer *transfer)
+static enum reading done_frame(struct link *link, const struct frame *frame)
+{
+    return take_answer(link, frame->word, PLAIT_OK);
+}
+
+static enum reading decline_frame(struct link *link, const struct frame *frame)
+{
+    return take_answer(link, frame->word, PLAIT_ERR_CANCELED);
+}
+
+/* These two return how many bytes they sent: 0 if the lane has no room, or the transfer has ended.
+ */
+static size_t push_packet(struct link *link, const struct transfer *transfer)
 {
     const struct copy *copy = &transfer->copy;
-    struct connection *connection = link->connection;
-    struct outlet *outlet = link->outlet;
-    size_t size = pl_min(copy->size - copy->done,
-                         connection->channel ? PACKET_CHUNK_MAX : link->thresholds->fragment_size);
-    if (connection->channel ? connection->lane->busy
-                            : !pl_outlet_reserve(outlet, CHUNK_HEADER + size))
+    size_t size = pl_min(copy->size - copy->done, PACKET_CHUNK_MAX);
+    if (link->connection->lane->busy)
         return 0;
-    if (connection->channel) {
-        pl_channel_send_chunk(connection->channel, transfer->peer_id, copy->done,
-                              copy->local + copy->done, size, transfer->lent);
-    } else {
-        memcpy(pl_write(outlet->body, CHUNK_HEADER, copy->done), copy->local + copy->done, size);
-        outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
-    }
+    pl_channel_send_chunk(link->connection->channel, transfer->peer_id, copy->done,
+                          copy->local + copy->done, size, transfer->lent);
     return size;
+}
+
+static size_t push_frame(struct link *link, struct transfer *transfer)
+{
+    const struct copy *copy = &transfer->copy;
+    struct outlet *outlet = link->outlet;
+    size_t wanted = copy->size - copy->done;
+    /* `pack` is offered a whole fragment even if the receiver has room for less. */
+    size_t size = pl_min(transfer->buffer->size - copy->done, link->thresholds->fragment_size);
+    if (!pl_outlet_reserve(outlet, CHUNK_HEADER + size))
+        return 0;
+    uint8_t *data = pl_write(outlet->body, CHUNK_HEADER, copy->done);
+    size = pl_min(pl_buffer_read(transfer->buffer, copy->done, data, size), wanted);
+    if (size > 0) {
+        outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
+        return size;
+    }
+    pl_bulk_withdraw(transfer);
+    transfer->operation.end(&transfer->operation, PLAIT_ERR_CALLBACK);
+    pl_link_schedule(link);
+    return 0;
 }
 
 static void push(struct link *link)
@@ -196,12 +226,15 @@ static void push(struct link *link)
     struct list *pushing = &link->connection->pushing;
     for (size_t sent = 0; sent < PUSH_BUDGET;) {
         struct transfer *transfer = transfer_at(pushing->next);
-        size_t size = push_chunk(link, transfer);
+        size_t size =
+            goes_in_packets(transfer) ? push_packet(link, transfer) : push_frame(link, transfer);
+        if (size == 0)
+            return;
         sent += size;
         transfer->copy.done += size;
         if (transfer->copy.done == transfer->copy.size)
             enter(transfer, TRANSFER_PUSHED);
-        if (size == 0 || pl_list_empty(pushing))
+        if (pl_list_empty(pushing))
             return;
     }
     pl_link_schedule(link);
@@ -288,7 +321,7 @@ static void begin_copies(struct link *link)
 }
 
 void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
-                   plait_buffer buffer)
+                   struct buffer *buffer, size_t size)
 {
     struct operation *operation = &transfer->operation;
     pl_list_init(&operation->node);
@@ -296,12 +329,12 @@ void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct of
     operation->expendable = false;
     transfer->link = link;
     transfer->peer_id = offer->id;
-    if (buffer.size == 0) {
+    if (size == 0) {
         confirm(transfer);
-    } else if (!enroll(link, transfer, buffer)) {
+    } else if (!enroll(link, transfer, buffer, size)) {
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a transfer");
         operation->end(operation, link->status);
-    } else if (lane_of(transfer)->ops->direct) {
+    } else if (lane_of(transfer)->ops->direct && buffer->data && offer->place) {
         transfer->copy.remote = offer->place;
         transfer->copy.epoch = offer->epoch;
         enter(transfer, TRANSFER_UNBEGUN);
@@ -348,7 +381,7 @@ static enum reading take_chunk(struct link *link, uint64_t fetch, uint64_t offse
     if (!transfer || !is_next(transfer, offset, size))
         return pl_link_refuse(link, "a chunk that was not asked for");
     if (data)
-        memcpy(transfer->copy.local + offset, data, size);
+        pl_buffer_write(transfer->buffer, offset, data, size);
     transfer->copy.done += size;
     transfer->lent |= lent;
     if (transfer->copy.done < transfer->copy.size)
@@ -394,7 +427,7 @@ uint8_t *pl_bulk_place(struct lane *lane, const struct packet *packet)
 {
     struct transfer *transfer =
         find(lane->link, packet->fetch, TRANSFER_FETCHING, TRANSFER_FETCHING);
-    if (!transfer || packet->position > transfer->copy.done ||
+    if (!transfer || !transfer->copy.local || packet->position > transfer->copy.done ||
         packet->size > transfer->copy.size - packet->position)
         return NULL;
     return transfer->copy.local + packet->position;
@@ -432,6 +465,7 @@ void pl_bulk_handle_frames(frame_handler *handlers)
     handlers[FRAME_FETCH] = fetch_frame;
     handlers[FRAME_CHUNK] = chunk_frame;
     handlers[FRAME_DONE] = done_frame;
+    handlers[FRAME_DECLINE] = decline_frame;
     handlers[FRAME_SEAL] = seal_frame;
 }
 

@@ -7,7 +7,8 @@
  *                                      <-  DONE
  *     SEAL, if the chunks were lent    ->
  *
- * A direct copy that cannot be made, or fails on the way, starts again as chunks.
+ * A direct copy that cannot be made, or fails on the way, starts again as chunks. So does any
+ * transfer with a buffer that is not contiguous.
  *
  * Lent chunks are read from the sender's buffer as late as when they are received, and cannot be
  * called back. So the receiver trusts them only once the sender has confirmed, after DONE, that it
@@ -16,6 +17,7 @@
 #define PLAIT_LINK_BULK_H
 
 #include "link/link.h"
+#include "memory/buffer.h"
 
 /* What a receiver needs in order to fetch. */
 struct offer {
@@ -45,19 +47,21 @@ struct transfer {
     struct list node;
     struct link *link;
     uint64_t id, peer_id;
+    struct buffer *buffer; /* its owner's */
     struct copy copy;
 };
 
-/* Registers a buffer that the peer may fetch, until the peer says DONE. The caller sends the offer.
- * Returns false when memory has run out. */
-bool pl_bulk_offer(struct link *link, struct transfer *transfer, plait_buffer buffer,
+/* Registers the first `size` bytes of a buffer for the peer to fetch, until it says DONE, or
+ * DECLINE, which ends the transfer with PLAIT_ERR_CANCELED. The caller sends the offer. Returns
+ * false when memory has run out. */
+bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size,
                    struct offer *offer);
 /* Takes an offered buffer back at once and tells the peer. It does not end the transfer. */
 void pl_bulk_withdraw(struct transfer *transfer);
 
-/* Fetches the first `buffer.size` bytes of an offer, which may be none, and says DONE. */
+/* Fetches the first `size` bytes of an offer, which may be none, and says DONE. */
 void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
-                   plait_buffer buffer);
+                   struct buffer *buffer, size_t size);
 /* Ends the fetch of an offer that the peer has withdrawn, if there is one. */
 void pl_bulk_withdrawn(struct link *link, uint64_t offer);
 

@@ -101,11 +101,11 @@ void pl_flow_end_send(struct request *request, plait_status status)
     detach(request);
     if (status == PLAIT_OK) {
         pl_request_end(completions, request, status);
-    } else if (pl_link_failed(flow->link)) {
+    } else if (status == flow->link->status) {
         flow->lost = true;
         pl_request_fail(completions, request, status, "%s", pl_link_error(flow->link));
     } else {
-        pl_request_fail(completions, request, status, "cannot send to " PEER_FORMAT ": %s",
+        pl_request_fail(completions, request, status, "a send to " PEER_FORMAT " was given up: %s",
                         pl_link_peer(flow->link), plait_status_text(status));
     }
     advance(flow);

@@ -21,7 +21,7 @@ void pl_flow_abort(struct flow *flow);
 
 /* Adds a request that has started to the pending ones. */
 void pl_flow_add(struct flow *flow, struct request *request);
-/* Ends a pending send. An error is the link's, unless it is PLAIT_ERR_NO_MEMORY. */
+/* Ends a pending send. Only the link's own error makes later flushes fail. */
 void pl_flow_end_send(struct request *request, plait_status status);
 /* As pl_link_reached, for all that the flow has sent. */
 plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices);

@@ -44,27 +44,21 @@ static struct request *match(struct inbox *inbox, const plait_tag_info *info)
     return item ? request_at(item) : NULL;
 }
 
-/* Copies the part of the message at `offset`, as far as the buffer goes. */
-static inline void place(const struct request *request, size_t offset, const uint8_t *data,
-                         size_t size)
-{
-    if (offset < request->buffer.size)
-        pl_copy((uint8_t *)request->buffer.data + offset, data,
-                pl_min(size, request->buffer.size - offset));
-}
-
 static OUT_OF_LINE void end_truncated(struct engine *engine, struct request *request)
 {
     pl_request_fail(&engine->completions, request, PLAIT_ERR_TRUNCATED,
                     "a message of %zu bytes from " PEER_FORMAT
-                    " was cut to the buffer's %zu; probe "
-                    "for its size, or post a larger buffer",
+                    " was cut to the buffer's %zu; probe for its size, or post a larger buffer",
                     request->info.size, request->info.source, request->buffer.size);
 }
 
 static inline void end_received(struct engine *engine, struct request *request)
 {
-    if (UNLIKELY(request->info.size > request->buffer.size))
+    if (UNLIKELY(pl_buffer_failed(&request->buffer)))
+        pl_request_fail(&engine->completions, request, PLAIT_ERR_CALLBACK,
+                        "the unpack callback failed on a message from " PEER_FORMAT,
+                        request->info.source);
+    else if (UNLIKELY(request->info.size > request->buffer.size))
         end_truncated(engine, request);
     else
         pl_request_end(&engine->completions, request, PLAIT_OK);
@@ -81,7 +75,7 @@ static void end_incomplete(struct engine *engine, struct request *request, plait
         pl_request_fail(&engine->completions, request, status,
                         "a message of %zu bytes did not arrive whole: " PEER_FORMAT " %s",
                         request->info.size, request->info.source,
-                        status == PLAIT_ERR_PEER_CLOSED ? "closed its endpoint or its worker first"
+                        status == PLAIT_ERR_PEER_CLOSED ? "gave it up, or closed, first"
                                                         : "was lost first");
 }
 
@@ -100,8 +94,8 @@ static void fetch(struct link *link, struct request *request, const struct offer
                   size_t size)
 {
     pl_request_operation(request, fetch_ended);
-    pl_bulk_fetch(link, &request->transfer, offer,
-                  plait_bytes(request->buffer.data, pl_min(size, request->buffer.size)));
+    pl_bulk_fetch(link, &request->transfer, offer, &request->buffer,
+                  pl_min(size, request->buffer.size));
 }
 
 void pl_receive_end_posted(struct engine *engine, struct request *request, plait_status status,
@@ -130,12 +124,12 @@ plait_status pl_receive_expect(struct flow *source)
 }
 
 plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag, uint64_t mask,
-                        plait_buffer buffer, struct request *request)
+                        struct request *request)
 {
     struct inbox *inbox = &engine->inbox;
     plait_message *message = pl_inbox_find(inbox, pl_receive_pattern(source, tag, mask));
     if (message)
-        return pl_receive_held(engine, message, buffer, request);
+        return pl_receive_held(engine, message, request);
     plait_status status = source ? pl_receive_expect(source) : PLAIT_OK;
     if (engine->links.closing)
         status = FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
@@ -143,7 +137,7 @@ plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag
         status = pl_fail_memory("a posted receive");
     if (status != PLAIT_OK)
         return pl_request_reject(request, status);
-    return pl_receive_post(engine, source, tag, mask, buffer, request);
+    return pl_receive_post(engine, source, tag, mask, request);
 }
 
 /* Held messages. */
@@ -211,23 +205,22 @@ void pl_inbox_claim(struct inbox *inbox, plait_message *message)
     pl_list_append(&inbox->claimed, &message->claimed_node);
 }
 
-plait_status pl_receive_held(struct engine *engine, plait_message *message, plait_buffer buffer,
-                             struct request *request)
+plait_status pl_receive_held(struct engine *engine, plait_message *message, struct request *request)
 {
     pl_request_start(request, REQUEST_MATCHED);
     request->info = message->info;
-    request->buffer = buffer;
     switch ((enum message_state)message->state) {
     case MESSAGE_WHOLE:
-        place(request, 0, message->data, message->info.size);
+        pl_buffer_write(&request->buffer, 0, message->data, message->info.size);
         end_received(engine, request);
         break;
     case MESSAGE_OWED:
-        place(request, 0, message->data, message->info.size);
+        pl_buffer_write(&request->buffer, 0, message->data, message->info.size);
         fetch(message->link, request, &message->offer, 0);
         break;
     case MESSAGE_ARRIVING:
-        place(request, 0, message->data, pl_peer(message->link)->assembly.arrived);
+        pl_buffer_write(&request->buffer, 0, message->data,
+                        pl_peer(message->link)->assembly.arrived);
         pl_peer(message->link)->assembly.request = request;
         pl_peer(message->link)->assembly.message = NULL;
         break;
@@ -263,7 +256,7 @@ static OUT_OF_LINE enum reading whole_frame(struct link *link, const struct fram
     plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
     struct request *request = match(&engine->inbox, &info);
     if (request) {
-        place(request, 0, frame->body, frame->size);
+        pl_buffer_write(&request->buffer, 0, frame->body, frame->size);
         end_received(engine, request);
         return after_match(&engine->inbox);
     }
@@ -280,7 +273,8 @@ static enum reading inline_frame(struct link *link, const struct frame *frame)
     plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
     pl_count_received(pl_counters(engine), COUNTERS_INLINE, info.size);
     struct match_item *item = pl_match_oldest(&engine->inbox.posted, pattern_of(&info));
-    if (UNLIKELY(!item || info.size > SMALL_COPY_MAX || info.size > request_at(item)->buffer.size))
+    if (UNLIKELY(!item || info.size > SMALL_COPY_MAX || info.size > request_at(item)->buffer.size ||
+                 request_at(item)->buffer.layout))
         return whole_frame(link, frame);
     struct request *request = request_at(item);
     take(&engine->inbox, request, &info);
@@ -305,7 +299,7 @@ static enum reading assemble(struct link *link, uint64_t offset, const uint8_t *
     if (!is_assembling(link) || offset != assembly->arrived || size > total - offset)
         return pl_link_refuse(link, "a fragment that continues no message");
     if (request)
-        place(request, offset, data, size);
+        pl_buffer_write(&request->buffer, offset, data, size);
     else if (message)
         pl_copy(message->data + offset, data, size);
     assembly->arrived += size;
@@ -403,6 +397,17 @@ static enum reading withdraw_frame(struct link *link, const struct frame *frame)
     return READ_ON;
 }
 
+/* A sender asks only after the last of the message's frames. */
+static enum reading cancel_frame(struct link *link, const struct frame *frame)
+{
+    plait_message *message = held_under(link, frame->word);
+    if (message && !message->claimed && message->state != MESSAGE_ARRIVING) {
+        discard(&pl_engine(link)->inbox, message);
+        pl_link_tell(link, FRAME_DECLINE, frame->word);
+    }
+    return READ_ON;
+}
+
 void pl_receive_link_lost(struct link *link)
 {
     plait_status status = pl_link_failed(link) ? link->status : PLAIT_ERR_PEER_CLOSED;
@@ -422,6 +427,7 @@ void pl_inbox_open(struct engine *engine)
     handlers[FRAME_FRAGMENT] = fragment_frame;
     handlers[FRAME_TAG_ANNOUNCE] = announce_frame;
     handlers[FRAME_WITHDRAW] = withdraw_frame;
+    handlers[FRAME_CANCEL] = cancel_frame;
     struct inbox *inbox = &engine->inbox;
     inbox->posted.of_receives = true;
     pl_slabs_init(&inbox->small_messages, SMALL_MESSAGE);

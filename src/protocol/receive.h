@@ -48,11 +48,11 @@ void pl_inbox_claim(struct inbox *inbox, plait_message *message);
 /* Connects to a source, so that its failure will show. Returns the error if it has failed. */
 plait_status pl_receive_expect(struct flow *source);
 
-/* These two start an idle request. */
-plait_status pl_receive_held(struct engine *engine, plait_message *message, plait_buffer buffer,
+/* These start an idle request, whose buffer has been opened. */
+plait_status pl_receive_held(struct engine *engine, plait_message *message,
                              struct request *request);
 plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag, uint64_t mask,
-                        plait_buffer buffer, struct request *request);
+                        struct request *request);
 
 /* Whether all that pl_receive would do is post. */
 static inline bool pl_receive_only_posts(const struct engine *engine, const struct flow *source)
@@ -62,10 +62,8 @@ static inline bool pl_receive_only_posts(const struct engine *engine, const stru
 }
 
 static inline plait_status pl_receive_post(struct engine *engine, struct flow *source, uint64_t tag,
-                                           uint64_t mask, plait_buffer buffer,
-                                           struct request *request)
+                                           uint64_t mask, struct request *request)
 {
-    request->buffer = buffer;
     request->flow = source;
     pl_request_set(request, PLAIT_PENDING, REQUEST_RUNNING, REQUEST_POSTED);
     pl_match_append(&engine->inbox.posted, pl_receive_pattern(source, tag, mask), &request->item);

@@ -44,16 +44,16 @@ struct request {
     struct list node; /* in its flow's pending list, and then among the due */
     union {
         struct {
-            plait_buffer buffer;
             struct flow *flow; /* of a receive: its source, or NULL, while it is posted */
             struct match_item item;
+            struct buffer buffer;
             uint64_t
                 mark; /* the link's position after the flow's eager frames, up to this request */
             union {
                 struct {
                     uint64_t tag;
                     size_t sent;
-                    bool synchronous, begun;
+                    bool synchronous, begun, canceling;
                 } send;
                 struct {
                     struct timer deadline;

@@ -9,31 +9,28 @@
 
 #include "protocol/flow.h"
 
-/* Starts an idle request. */
-plait_status pl_send(struct flow *flow, uint64_t tag, plait_buffer buffer, bool synchronous,
-                     struct request *request);
+/* Starts an idle request, whose buffer has been opened. */
+plait_status pl_send(struct flow *flow, uint64_t tag, bool synchronous, struct request *request);
 /* The same for a message that is in the outlet already, but has not left. */
 plait_status pl_send_staged(struct flow *flow, struct request *request);
 /* Takes a pending send's buffer back, and tells the peer to drop what it has of the message. */
 void pl_send_withdraw(struct request *request);
+
+/* As plait_cancel, for a send that is running. */
+plait_status pl_send_cancel(struct request *request);
 
 static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 {
     return size < flow->link->inline_limit && (ptrdiff_t)size < flow->link->outlet->room;
 }
 
-/* Writes a message as one frame, for which the outlet has room. */
-static inline void pl_send_write_whole(struct flow *flow, uint64_t tag, plait_buffer buffer,
-                                       bool is_inline)
+/* Commits a message as one frame, whose body has been filled. */
+static inline void pl_send_commit_whole(struct flow *flow, uint64_t tag, size_t size,
+                                        bool is_inline)
 {
     struct outlet *outlet = flow->link->outlet;
-    if (is_inline)
-        pl_copy_small(outlet->body, buffer.data, buffer.size);
-    else
-        memcpy(outlet->body, buffer.data, buffer.size);
-    outlet->commit(outlet, is_inline ? FRAME_TAG_INLINE : FRAME_TAG_EAGER, tag, buffer.size);
-    pl_count_sent(pl_counters(flow->engine), is_inline ? COUNTERS_INLINE : COUNTERS_EAGER,
-                  buffer.size);
+    outlet->commit(outlet, is_inline ? FRAME_TAG_INLINE : FRAME_TAG_EAGER, tag, size);
+    pl_count_sent(pl_counters(flow->engine), is_inline ? COUNTERS_INLINE : COUNTERS_EAGER, size);
     flow->mark = outlet->position;
 }
 
@@ -41,7 +38,11 @@ static inline void pl_send_write_whole(struct flow *flow, uint64_t tag, plait_bu
 static inline plait_status pl_send_at_once(struct flow *flow, uint64_t tag, plait_buffer buffer,
                                            bool is_inline, struct request *request)
 {
-    pl_send_write_whole(flow, tag, buffer, is_inline);
+    if (is_inline)
+        pl_copy_small(flow->link->outlet->body, buffer.data, buffer.size);
+    else
+        memcpy(flow->link->outlet->body, buffer.data, buffer.size);
+    pl_send_commit_whole(flow, tag, buffer.size, is_inline);
     pl_flow_touch(flow);
     if (UNLIKELY(flow->link->outlet->held > 0))
         return pl_send_staged(flow, request);

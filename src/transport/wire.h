@@ -41,6 +41,8 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     FRAGMENT      offset      data                      continues the latest TAG_FIRST
  *     TAG_ANNOUNCE  tag         size:8  offer:8  place:8  epoch:8
  *     WITHDRAW      offer       (empty)                   0 names the unfinished TAG_FIRST
+ *     CANCEL        offer       (empty)                   asks to drop it, unless it has matched
+ *     DECLINE       offer       (empty)                   it has been dropped
  *     FETCH         offer       size:8  fetch:8  place:8  ticket:8
  *     CHUNK         fetch       offset:8  data
  *     DONE          offer       (empty)
@@ -48,7 +50,8 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     RETIRE        step        (empty)
  *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
- * and are 0 on other lanes; a FETCH without a ticket asks for chunks. */
+ * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
+ * ticket asks for chunks. */
 enum frame_type {
     FRAME_TAG_INLINE = 1,
     FRAME_TAG_EAGER,
@@ -56,6 +59,8 @@ enum frame_type {
     FRAME_FRAGMENT,
     FRAME_TAG_ANNOUNCE,
     FRAME_WITHDRAW,
+    FRAME_CANCEL,
+    FRAME_DECLINE,
     FRAME_FETCH,
     FRAME_CHUNK,
     FRAME_DONE,

@@ -113,7 +113,7 @@ static void a_canceled_receive_takes_no_message(struct role *me)
         end_receive(me, kept, message);
 }
 
-static void cancel_leaves_sends_and_matched_receives(struct role *me)
+static void cancel_leaves_what_has_matched_or_ended(struct role *me)
 {
     struct message message = {.tag = 1, .size = connect_roles(me).of[RENDEZVOUS]};
     struct transfer *transfer;
@@ -122,8 +122,8 @@ static void cancel_leaves_sends_and_matched_receives(struct role *me)
     } else {
         await_message(me, message.tag);
         transfer = expect_message(me, message);
+        assert_status(plait_cancel(me->worker, &transfer->request), PLAIT_ERR_BUSY);
     }
-    assert_status(plait_cancel(me->worker, &transfer->request), PLAIT_ERR_BUSY);
     assert_ok(finish(me, &transfer->request));
     assert_status(plait_cancel(me->worker, &transfer->request), PLAIT_ERR_BUSY);
     if (me->index == SENDER)
@@ -186,7 +186,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_claim_takes_a_message_out_of_matching)},
     {SCENARIO(a_claimed_message_can_be_cut_or_discarded)},
     {SCENARIO(a_canceled_receive_takes_no_message)},
-    {SCENARIO(cancel_leaves_sends_and_matched_receives)},
+    {SCENARIO(cancel_leaves_what_has_matched_or_ended)},
     {SCENARIO(a_posted_receive_waits_for_its_source), .roles = 3, .separate = true},
     {SCENARIO(a_named_source_passes_over_older_messages), .roles = 3, .separate = true},
 };

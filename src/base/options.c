@@ -1,5 +1,10 @@
-/* Structs that carry their size, so that a program and a library of different releases fit. */
-#include "api/handles.h"
+/* Reading and writing the structs of options.h. */
+#include "base/options.h"
+
+#include "base/error.h"
+
+#include <plait/types.h>
+#include <string.h>
 
 enum { OPTIONS_SIZE_MAX = 4096 };
 
