@@ -1,5 +1,10 @@
 /* Endpoints: handles on peer workers. All of a worker's endpoints to one peer share one link, and
- * messages keep their order across them. */
+ * messages keep their order across them.
+ *
+ * An endpoint takes the lowest number that no other of the worker's endpoints to that peer has, and
+ * the peer's endpoint with the same number is its partner. So the first that each side opens are
+ * partners, then the second, and so on. Only streams and the replies to active messages depend on
+ * this. */
 #ifndef PLAIT_ENDPOINT_H
 #define PLAIT_ENDPOINT_H
 

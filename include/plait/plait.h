@@ -5,11 +5,13 @@
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
+#include <plait/am.h>
 #include <plait/buffer.h>
 #include <plait/context.h>
 #include <plait/endpoint.h>
 #include <plait/request.h>
 #include <plait/status.h>
+#include <plait/stream.h>
 #include <plait/tag.h>
 #include <plait/types.h>
 #include <plait/worker.h>

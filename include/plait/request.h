@@ -1,8 +1,9 @@
 /* Requests: the caller's memory in which an operation runs.
  *
- * A call that starts an operation returns PLAIT_OK, PLAIT_PENDING or an error, and stores the same
- * status in the request. Only after PLAIT_PENDING does the callback run: exactly once, from
- * plait_progress, plait_wait or plait_worker_close, and never inside the call that started it.
+ * A call that starts an operation returns PLAIT_OK, PLAIT_PENDING or an error (a stream's receive
+ * also PLAIT_END), and stores the same status in the request. Only after PLAIT_PENDING does the
+ * callback run: exactly once, from plait_progress, plait_wait or plait_worker_close, and never
+ * inside the call that started it.
  *
  * A pending request must not be moved, freed or reused; starting an operation on one returns
  * PLAIT_ERR_BUSY and leaves it as it is. Once it has ended, which includes inside its callback, it

@@ -9,7 +9,8 @@ extern "C" {
 typedef enum plait_status {
     PLAIT_OK = 0,
     PLAIT_PENDING = 1, /**< Started and not yet ended; from plait_worker_arm: work is waiting. */
-    PLAIT_NONE = 2,    /**< A probe found no message. */
+    PLAIT_NONE = 2,    /**< A probe or a borrow found nothing. */
+    PLAIT_END = 3,     /**< A stream has ended cleanly. */
 
     PLAIT_ERR_INVALID = -1,      /**< A bad argument, setting or address. */
     PLAIT_ERR_BUSY = -2,         /**< The object is in use. */

@@ -8,14 +8,22 @@ static void notify(struct task *notice)
     if (!endpoint->on_error)
         return;
     /* The callback may close the endpoint, make progress, and then read the sentence. */
-    link->users++;
+    pl_link_hold(link);
     endpoint->on_error(endpoint, link->status, pl_link_error(link), endpoint->user_data);
-    pl_link_release(link);
+    pl_link_let_go(link);
 }
 
 static void destroy(struct flow *flow)
 {
     free(CONTAINER_OF(flow, plait_endpoint, flow));
+}
+
+plait_endpoint *pl_endpoint_create(struct link *link, bool numbered)
+{
+    plait_endpoint *endpoint = calloc(1, sizeof *endpoint);
+    if (endpoint)
+        pl_flow_open(&endpoint->flow, link, numbered, notify, destroy);
+    return endpoint;
 }
 
 /* Opens an endpoint to `peer`, or if that is NULL, to the linked worker `id`. */
@@ -33,12 +41,11 @@ static plait_status open_endpoint(plait_worker *worker, const struct address *pe
         status = peer ? pl_link_acquire(links, peer, &link) : pl_link_acquire_id(links, id, &link);
     if (status != PLAIT_OK)
         return status;
-    plait_endpoint *endpoint = malloc(sizeof *endpoint);
+    plait_endpoint *endpoint = pl_endpoint_create(link, true);
     if (!endpoint) {
         pl_link_release(link);
         return pl_fail_memory("an endpoint");
     }
-    pl_flow_open(&endpoint->flow, link, notify, destroy);
     endpoint->on_error = own.on_error;
     endpoint->user_data = own.user_data;
     *out = endpoint;

@@ -33,6 +33,27 @@ static inline plait_status pl_fail_null(const char *function, const char *argume
     return FAIL(PLAIT_ERR_INVALID, "%s was given NULL for %s", function, argument);
 }
 
+/* Checks the request, and opens the buffer in it. `fault` is what else is wrong, or NULL. */
+static inline plait_status pl_prepare(plait_request *request, plait_buffer buffer, bool sends,
+                                      const char *fault)
+{
+    if (!pl_request_is_idle(request))
+        return pl_request_refuse(request);
+    plait_status status = fault ? FAIL(PLAIT_ERR_INVALID, "%s", fault)
+                                : pl_buffer_open(&pl_request(request)->buffer, buffer, sends);
+    return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
+}
+
+/* A numbered endpoint takes over one use of the link. Returns NULL when memory has run out. */
+plait_endpoint *pl_endpoint_create(struct link *link, bool numbered);
+
+/* A handler runs in the middle of a run, which cannot be entered again. */
+static inline plait_status pl_fail_in_handler(void)
+{
+    return FAIL(PLAIT_ERR_BUSY, "an active message's handler cannot make progress or close its "
+                                "worker; use a request's callback");
+}
+
 static inline unsigned pl_run_callbacks(plait_worker *worker)
 {
     struct completions *completions = &worker->engine.completions;

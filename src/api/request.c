@@ -2,6 +2,7 @@
 #include "api/handles.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
+#include "protocol/stream.h"
 
 void plait_request_init(plait_request *request, plait_callback callback, void *user_data)
 {
@@ -33,15 +34,24 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
     struct request *inside = pl_request(request);
     if (!worker || !inside)
         return pl_fail_null(__func__, worker ? "the request" : "the worker");
-    bool sends = inside->state.kind == REQUEST_SEND;
-    if (inside->state.phase != REQUEST_RUNNING || (!sends && inside->state.kind != REQUEST_POSTED))
+    struct engine *engine = &worker->engine;
+    switch (inside->state.phase == REQUEST_RUNNING ? inside->state.kind : REQUEST_OTHER) {
+    case REQUEST_SEND:
+        if (inside->flow->engine == engine)
+            return pl_send_cancel(inside);
+        break;
+    case REQUEST_STREAM:
+        if (inside->receive.stream->engine == engine)
+            return pl_stream_cancel(inside);
+        break;
+    case REQUEST_POSTED:
+        if (!pl_match_holds(&engine->inbox.posted, &inside->item))
+            break;
+        pl_receive_end_posted(engine, inside, PLAIT_ERR_CANCELED, "the receive was canceled");
+        return PLAIT_OK;
+    default:
         return FAIL(PLAIT_ERR_BUSY,
                     "only a send or a receive that has not matched can be canceled");
-    if (sends ? inside->flow->engine != &worker->engine
-              : !pl_match_holds(&worker->engine.inbox.posted, &inside->item))
-        return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
-    if (sends)
-        return pl_send_cancel(inside);
-    pl_receive_end_posted(&worker->engine, inside, PLAIT_ERR_CANCELED, "the receive was canceled");
-    return PLAIT_OK;
+    }
+    return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
 }

@@ -3,24 +3,14 @@
 #include "protocol/receive.h"
 #include "protocol/send.h"
 
-/* Checks the request, and opens the buffer in it. `fault` is what else is wrong, or NULL. */
-static plait_status prepare(plait_request *request, plait_buffer buffer, bool sends,
-                            const char *fault)
-{
-    if (!pl_request_is_idle(request))
-        return pl_request_refuse(request);
-    plait_status status = fault ? FAIL(PLAIT_ERR_INVALID, "%s", fault)
-                                : pl_buffer_open(&pl_request(request)->buffer, buffer, sends);
-    return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
-}
-
 static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t tag,
                                              plait_buffer buffer, plait_request *request,
                                              bool synchronous)
 {
-    plait_status status = prepare(request, buffer, true, endpoint ? NULL : "the endpoint is NULL");
-    return status == PLAIT_OK ? pl_send(&endpoint->flow, tag, synchronous, pl_request(request))
-                              : status;
+    plait_status status =
+        pl_prepare(request, buffer, true, endpoint ? NULL : "the endpoint is NULL");
+    struct envelope envelope = {.word = tag, .service = SERVICE_TAG, .synchronous = synchronous};
+    return status == PLAIT_OK ? pl_send(&endpoint->flow, &envelope, pl_request(request)) : status;
 }
 
 plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,
@@ -28,7 +18,9 @@ plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer
 {
     if (LIKELY(endpoint && pl_request_is_idle(request) && (buffer.data || buffer.size == 0) &&
                pl_send_can_inline(&endpoint->flow, buffer.size)))
-        return pl_send_at_once(&endpoint->flow, tag, buffer, true, pl_request(request));
+        return pl_send_at_once(&endpoint->flow,
+                               &(struct envelope){.word = tag, .service = SERVICE_TAG}, buffer,
+                               FORM_INLINE, pl_request(request));
     return send_checked(endpoint, tag, buffer, request, false);
 }
 
@@ -57,7 +49,7 @@ static OUT_OF_LINE plait_status receive_checked(plait_worker *worker, plait_endp
                                                 uint64_t tag, uint64_t mask, plait_buffer buffer,
                                                 plait_request *request)
 {
-    plait_status status = prepare(request, buffer, false, fault_of(worker, source));
+    plait_status status = pl_prepare(request, buffer, false, fault_of(worker, source));
     return status == PLAIT_OK
                ? pl_receive(&worker->engine, flow_of(source), tag, mask, pl_request(request))
                : status;
@@ -118,7 +110,7 @@ plait_status plait_message_receive(plait_worker *worker, plait_message *message,
                                    plait_buffer buffer, plait_request *request)
 {
     const char *fault = worker && !message ? "the message is NULL" : fault_of(worker, NULL);
-    plait_status status = prepare(request, buffer, false, fault);
+    plait_status status = pl_prepare(request, buffer, false, fault);
     return status == PLAIT_OK ? pl_receive_held(&worker->engine, message, pl_request(request))
                               : status;
 }

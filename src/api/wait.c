@@ -11,7 +11,7 @@ enum { RUNS_PER_CLOCK_READ = 128, SPIN_BACKOFF_MAX = 128 };
 
 unsigned plait_progress(plait_worker *worker)
 {
-    return worker ? pl_progress(worker) : 0;
+    return worker && !worker->engine.ams.in_handler ? pl_progress(worker) : 0;
 }
 
 int plait_worker_fd(const plait_worker *worker)
@@ -24,6 +24,8 @@ plait_status plait_worker_arm(plait_worker *worker)
     if (!worker)
         return pl_fail_null(__func__, "the worker");
     struct engine *engine = &worker->engine;
+    if (engine->ams.in_handler)
+        return pl_fail_in_handler();
     bool armed = !pl_completions_due(&engine->completions) && pl_loop_arm(&engine->links.site.loop);
     return armed ? PLAIT_OK : PLAIT_PENDING;
 }
@@ -120,6 +122,8 @@ static OUT_OF_LINE plait_status wait_checked(plait_worker *worker, plait_request
     const struct request *inside = pl_request(request);
     if (!worker)
         return pl_fail_null("plait_wait", "the worker");
+    if (!is_over(inside, 0) && worker->engine.ams.in_handler)
+        return pl_fail_in_handler();
     if (!is_over(inside, 0) && !wait_for(worker, inside, timeout_ms))
         return FAIL(PLAIT_PENDING,
                     "%s within %d ms; wait again, or check that the peer makes progress",

@@ -41,6 +41,8 @@ plait_status plait_worker_close(plait_worker *worker, int timeout_ms)
     if (!worker)
         return PLAIT_OK;
     struct engine *engine = &worker->engine;
+    if (engine->ams.in_handler)
+        return pl_fail_in_handler();
     if (engine->completions.depth > 0)
         return FAIL(PLAIT_ERR_BUSY, "a worker cannot be closed from one of its own callbacks");
     uint64_t deadline = pl_deadline(timeout_ms);

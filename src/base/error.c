@@ -38,6 +38,8 @@ const char *plait_status_text(plait_status status)
         return "pending";
     case PLAIT_NONE:
         return "no message";
+    case PLAIT_END:
+        return "end of stream";
     case PLAIT_ERR_INVALID:
         return "invalid argument";
     case PLAIT_ERR_BUSY:

@@ -270,12 +270,12 @@ static bool deliver_frames(struct link *link, struct reader frames)
     while (frames.left > 0) {
         struct frame frame;
         frame.size = pl_read(&frames, 4);
-        uint32_t type = (uint32_t)pl_read(&frames, 4);
+        frame.type = (uint32_t)pl_read(&frames, 4);
         frame.word = pl_read(&frames, 8);
         frame.body = pl_read_bytes(&frames, frame.size);
         if (frames.overrun)
             pl_link_refuse(link, "a frame that is longer than its packet");
-        if (frames.overrun || pl_deliver_frame(&link->links->site, link, type, &frame) == READ_STOP)
+        if (frames.overrun || pl_deliver_frame(&link->links->site, link, &frame) == READ_STOP)
             return false;
     }
     return true;

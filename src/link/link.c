@@ -67,7 +67,9 @@ static void finish_retiring(struct link *link)
         count(link, LINKS_RETIRED);
     tear_down(link, PLAIT_ERR_PEER_CLOSED, &lanes);
     link->state = LINK_IDLE;
+    link->wanted &= link->users > 0 || !pl_list_empty(&link->queue);
     if ((link->wanted || !pl_list_empty(&lanes)) && pl_link_begin(link)) {
+        link->connection->should_retire = link->wanted && link->users == 0;
         pl_list_move(&link->connection->lanes, &lanes);
         pl_handshake_advance(link);
     }
@@ -97,7 +99,7 @@ static void run(struct task *task)
     case LINK_FAILED:
         break;
     }
-    if (link->users == 0 && (link->state == LINK_IDLE || link->state == LINK_FAILED))
+    if (link->users + link->holds == 0 && (link->state == LINK_IDLE || link->state == LINK_FAILED))
         destroy(link);
 }
 
@@ -166,12 +168,19 @@ void pl_link_release(struct link *link)
 {
     if (--link->users > 0)
         return;
-    link->wanted = false;
+    link->wanted = !pl_list_empty(&link->queue);
     if (link->connection)
         link->connection->should_retire = true;
-    if (link->state == LINK_IDLE)
+    if (link->state == LINK_IDLE && link->holds == 0)
         destroy(link);
     else
+        pl_link_schedule(link);
+}
+
+void pl_link_let_go(struct link *link)
+{
+    if (--link->holds + link->users == 0 &&
+        (link->state != LINK_CONNECTED || link->connection->should_retire))
         pl_link_schedule(link);
 }
 

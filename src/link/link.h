@@ -86,6 +86,8 @@ struct link {
     enum link_state state;
     plait_status status; /* why it failed */
     unsigned users;
+    unsigned
+        holds;   /* keep it from retiring or being freed, but do not make it propose when they go */
     bool wanted; /* a user needs it connected */
     struct list queue;
     struct connection *connection;
@@ -133,6 +135,12 @@ void pl_links_close(struct links *links);
 plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **out);
 plait_status pl_link_acquire_id(struct links *links, plait_id peer, struct link **link);
 void pl_link_release(struct link *link);
+void pl_link_let_go(struct link *link);
+
+static inline void pl_link_hold(struct link *link)
+{
+    link->holds++;
+}
 
 /* Starts connecting, unless it has. */
 void pl_link_connect(struct link *link);
@@ -149,6 +157,8 @@ void pl_link_submit(struct link *link, struct operation *operation);
 void pl_link_submit_urgent(struct link *link, struct operation *operation);
 /* The same for a frame without a body, which needs no operation of the caller's. */
 void pl_link_tell(struct link *link, enum frame_type type, uint64_t word);
+/* The same, but after all that has been submitted, on a link in any state. */
+void pl_link_tell_in_order(struct link *link, enum frame_type type, uint64_t word);
 /* Ends the operation once all that has been committed has left this process. */
 void pl_link_end_when_written(struct link *link, struct operation *operation);
 /* Whether the peer has the frames before `position`, or with `kernel_suffices` its kernel does:

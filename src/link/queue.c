@@ -87,7 +87,8 @@ static void drop_notice(struct operation *operation, plait_status status)
     free(CONTAINER_OF(operation, struct notice, operation));
 }
 
-void pl_link_tell(struct link *link, enum frame_type type, uint64_t word)
+static void tell(struct link *link, enum frame_type type, uint64_t word,
+                 void (*submit)(struct link *, struct operation *))
 {
     struct notice *notice = malloc(sizeof *notice);
     if (!notice) {
@@ -96,7 +97,17 @@ void pl_link_tell(struct link *link, enum frame_type type, uint64_t word)
     }
     *notice = (struct notice){{.write = write_notice, .end = drop_notice}, type, word};
     pl_list_init(&notice->operation.node);
-    pl_link_submit_urgent(link, &notice->operation);
+    submit(link, &notice->operation);
+}
+
+void pl_link_tell(struct link *link, enum frame_type type, uint64_t word)
+{
+    tell(link, type, word, pl_link_submit_urgent);
+}
+
+void pl_link_tell_in_order(struct link *link, enum frame_type type, uint64_t word)
+{
+    tell(link, type, word, pl_link_submit);
 }
 
 void pl_link_recall(struct link *link, struct operation *operation)
@@ -112,7 +123,8 @@ plait_status pl_link_reached(struct link *link, uint64_t position, bool kernel_s
     if (pl_link_failed(link))
         return position <= (kernel_suffices ? link->delivered : link->taken) ? PLAIT_OK
                                                                              : link->status;
-    if (position == 0)
+    /* A link that has retired had delivered everything. */
+    if (position == 0 || !link->outlet)
         return PLAIT_OK;
     struct connection *connection = link->connection;
     /* Shared memory outlives its writer, just as the peer's socket buffer does. */

@@ -9,7 +9,8 @@
 
 static bool is_unused(const struct link *link)
 {
-    return link->users == 0 && pl_list_empty(&link->connection->urgent) && pl_bulk_is_idle(link);
+    return link->users + link->holds == 0 && pl_list_empty(&link->queue) &&
+           pl_list_empty(&link->connection->urgent) && pl_bulk_is_idle(link);
 }
 
 static void enter(struct link *link, enum link_state state)

@@ -13,6 +13,7 @@ struct buffer {
     size_t size;
     const plait_layout *layout;
     /* Set only if it has a layout. */
+    size_t start;               /* where in the layout offset 0 is */
     size_t piece, piece_offset; /* the iov entry that was reached last, and where that starts */
     bool failed;                /* in `unpack` */
 };
@@ -54,9 +55,19 @@ static inline void pl_buffer_write(struct buffer *buffer, size_t offset, const u
         return;
     size = pl_min(size, buffer->size - offset);
     if (UNLIKELY(buffer->layout))
-        pl_buffer_scatter(buffer, offset, from, size);
+        pl_buffer_scatter(buffer, buffer->start + offset, from, size);
     else
         pl_copy(buffer->data + offset, from, size);
+}
+
+/* Makes the buffer start after bytes that have been written. */
+static inline void pl_buffer_skip(struct buffer *buffer, size_t size)
+{
+    buffer->size -= size;
+    if (buffer->layout)
+        buffer->start += size;
+    else
+        buffer->data += size;
 }
 
 static inline bool pl_buffer_failed(const struct buffer *buffer)

@@ -1,8 +1,10 @@
 /* Opening and closing a worker's protocols, and passing a link's end on to them. */
 #include "protocol/engine.h"
 
+#include "protocol/am.h"
 #include "protocol/flow.h"
 #include "protocol/receive.h"
+#include "protocol/stream.h"
 
 static struct flow *flow_at(struct list *node)
 {
@@ -26,16 +28,26 @@ static struct link *create_peer(void)
 
 static void destroy_peer(struct link *link)
 {
+    LIST_EACH (node, &pl_peer(link)->flows)
+        pl_flow_abort(flow_at(node));
     free(pl_peer(link));
 }
 
 static void link_lost(struct link *link)
 {
-    pl_receive_link_lost(link);
-    if (!pl_link_failed(link))
-        return;
+    pl_arrivals_link_lost(link);
+    if (pl_link_failed(link))
+        pl_streams_link_failed(link);
     LIST_EACH (node, &pl_peer(link)->flows)
-        pl_flow_link_failed(flow_at(node));
+        pl_flow_link_lost(flow_at(node));
+}
+
+void pl_engine_serve(struct engine *engine, enum service service, frame_handler handler,
+                     void (*assembled)(struct link *, plait_message *))
+{
+    for (enum form form = FORM_INLINE; form < FORM_COUNT; form++)
+        engine->links.site.frame_handlers[pl_message_type(service, form)] = handler;
+    engine->assembled[service] = assembled;
 }
 
 static const struct link_handlers link_handlers = {create_peer, destroy_peer, link_lost};
@@ -46,7 +58,10 @@ plait_status pl_engine_open(struct engine *engine, const struct inventory *inven
     plait_status status = pl_links_open(&engine->links, inventory, name, &link_handlers);
     pl_completions_init(&engine->completions, &engine->links.site.loop);
     pl_list_init(&engine->unflushed);
+    pl_arrivals_open(engine);
     pl_inbox_open(engine);
+    pl_ams_open(engine);
+    pl_streams_open(engine);
     return status;
 }
 
@@ -54,7 +69,7 @@ void pl_engine_wind_down(struct engine *engine)
 {
     LIST_EACH (node, &engine->links.all)
         LIST_EACH (flow_node, &peer_at(node)->flows)
-            pl_flow_stop_receiving(flow_at(flow_node));
+            pl_flow_wind_down(flow_at(flow_node));
 }
 
 static plait_status peer_settled(struct peer *peer)
@@ -109,5 +124,8 @@ void pl_engine_close(struct engine *engine)
         LIST_EACH (flow_node, &peer_at(node)->flows)
             pl_flow_abort(flow_at(flow_node));
     pl_inbox_close(engine);
+    pl_ams_close(engine);
+    pl_streams_close(engine);
+    pl_slabs_close(&engine->small_messages);
     pl_links_close(&engine->links);
 }

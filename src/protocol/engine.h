@@ -1,8 +1,11 @@
 /* The protocols' state: for a worker, for each of its peers, and for each endpoint.
  *
  *     engine.c   opening and closing, and what a link's end means for each protocol
- *     send.c     a message into frames
- *     receive.c  frames into a posted receive, or into a held message
+ *     send.c     a message of any service into frames
+ *     arrival.c  frames into a request, or into a held message
+ *     receive.c  tagged messages and their receives
+ *     am.c       active messages and their handlers
+ *     streams.c  streams and their endpoints; stream.c, one stream and its receives
  *     flow.c     an endpoint's pending operations: flush, close and abort
  *     flush.c    flushing all of a worker's endpoints */
 #ifndef PLAIT_PROTOCOL_ENGINE_H
@@ -14,13 +17,31 @@
 /* Tagged messages and the receives for them. */
 struct inbox {
     struct match_queue posted, unexpected;
-    struct slabs small_messages;
     struct list claimed;
+};
+
+struct ams {
+    struct am_handler *handlers; /* by id */
+    size_t handler_count;
+    plait_worker *worker; /* for the handlers */
+    bool in_handler;
+    struct list messages;      /* the held payloads */
+    struct list kept, waiting; /* by the user, and for a handler */
+    struct task catch_up;      /* hands over those that wait */
+};
+
+struct streams {
+    struct map by_key;
+    struct list all, ready;
 };
 
 struct engine {
     struct completions completions;
     struct inbox inbox;
+    struct ams ams;
+    struct streams streams;
+    struct slabs small_messages;
+    void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
     struct links links;
 };
@@ -30,7 +51,7 @@ struct engine {
 struct assembly {
     struct request *request;
     plait_message *message;
-    size_t arrived;
+    size_t size, arrived;
     uint64_t offer;
 };
 
@@ -38,8 +59,12 @@ struct peer {
     struct link link;
     struct assembly assembly;
     struct list held;  /* its held messages that still need the link */
-    struct list flows; /* its endpoints */
+    struct list flows; /* its endpoints, by number; then the worker's own for replies, if any */
+    uint32_t numbered; /* how many have a number */
 };
+
+/* The number of a flow that the worker keeps for replies. It does not keep its link in use. */
+#define FLOW_UNNUMBERED UINT32_MAX
 
 /* What one endpoint has sent, and is waiting for. */
 struct flow {
@@ -51,6 +76,9 @@ struct flow {
     struct list peer_node;
     struct task notice; /* tells the owner that the peer has failed */
     void (*destroy)(struct flow *flow);
+    struct stream *stream; /* NULL until it has one */
+    uint64_t soft_mark;    /* as `mark`, for frames that only matter while the peer is there */
+    uint32_t number;
     uint32_t receives; /* posted ones that name it */
     bool lost;         /* a send failed with the link */
     bool closing;
@@ -70,6 +98,15 @@ static inline struct counters *pl_counters(struct engine *engine)
 {
     return &engine->links.site.counters;
 }
+
+static inline struct pattern pl_message_pattern(const plait_tag_info *info)
+{
+    return (struct pattern){info->tag, PLAIT_TAG_EXACT, info->source};
+}
+
+/* Has `handler` take the first frames of a service's messages. `assembled` may be NULL. */
+void pl_engine_serve(struct engine *engine, enum service service, frame_handler handler,
+                     void (*assembled)(struct link *, plait_message *));
 
 /* `engine` is zeroed. Call pl_engine_close afterwards, even if it failed. */
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,

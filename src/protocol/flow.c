@@ -5,29 +5,71 @@
 
 #include "protocol/receive.h"
 #include "protocol/send.h"
+#include "protocol/stream.h"
 
 static struct request *oldest(const struct flow *flow)
 {
     return CONTAINER_OF(flow->pending.next, struct request, node);
 }
 
-void pl_flow_open(struct flow *flow, struct link *link, void (*notify)(struct task *),
-                  void (*destroy)(struct flow *))
+static struct flow *flow_at(struct list *node)
 {
-    *flow = (struct flow){.link = link, .engine = pl_engine(link), .destroy = destroy};
+    return CONTAINER_OF(node, struct flow, peer_node);
+}
+
+struct flow *pl_flow_find(struct link *link, uint32_t number)
+{
+    LIST_EACH (node, &pl_peer(link)->flows)
+        if (flow_at(node)->number >= number)
+            return flow_at(node)->number == number ? flow_at(node) : NULL;
+    return NULL;
+}
+
+/* Gives the flow the lowest free number. Without a gap, that takes no search. */
+static void enlist_numbered(struct peer *peer, struct flow *flow)
+{
+    struct list *before = peer->flows.previous;
+    while (before != &peer->flows && flow_at(before)->number == FLOW_UNNUMBERED)
+        before = before->previous;
+    flow->number = peer->numbered++;
+    if (before != &peer->flows && flow_at(before)->number >= flow->number) {
+        flow->number = 0;
+        for (before = &peer->flows; flow_at(before->next)->number == flow->number;
+             before = before->next)
+            flow->number++;
+    }
+    pl_list_append(before->next, &flow->peer_node);
+}
+
+void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
+                  void (*notify)(struct task *), void (*destroy)(struct flow *))
+{
+    *flow = (struct flow){
+        .link = link, .engine = pl_engine(link), .destroy = destroy, .number = FLOW_UNNUMBERED};
     pl_list_init(&flow->unflushed_node);
     pl_list_init(&flow->pending);
     pl_task_init(&flow->notice, notify);
-    pl_list_append(&pl_peer(link)->flows, &flow->peer_node);
+    if (numbered) {
+        enlist_numbered(pl_peer(link), flow);
+        pl_stream_adopt(flow);
+    } else {
+        pl_list_append(&pl_peer(link)->flows, &flow->peer_node);
+    }
 }
 
 static void destroy(struct flow *flow)
 {
     struct link *link = flow->link;
+    bool numbered = flow->number != FLOW_UNNUMBERED;
+    if (flow->stream)
+        pl_stream_leave(flow->stream);
     pl_list_remove(&flow->unflushed_node);
     pl_list_remove(&flow->peer_node);
     flow->destroy(flow);
-    pl_link_release(link);
+    if (numbered) {
+        pl_peer(link)->numbered--;
+        pl_link_release(link);
+    }
 }
 
 void pl_flow_add(struct flow *flow, struct request *request)
@@ -35,12 +77,19 @@ void pl_flow_add(struct flow *flow, struct request *request)
     request->flow = flow;
     request->mark = flow->mark;
     pl_list_append(&flow->pending, &request->node);
+    pl_link_hold(flow->link);
+}
+
+/* The position that a wait is for. */
+static uint64_t goal(const struct flow *flow, uint64_t mark)
+{
+    return pl_link_failed(flow->link) ? mark : pl_max(mark, flow->soft_mark);
 }
 
 plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices)
 {
     return flow->lost ? flow->link->status
-                      : pl_link_reached(flow->link, flow->mark, kernel_suffices);
+                      : pl_link_reached(flow->link, goal(flow, flow->mark), kernel_suffices);
 }
 
 /* Takes a request out of the flow. It may have been staged after the next one started, which
@@ -52,6 +101,7 @@ static void detach(struct request *request)
         next->mark = pl_max(next->mark, request->mark);
     }
     pl_list_remove(&request->node);
+    pl_link_let_go(request->flow->link);
     if (request->state.kind == REQUEST_CLOSE) {
         pl_timer_stop(&request->close.deadline);
         pl_task_cancel(&request->close.give_up);
@@ -76,7 +126,7 @@ static void advance(struct flow *flow)
         struct operation *operation = &oldest(flow)->transfer.operation;
         if (pl_list_linked(&operation->node))
             return;
-        operation->position = oldest(flow)->mark;
+        operation->position = goal(flow, oldest(flow)->mark);
         plait_status status =
             flow->lost ? flow->link->status : pl_link_await(flow->link, operation);
         if (status == PLAIT_PENDING || !end_oldest_wait(flow, status))
@@ -87,7 +137,8 @@ static void advance(struct flow *flow)
 static void wait_ended(struct operation *operation, plait_status status)
 {
     struct flow *flow = pl_request_of(operation)->flow;
-    if (end_oldest_wait(flow, status))
+    /* After an error, the link is asked again for the hard mark alone. */
+    if (status != PLAIT_OK || end_oldest_wait(flow, status))
         advance(flow);
 }
 
@@ -96,7 +147,9 @@ void pl_flow_end_send(struct request *request, plait_status status)
     struct flow *flow = request->flow;
     struct completions *completions = &flow->engine->completions;
     /* Its operation has a position if it was staged. */
-    request->mark = pl_max(request->mark, request->transfer.operation.position);
+    const struct operation *operation = &request->transfer.operation;
+    uint64_t *mark = operation->expendable ? &flow->soft_mark : &request->mark;
+    *mark = pl_max(*mark, operation->position);
     flow->mark = pl_max(flow->mark, request->mark);
     detach(request);
     if (status == PLAIT_OK) {
@@ -127,30 +180,50 @@ plait_status pl_flow_flush(struct flow *flow, struct request *request)
     if (behind_close) {
         pl_link_recall(flow->link, &last->transfer.operation);
         pl_list_remove(&last->node);
-        pl_flow_add(flow, last);
+        pl_list_append(&flow->pending, &last->node);
     }
     advance(flow);
     return pl_request_started(request);
 }
 
-void pl_flow_stop_receiving(struct flow *flow)
+static void stop_receiving(struct flow *flow)
 {
+    if (flow->closing)
+        return;
     flow->closing = true;
     pl_task_cancel(&flow->notice);
     pl_receive_end_named(flow, PLAIT_ERR_CANCELED,
                          "the endpoint that the receive names was closed");
+    if (flow->stream)
+        pl_stream_stop_receiving(flow->stream);
 }
 
-void pl_flow_link_failed(struct flow *flow)
+void pl_flow_wind_down(struct flow *flow)
 {
-    pl_receive_end_named(flow, flow->link->status, pl_link_error(flow->link));
-    if (!flow->closing)
-        pl_list_append(&flow->engine->completions.notices, &flow->notice.node);
+    if (flow->stream && !flow->closing)
+        pl_stream_wind_down(flow->stream);
+    stop_receiving(flow);
+}
+
+void pl_flow_link_lost(struct flow *flow)
+{
+    if (pl_link_failed(flow->link)) {
+        pl_receive_end_named(flow, flow->link->status, pl_link_error(flow->link));
+        if (!flow->closing && flow->number != FLOW_UNNUMBERED)
+            pl_list_append(&flow->engine->completions.notices, &flow->notice.node);
+        return;
+    }
+    /* It has retired, and positions start again. */
+    flow->mark = flow->soft_mark = 0;
+    LIST_EACH (node, &flow->pending)
+        CONTAINER_OF(node, struct request, node)->mark = 0;
 }
 
 void pl_flow_abort(struct flow *flow)
 {
-    pl_flow_stop_receiving(flow);
+    stop_receiving(flow);
+    /* Named receives may have been posted since a worker began to close. */
+    pl_receive_end_named(flow, PLAIT_ERR_CANCELED, "the worker was closed");
     while (!pl_list_empty(&flow->pending)) {
         struct request *request = oldest(flow);
         detach(request);
@@ -158,11 +231,11 @@ void pl_flow_abort(struct flow *flow)
             pl_send_withdraw(request);
         pl_link_recall(flow->link, &request->transfer.operation);
         if (request->state.kind == REQUEST_CLOSE)
-            pl_request_fail(&flow->engine->completions, request, PLAIT_ERR_TIMEOUT,
-                            "the close timed out before " PEER_FORMAT
-                            " had all that was sent; check "
-                            "that the peer makes progress and receives it",
-                            pl_link_peer(flow->link));
+            pl_request_fail(
+                &flow->engine->completions, request, PLAIT_ERR_TIMEOUT,
+                "the close timed out before " PEER_FORMAT
+                " had all that was sent; check that the peer makes progress and receives it",
+                pl_link_peer(flow->link));
         else
             pl_request_fail(&flow->engine->completions, request, PLAIT_ERR_CANCELED,
                             "the endpoint to " PEER_FORMAT " was closed by force",
@@ -187,7 +260,7 @@ static void deadline_passed(struct timer *timer)
 plait_status pl_flow_close(struct flow *flow, int timeout_ms, struct request *request)
 {
     struct loop *loop = &flow->engine->links.site.loop;
-    pl_flow_stop_receiving(flow);
+    pl_flow_wind_down(flow);
     add_wait(flow, request, REQUEST_CLOSE);
     pl_timer_init(&request->close.deadline, deadline_passed);
     pl_task_init(&request->close.give_up, give_up);

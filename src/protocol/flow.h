@@ -4,9 +4,13 @@
 
 #include "protocol/engine.h"
 
-/* Takes over one use of the link. `notify` runs among the callbacks if the peer fails. */
-void pl_flow_open(struct flow *flow, struct link *link, void (*notify)(struct task *),
-                  void (*destroy)(struct flow *));
+/* A numbered flow takes over one use of the link. `notify` runs among the callbacks if the peer
+ * fails. */
+void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
+                  void (*notify)(struct task *), void (*destroy)(struct flow *));
+
+/* The flow with this number, or NULL. */
+struct flow *pl_flow_find(struct link *link, uint32_t number);
 
 /* These start an idle request. */
 plait_status pl_flow_flush(struct flow *flow, struct request *request);
@@ -25,9 +29,9 @@ void pl_flow_add(struct flow *flow, struct request *request);
 void pl_flow_end_send(struct request *request, plait_status status);
 /* As pl_link_reached, for all that the flow has sent. */
 plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices);
-/* The first step of any close. */
-void pl_flow_stop_receiving(struct flow *flow);
-void pl_flow_link_failed(struct flow *flow);
+/* The first step of a graceful close: ends its stream, and cancels its receives. */
+void pl_flow_wind_down(struct flow *flow);
+void pl_flow_link_lost(struct flow *flow);
 
 static inline void pl_flow_touch(struct flow *flow)
 {

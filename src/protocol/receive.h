@@ -3,29 +3,7 @@
 #ifndef PLAIT_PROTOCOL_RECEIVE_H
 #define PLAIT_PROTOCOL_RECEIVE_H
 
-#include "protocol/engine.h"
-
-enum message_state {
-    MESSAGE_WHOLE,
-    MESSAGE_OWED,      /* whole, and its sender waits to hear that it has matched */
-    MESSAGE_ARRIVING,  /* it is its link's assembly */
-    MESSAGE_ANNOUNCED, /* its data is with the sender */
-    MESSAGE_BROKEN     /* the rest of it will never come */
-};
-
-struct plait_message {
-    plait_tag_info info;
-    struct match_item item;
-    uint8_t state;
-    bool claimed, pooled;
-    int8_t failure; /* why it is broken */
-    /* While it is owed, arriving or announced. */
-    struct link *link;
-    struct list node; /* in the peer's list of held messages */
-    struct offer offer;
-    struct list claimed_node;
-    uint8_t data[];
-};
+#include "protocol/arrival.h"
 
 void pl_inbox_open(struct engine *engine);
 /* Cancels the posted receives. */
@@ -77,6 +55,5 @@ void pl_receive_end_posted(struct engine *engine, struct request *request, plait
                            const char *error);
 /* The same for all that name this source. */
 void pl_receive_end_named(struct flow *source, plait_status status, const char *error);
-void pl_receive_link_lost(struct link *link);
 
 #endif

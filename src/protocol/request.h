@@ -24,6 +24,7 @@ enum request_kind {
     REQUEST_SEND,
     REQUEST_POSTED,  /* a receive that has no message */
     REQUEST_MATCHED, /* one that has: `info` is set */
+    REQUEST_STREAM,  /* a stream's receive: `info.size` counts its bytes */
     REQUEST_FLUSH,
     REQUEST_CLOSE
 };
@@ -35,6 +36,23 @@ struct request_state {
 };
 
 enum { REQUEST_ERROR_MAX = 320 };
+
+struct engine;
+struct request;
+
+/* Called when a request has taken a message's payload, or cannot. `link` may be NULL. */
+typedef void (*taken_handler)(struct engine *engine, struct request *request, plait_status status,
+                              const struct link *link);
+
+/* What a service sends besides the payload. */
+struct envelope {
+    uint64_t word;
+    const void *head;
+    uint16_t head_size;
+    uint8_t service;
+    bool synchronous;
+    bool expendable; /* losing it with the link is no error */
+};
 
 struct request {
     plait_callback callback;
@@ -51,10 +69,15 @@ struct request {
                 mark; /* the link's position after the flow's eager frames, up to this request */
             union {
                 struct {
-                    uint64_t tag;
+                    struct envelope envelope;
                     size_t sent;
-                    bool synchronous, begun, canceling;
+                    bool begun, canceling;
                 } send;
+                struct {
+                    taken_handler taken;
+                    struct stream *stream;
+                    bool all;
+                } receive;
                 struct {
                     struct timer deadline;
                     struct task give_up;

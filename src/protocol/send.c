@@ -1,104 +1,129 @@
 /* Writes messages as frames. The protocol is chosen at the first write, when the lane is known. */
 #include "protocol/send.h"
 
-/* Reads the next bytes into the outlet, and returns how many. If that is fewer than `least`, the
- * send has ended. */
-static size_t fill(struct request *request, uint8_t *to, size_t size, size_t least)
+#include "protocol/stream.h"
+
+static enum form form_of(const struct link *link, const struct envelope *envelope, size_t size)
 {
-    size_t filled = pl_buffer_read(&request->buffer, request->send.sent, to, size);
-    if (filled < least) {
-        pl_send_withdraw(request);
-        pl_flow_end_send(request, PLAIT_ERR_CALLBACK);
-    }
-    return filled;
+    if (size > link->thresholds->fragments_max)
+        return FORM_ANNOUNCE;
+    if (envelope->head_size + size > link->thresholds->eager_max || envelope->synchronous)
+        return FORM_FIRST;
+    return envelope->head_size + size > link->thresholds->inline_max ? FORM_EAGER : FORM_INLINE;
 }
 
-static enum writing write_whole(struct request *request, struct link *link)
+static bool is_unsent(const struct request *request)
 {
+    return request->transfer.state == TRANSFER_NONE && !request->send.begun &&
+           request->transfer.operation.position == 0;
+}
+
+static void call_off(struct request *request)
+{
+    if (request->transfer.state != TRANSFER_NONE)
+        pl_bulk_withdraw(&request->transfer);
+    else if (request->send.begun && request->send.sent < request->buffer.size)
+        pl_link_tell(request->flow->link, FRAME_WITHDRAW, 0);
+}
+
+/* Ends a send while it is being written, when the outlet has room for telling the peer. */
+static enum writing fail(struct request *request, plait_status status)
+{
+    struct flow *flow = request->flow;
+    if (is_unsent(request) && request->send.envelope.service == SERVICE_STREAM)
+        pl_link_tell(flow->link, pl_message_type(SERVICE_STREAM, FORM_INLINE),
+                     pl_stream_word(flow->number, MARK_HOLE));
+    call_off(request);
+    pl_flow_end_send(request, status);
+    return WRITE_LEFT;
+}
+
+static enum writing write_whole(struct request *request, struct link *link, enum form form)
+{
+    const struct envelope *envelope = &request->send.envelope;
     size_t size = request->buffer.size;
-    if (!pl_outlet_reserve(link->outlet, size))
+    if (!pl_outlet_reserve(link->outlet, envelope->head_size + size))
         return WRITE_BLOCKED;
-    if (fill(request, link->outlet->body, size, size) < size)
-        return WRITE_LEFT;
-    pl_send_commit_whole(request->flow, request->send.tag, size,
-                         size <= link->thresholds->inline_max);
+    uint8_t *data = pl_write_bytes(link->outlet->body, envelope->head, envelope->head_size);
+    if (pl_buffer_read(&request->buffer, 0, data, size) < size)
+        return fail(request, PLAIT_ERR_CALLBACK);
+    pl_send_commit_whole(request->flow, envelope, size, form);
     return WRITE_STAGED;
 }
 
-/* Ends the send if it fails. */
-static bool make_offer(struct request *request, size_t size, struct offer *offer)
+static enum writing write_fragment(struct request *request, struct link *link)
 {
-    if (pl_bulk_offer(request->flow->link, &request->transfer, &request->buffer, size, offer))
-        return true;
-    pl_flow_end_send(request, PLAIT_ERR_NO_MEMORY);
-    return false;
-}
-
-/* Writes the next fragment, for which there is room. Returns false if the send has ended. */
-static bool write_fragment(struct request *request, struct link *link, size_t size)
-{
+    const struct envelope *envelope = &request->send.envelope;
     struct outlet *outlet = link->outlet;
     size_t total = request->buffer.size;
     size_t offset = request->send.sent;
     bool first = !request->send.begun;
-    size_t header = first ? FIRST_HEADER : 0;
-    size_t filled = fill(request, outlet->body + header, size, size > 0);
+    size_t before = first ? FIRST_HEADER + envelope->head_size : 0;
+    /* A head travels without data, so that `pack` is always offered a whole fragment. */
+    size_t size =
+        before > FIRST_HEADER ? 0 : pl_min(total - offset, link->thresholds->fragment_size);
+    if (!pl_outlet_reserve(outlet, before + size))
+        return WRITE_BLOCKED;
+    size_t filled = pl_buffer_read(&request->buffer, offset, outlet->body + before, size);
     struct offer offer = {0};
-    if ((filled == 0 && size > 0) ||
-        (first && request->send.synchronous && !make_offer(request, 0, &offer)))
-        return false;
+    if (filled == 0 && size > 0)
+        return fail(request, PLAIT_ERR_CALLBACK);
+    if (first && envelope->synchronous &&
+        !pl_bulk_offer(link, &request->transfer, &request->buffer, 0, &offer))
+        return fail(request, PLAIT_ERR_NO_MEMORY);
     if (first) {
-        pl_write(pl_write(outlet->body, 8, total), 8, offer.id);
+        pl_write_bytes(pl_write(pl_write(outlet->body, 8, total), 8, offer.id), envelope->head,
+                       envelope->head_size);
         pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_FRAGMENTS, total);
     }
     request->send.begun = true;
     request->send.sent += filled;
-    uint32_t type = first ? FRAME_TAG_FIRST : FRAME_FRAGMENT;
+    uint32_t type = first ? pl_message_type(envelope->service, FORM_FIRST) : FRAME_FRAGMENT;
     outlet->commit(outlet, type | (request->send.sent < total ? FRAME_MORE : 0),
-                   first ? request->send.tag : offset, header + filled);
-    return true;
+                   first ? envelope->word : offset, before + filled);
+    return WRITE_STAGED;
 }
 
 static enum writing write_fragments(struct request *request, struct link *link)
 {
-    while (!request->send.begun || request->send.sent < request->buffer.size) {
-        size_t size =
-            pl_min(request->buffer.size - request->send.sent, link->thresholds->fragment_size);
-        if (!pl_outlet_reserve(link->outlet, FIRST_HEADER + size))
-            return WRITE_BLOCKED;
-        if (!write_fragment(request, link, size))
-            return WRITE_LEFT;
-    }
+    do {
+        enum writing writing = write_fragment(request, link);
+        if (writing != WRITE_STAGED)
+            return writing;
+    } while (request->send.sent < request->buffer.size);
     if (request->send.canceling)
         pl_link_tell(link, FRAME_CANCEL, request->transfer.id);
-    return request->send.synchronous ? WRITE_LEFT : WRITE_STAGED;
+    return request->send.envelope.synchronous ? WRITE_LEFT : WRITE_STAGED;
 }
 
 static enum writing write_announcement(struct request *request, struct link *link)
 {
+    const struct envelope *envelope = &request->send.envelope;
     struct outlet *outlet = link->outlet;
+    size_t size = request->buffer.size;
     struct offer offer;
-    if (!pl_outlet_reserve(outlet, ANNOUNCE_SIZE))
+    if (!pl_outlet_reserve(outlet, ANNOUNCE_SIZE + envelope->head_size))
         return WRITE_BLOCKED;
-    if (!make_offer(request, request->buffer.size, &offer))
-        return WRITE_LEFT;
-    uint8_t *at = pl_write(outlet->body, 8, request->buffer.size);
+    if (!pl_bulk_offer(link, &request->transfer, &request->buffer, size, &offer))
+        return fail(request, PLAIT_ERR_NO_MEMORY);
+    uint8_t *at = pl_write(outlet->body, 8, size);
     at = pl_write(at, 8, offer.id);
     at = pl_write(at, 8, offer.place);
-    pl_write(at, 8, offer.epoch);
-    outlet->commit(outlet, FRAME_TAG_ANNOUNCE, request->send.tag, ANNOUNCE_SIZE);
-    pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_RENDEZVOUS, request->buffer.size);
+    at = pl_write(at, 8, offer.epoch);
+    pl_write_bytes(at, envelope->head, envelope->head_size);
+    outlet->commit(outlet, pl_message_type(envelope->service, FORM_ANNOUNCE), envelope->word,
+                   ANNOUNCE_SIZE + envelope->head_size);
+    pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_RENDEZVOUS, size);
     return WRITE_LEFT;
 }
 
 static enum writing write_message(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
-    if (request->buffer.size > link->thresholds->fragments_max)
+    enum form form = form_of(link, &request->send.envelope, request->buffer.size);
+    if (form == FORM_ANNOUNCE)
         return write_announcement(request, link);
-    if (request->buffer.size > link->thresholds->eager_max || request->send.synchronous)
-        return write_fragments(request, link);
-    return write_whole(request, link);
+    return form == FORM_FIRST ? write_fragments(request, link) : write_whole(request, link, form);
 }
 
 static void send_ended(struct operation *operation, plait_status status)
@@ -115,18 +140,20 @@ static struct operation *start(struct flow *flow, struct request *request)
     return pl_request_operation(request, send_ended);
 }
 
-plait_status pl_send(struct flow *flow, uint64_t tag, bool synchronous, struct request *request)
+plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct request *request)
 {
     struct link *link = flow->link;
     plait_buffer buffer = {request->buffer.data, request->buffer.size};
-    if (link->inline_limit > 0 && !request->buffer.layout && !synchronous &&
-        buffer.size <= link->thresholds->eager_max && pl_outlet_reserve(link->outlet, buffer.size))
-        return pl_send_at_once(flow, tag, buffer, buffer.size < link->inline_limit, request);
+    if (link->inline_limit > 0 && !request->buffer.layout && !envelope->expendable) {
+        enum form form = form_of(link, envelope, buffer.size);
+        if (form < FORM_FIRST && pl_outlet_reserve(link->outlet, envelope->head_size + buffer.size))
+            return pl_send_at_once(flow, envelope, buffer, form, request);
+    }
     struct operation *operation = start(flow, request);
     operation->write = write_message;
-    request->send.tag = tag;
+    operation->expendable = envelope->expendable;
+    request->send.envelope = *envelope;
     request->send.sent = 0;
-    request->send.synchronous = synchronous;
     pl_flow_touch(flow);
     pl_link_submit(link, operation);
     return pl_request_started(request);
@@ -140,25 +167,26 @@ plait_status pl_send_staged(struct flow *flow, struct request *request)
 
 void pl_send_withdraw(struct request *request)
 {
-    if (request->transfer.state != TRANSFER_NONE)
-        pl_bulk_withdraw(&request->transfer);
-    else if (request->send.begun && request->send.sent < request->buffer.size)
-        pl_link_tell(request->flow->link, FRAME_WITHDRAW, 0);
+    /* A stream's end comes after its sends, so it has not left either. */
+    if (is_unsent(request) && request->send.envelope.service == SERVICE_STREAM)
+        request->flow->stream->ending = false;
+    call_off(request);
 }
 
 plait_status pl_send_cancel(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
     struct link *link = request->flow->link;
-    if (transfer->state == TRANSFER_OFFERED) {
+    if (transfer->state == TRANSFER_OFFERED && request->send.envelope.service == SERVICE_TAG) {
         /* One whose fragments are still being written asks after the last. */
         if (!request->send.canceling && !pl_list_linked(&transfer->operation.node))
             pl_link_tell(link, FRAME_CANCEL, transfer->id);
         request->send.canceling = true;
         return PLAIT_PENDING;
     }
-    if (transfer->state != TRANSFER_NONE || request->send.begun || transfer->operation.position > 0)
-        return FAIL(PLAIT_ERR_BUSY, "the send has matched, or is eager and has begun to leave");
+    if (!is_unsent(request) || request->send.envelope.service == SERVICE_STREAM)
+        return FAIL(PLAIT_ERR_BUSY,
+                    "the send has matched, has begun to leave, or is part of a stream");
     pl_link_recall(link, &transfer->operation);
     pl_flow_end_send(request, PLAIT_ERR_CANCELED);
     return PLAIT_OK;

@@ -1,4 +1,4 @@
-/* Sending a tagged message. Its size picks one of four protocols:
+/* Sending a message of any service. Its size picks one of four protocols:
  *
  *     inline      one frame that shares a cache line with its header, copied without a call
  *     eager       one frame
@@ -10,7 +10,7 @@
 #include "protocol/flow.h"
 
 /* Starts an idle request, whose buffer has been opened. */
-plait_status pl_send(struct flow *flow, uint64_t tag, bool synchronous, struct request *request);
+plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct request *request);
 /* The same for a message that is in the outlet already, but has not left. */
 plait_status pl_send_staged(struct flow *flow, struct request *request);
 /* Takes a pending send's buffer back, and tells the peer to drop what it has of the message. */
@@ -25,26 +25,30 @@ static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 }
 
 /* Commits a message as one frame, whose body has been filled. */
-static inline void pl_send_commit_whole(struct flow *flow, uint64_t tag, size_t size,
-                                        bool is_inline)
+static inline void pl_send_commit_whole(struct flow *flow, const struct envelope *envelope,
+                                        size_t size, enum form form)
 {
     struct outlet *outlet = flow->link->outlet;
-    outlet->commit(outlet, is_inline ? FRAME_TAG_INLINE : FRAME_TAG_EAGER, tag, size);
-    pl_count_sent(pl_counters(flow->engine), is_inline ? COUNTERS_INLINE : COUNTERS_EAGER, size);
-    flow->mark = outlet->position;
+    outlet->commit(outlet, pl_message_type(envelope->service, form), envelope->word,
+                   envelope->head_size + size);
+    pl_count_sent(pl_counters(flow->engine), COUNTERS_INLINE + form, size);
 }
 
 /* The fast path, on a link where nothing waits: no allocation, no lock, and one indirect call. */
-static inline plait_status pl_send_at_once(struct flow *flow, uint64_t tag, plait_buffer buffer,
-                                           bool is_inline, struct request *request)
+static inline plait_status pl_send_at_once(struct flow *flow, const struct envelope *envelope,
+                                           plait_buffer buffer, enum form form,
+                                           struct request *request)
 {
-    if (is_inline)
-        pl_copy_small(flow->link->outlet->body, buffer.data, buffer.size);
+    struct outlet *outlet = flow->link->outlet;
+    uint8_t *data = pl_write_bytes(outlet->body, envelope->head, envelope->head_size);
+    if (form == FORM_INLINE)
+        pl_copy_small(data, buffer.data, buffer.size);
     else
-        memcpy(flow->link->outlet->body, buffer.data, buffer.size);
-    pl_send_commit_whole(flow, tag, buffer.size, is_inline);
+        pl_copy(data, buffer.data, buffer.size);
+    pl_send_commit_whole(flow, envelope, buffer.size, form);
+    flow->mark = outlet->position;
     pl_flow_touch(flow);
-    if (UNLIKELY(flow->link->outlet->held > 0))
+    if (UNLIKELY(outlet->held > 0))
         return pl_send_staged(flow, request);
     pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_SEND);
     return PLAIT_OK;

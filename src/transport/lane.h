@@ -21,6 +21,7 @@ struct frame {
     uint64_t word;
     const uint8_t *body;
     size_t size;
+    uint32_t type;
 };
 
 enum reading {

@@ -97,7 +97,8 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
         struct frame frame = {
             .word = atomic_load_explicit(pl_ring_label(record) + 1, memory_order_relaxed),
             .body = record + FRAME_HEADER,
-            .size = label & 0xffffff};
+            .size = label & 0xffffff,
+            .type = type};
         size_t span = pl_ring_span(frame.size);
         if (UNLIKELY(span >= (size_t)(reader->end - record))) {
             lane->site->handlers->failed(lane, PLAIT_ERR_PROTOCOL, "a ring record is too long");
@@ -105,7 +106,7 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
             break;
         }
 
-        reading = pl_deliver_frame(lane->site, lane->link, type, &frame);
+        reading = pl_deliver_frame(lane->site, lane->link, &frame);
         reader->next += span;
         reader->position += span;
         if (span > KIB) {

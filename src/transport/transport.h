@@ -119,9 +119,9 @@ void pl_lane_init(struct lane *lane, const struct lane_ops *ops, struct site *si
                   const struct device *device);
 
 static inline enum reading pl_deliver_frame(const struct site *site, struct link *link,
-                                            uint32_t type, const struct frame *frame)
+                                            const struct frame *frame)
 {
-    return site->frame_handlers[type < FRAME_TYPE_COUNT ? type : 0](link, frame);
+    return site->frame_handlers[frame->type < FRAME_TYPE_COUNT ? frame->type : 0](link, frame);
 }
 
 #endif

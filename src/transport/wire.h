@@ -35,12 +35,12 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     size:4  type:4  word:8  body of `size` bytes
  *
  *     type          word        body
- *     TAG_INLINE    tag         data
- *     TAG_EAGER     tag         data
- *     TAG_FIRST     tag         size:8  offer:8  data     `offer` is 0 unless synchronous
- *     FRAGMENT      offset      data                      continues the latest TAG_FIRST
- *     TAG_ANNOUNCE  tag         size:8  offer:8  place:8  epoch:8
- *     WITHDRAW      offer       (empty)                   0 names the unfinished TAG_FIRST
+ *     INLINE        service's   head  data
+ *     EAGER         service's   head  data
+ *     FIRST         service's   size:8  offer:8  head  data    `offer` is 0 unless synchronous
+ *     ANNOUNCE      service's   size:8  offer:8  place:8  epoch:8  head
+ *     FRAGMENT      offset      data                      continues the latest FIRST
+ *     WITHDRAW      offer       (empty)                   0 names the unfinished FIRST
  *     CANCEL        offer       (empty)                   asks to drop it, unless it has matched
  *     DECLINE       offer       (empty)                   it has been dropped
  *     FETCH         offer       size:8  fetch:8  place:8  ticket:8
@@ -49,15 +49,26 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     SEAL          fetch       (empty)                   answers the DONE for lent chunks
  *     RETIRE        step        (empty)
  *
+ * The first four are the forms of a message, and each service has its own four types:
+ *
+ *     TAG     the word is the tag
+ *     AM      id:2  head's size:2  endpoint's number:4; the head is the user's header
+ *     STREAM  endpoint's number:4  mark:4; a mark is an INLINE without data
+ *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
  * ticket asks for chunks. */
+enum service { SERVICE_TAG, SERVICE_AM, SERVICE_STREAM, SERVICE_COUNT };
+enum form { FORM_INLINE, FORM_EAGER, FORM_FIRST, FORM_ANNOUNCE, FORM_COUNT };
+enum stream_mark {
+    MARK_NONE,
+    MARK_END,
+    MARK_BREAK, /* the end, after an abort */
+    MARK_HOLE   /* a send has failed here */
+};
 enum frame_type {
-    FRAME_TAG_INLINE = 1,
-    FRAME_TAG_EAGER,
-    FRAME_TAG_FIRST,
-    FRAME_FRAGMENT,
-    FRAME_TAG_ANNOUNCE,
+    FRAME_MESSAGE = 1, /* plus FORM_COUNT times the service, plus the form */
+    FRAME_FRAGMENT = FRAME_MESSAGE + SERVICE_COUNT * FORM_COUNT,
     FRAME_WITHDRAW,
     FRAME_CANCEL,
     FRAME_DECLINE,
@@ -68,6 +79,12 @@ enum frame_type {
     FRAME_RETIRE,
     FRAME_TYPE_COUNT
 };
+
+static inline enum frame_type pl_message_type(enum service service, enum form form)
+{
+    return (enum frame_type)(FRAME_MESSAGE + FORM_COUNT * service + form);
+}
+
 enum retire_step { RETIRE_PROPOSE = 1, RETIRE_AGREE, RETIRE_DECLINE };
 enum {
     FRAME_HEADER = 16,

@@ -78,7 +78,7 @@ plait_status finish(struct role *me, plait_request *request)
         advance(me);
     plait_status status = plait_wait(me->worker, request, PLAIT_FOREVER);
     assert_status(plait_request_status(request), status);
-    if (status == PLAIT_OK)
+    if (status >= 0)
         assert_string_equal(plait_request_error(request), "");
     else
         assert_contains(plait_request_error(request), " ");

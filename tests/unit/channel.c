@@ -3,6 +3,13 @@
 #include "puppet.h"
 
 enum { PATIENCE_MS = 20000, OFFER = 99 };
+enum {
+    FRAME_TAG_INLINE = 1,
+    FRAME_TAG_FIRST = 3,
+    FRAME_TAG_ANNOUNCE = 4,
+    FRAME_AM_INLINE = 5,
+    FRAME_STREAM_INLINE = 9
+};
 
 static void acknowledge(struct puppet *puppet, uint64_t position, uint64_t credit, unsigned flags)
 {
@@ -192,6 +199,9 @@ static void send_fault(struct puppet *puppet, unsigned fault)
                   {FRAME_FETCH, 1, {8, 1, 4096, 1}, 4},
                   {FRAME_CHUNK, 1, {0, 0}, 2},
                   {FRAME_SEAL, 1, {0}, 0},
+                  {FRAME_AM_INLINE, 9 << 16, {0}, 1},
+                  {FRAME_STREAM_INLINE, 0, {0}, 0},
+                  {FRAME_STREAM_INLINE, UINT64_C(9) << 32, {0}, 0},
                   {FRAME_RETIRE, RETIRE_AGREE, {0}, 0}};
     if (fault < COUNT_OF(frames)) {
         puppet_frame(puppet, frames[fault].type, frames[fault].word, frames[fault].body,
@@ -217,7 +227,7 @@ static void expect_refusal(struct puppet *puppet, plait_request *request)
 
 TEST(a_peer_that_breaks_the_protocol_loses_its_link)
 {
-    for (unsigned fault = 0; fault < 17; fault++) {
+    for (unsigned fault = 0; fault < 20; fault++) {
         void *own;
         assert_int_equal(puppet_connect(&own), 0);
         struct puppet *puppet = own;

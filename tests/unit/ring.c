@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "transport/ring.h"
 
-enum { AREA = 128 * 1024, FRAMES = 30000, TYPE = FRAME_TAG_EAGER };
+enum { AREA = 128 * 1024, FRAMES = 30000, TYPE = FRAME_CHUNK };
 
 static struct {
     _Alignas(CACHE_LINE) uint8_t area[AREA];

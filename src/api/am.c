@@ -1,0 +1,86 @@
+/* plait/am.h. */
+#include "protocol/am.h"
+#include "api/handles.h"
+#include "protocol/send.h"
+
+static const char bad_id[] = "the id is above PLAIT_AM_ID_MAX, which is 65535";
+
+plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_handler handler,
+                                  void *user_data)
+{
+    if (!worker)
+        return pl_fail_null(__func__, "the worker");
+    if (id > PLAIT_AM_ID_MAX)
+        return FAIL(PLAIT_ERR_INVALID, "%s", bad_id);
+    worker->engine.ams.worker = worker;
+    return pl_am_set_handler(&worker->engine, id, handler, user_data);
+}
+
+static const char *fault_of(const plait_endpoint *endpoint, unsigned id, const void *header,
+                            size_t header_size)
+{
+    if (!endpoint)
+        return "the endpoint is NULL";
+    if (id > PLAIT_AM_ID_MAX)
+        return bad_id;
+    if (header_size > PLAIT_AM_HEADER_MAX)
+        return "the header is longer than PLAIT_AM_HEADER_MAX, which is 4096; put the rest in the "
+               "payload";
+    return !header && header_size > 0 ? "the header has a size, but is NULL" : NULL;
+}
+
+plait_status plait_am_send(plait_endpoint *endpoint, unsigned id, const void *header,
+                           size_t header_size, plait_buffer payload, plait_request *request)
+{
+    plait_status status =
+        pl_prepare(request, payload, true, fault_of(endpoint, id, header, header_size));
+    if (status != PLAIT_OK)
+        return status;
+    struct envelope envelope = {.word = pl_am_word(id, header_size, endpoint->flow.number),
+                                .head = header,
+                                .head_size = (uint16_t)header_size,
+                                .service = SERVICE_AM};
+    return pl_send(&endpoint->flow, &envelope, pl_request(request));
+}
+
+plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait_am **kept)
+{
+    if (!worker || !am || !kept)
+        return pl_fail_null(__func__, "the worker, the message or the place of the kept one");
+    struct am *copy = pl_am_keep(&worker->engine, pl_am(am));
+    *kept = copy ? &copy->seen : NULL;
+    return copy ? PLAIT_OK : pl_fail_memory("keeping an active message");
+}
+
+void plait_am_release(plait_worker *worker, const plait_am *am)
+{
+    /* The handler's own view of a message needs no release. */
+    struct am *inside = pl_unconst(am);
+    if (worker && inside && inside->kept)
+        pl_am_release(&worker->engine, inside);
+}
+
+plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_buffer buffer,
+                              plait_request *request)
+{
+    plait_status status = pl_prepare(request, buffer, false,
+                                     worker && am ? NULL : "the worker or the message is NULL");
+    return status == PLAIT_OK ? pl_am_receive(&worker->engine, pl_am(am), pl_request(request))
+                              : status;
+}
+
+plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
+                                     plait_endpoint **endpoint)
+{
+    if (!worker || !am || !endpoint)
+        return pl_fail_null(__func__, "the worker, the message or the place of the endpoint");
+    const struct am *inside = pl_am(am);
+    struct flow *flow = pl_flow_find(inside->link, inside->number);
+    struct list *flows = &pl_peer(inside->link)->flows;
+    for (struct list *node = flows->previous; (!flow || flow->closing) && node != flows;
+         node = node->previous)
+        flow = CONTAINER_OF(node, struct flow, peer_node);
+    *endpoint = flow && !flow->closing ? CONTAINER_OF(flow, plait_endpoint, flow)
+                                       : pl_endpoint_create(inside->link, false);
+    return *endpoint ? PLAIT_OK : pl_fail_memory("an endpoint");
+}

@@ -1,0 +1,218 @@
+/* Runs the handlers of active messages, and keeps the messages that outlive them. */
+#include "protocol/am.h"
+
+struct am_handler {
+    plait_am_handler run;
+    void *user_data;
+    size_t waiting; /* messages that came while it had no handler, which later ones must not pass */
+};
+
+/* NULL when memory has run out. */
+static struct am_handler *handler_for(struct ams *ams, unsigned id)
+{
+    if (id >= ams->handler_count) {
+        size_t count = pl_round_up(id + 1, 64);
+        struct am_handler *handlers = realloc(ams->handlers, count * sizeof *handlers);
+        if (!handlers)
+            return NULL;
+        memset(handlers + ams->handler_count, 0, (count - ams->handler_count) * sizeof *handlers);
+        ams->handlers = handlers;
+        ams->handler_count = count;
+    }
+    return &ams->handlers[id];
+}
+
+struct am *pl_am_keep(struct engine *engine, struct am *am)
+{
+    if (am->kept)
+        return am;
+    struct am *kept = malloc(sizeof *kept + am->seen.header_size);
+    if (kept && am->arrival)
+        am->message = pl_arrival_hold(am->arrival, &engine->ams.messages);
+    if (!kept || (am->arrival && !am->message)) {
+        free(kept);
+        return NULL;
+    }
+    *kept = (struct am){.seen = am->seen,
+                        .link = am->link,
+                        .number = am->number,
+                        .message = am->message,
+                        .kept = true};
+    pl_copy(kept->header, am->seen.header, am->seen.header_size);
+    kept->seen.header = kept->header;
+    if (kept->seen.data)
+        kept->seen.data = pl_message_data(kept->message);
+    pl_list_append(&engine->ams.kept, &kept->node);
+    pl_link_hold(kept->link);
+    am->copy = kept;
+    return kept;
+}
+
+/* Lets go of the payload. */
+static void finish(struct engine *engine, const struct am *am)
+{
+    if (am->message)
+        pl_message_drop(engine, am->message);
+    else if (am->arrival && am->arrival->form == FORM_ANNOUNCE)
+        pl_link_tell(am->link, FRAME_DONE, am->arrival->offer.id);
+}
+
+void pl_am_release(struct engine *engine, struct am *am)
+{
+    finish(engine, am);
+    pl_list_remove(&am->node);
+    pl_link_let_go(am->link);
+    free(am);
+}
+
+plait_status pl_am_receive(struct engine *engine, struct am *am, struct request *request)
+{
+    if (!am->arrival && !am->message)
+        return pl_request_reject(request,
+                                 FAIL(PLAIT_ERR_INVALID, "the payload has been fetched already"));
+    pl_request_start(request, REQUEST_MATCHED);
+    request->info = (plait_tag_info){am->seen.id, am->seen.size, am->seen.source};
+    if (am->seen.data) {
+        pl_buffer_write(&request->buffer, 0, am->seen.data, am->seen.size);
+        pl_end_receive(engine, request, PLAIT_OK, NULL);
+        return pl_request_started(request);
+    }
+    if (am->message)
+        pl_message_take(engine, am->message, request, pl_end_receive);
+    else
+        pl_arrival_take(am->arrival, request, pl_end_receive);
+    am->message = NULL;
+    am->arrival = NULL;
+    return pl_request_started(request);
+}
+
+static void run_handler(struct engine *engine, const struct am_handler *handler, struct am *am)
+{
+    engine->ams.in_handler = true;
+    handler->run(engine->ams.worker, &am->seen, handler->user_data);
+    engine->ams.in_handler = false;
+    if (!am->copy)
+        finish(engine, am);
+}
+
+static void deliver(struct engine *engine, struct am *am)
+{
+    struct ams *ams = &engine->ams;
+    struct am_handler *handler = handler_for(ams, am->seen.id);
+    if (handler && handler->run && handler->waiting == 0) {
+        run_handler(engine, handler, am);
+        return;
+    }
+    struct am *kept = handler ? pl_am_keep(engine, am) : NULL;
+    if (!kept) {
+        pl_link_fail(am->link, PLAIT_ERR_NO_MEMORY,
+                     "was given up: no memory is left for its active message");
+        finish(engine, am);
+        return;
+    }
+    if (handler->waiting++ == 0)
+        pl_log(&engine->links.site.log, LOG_WARN,
+               "holding active messages for id %u, which has no handler", am->seen.id);
+    pl_list_remove(&kept->node);
+    pl_list_append(&ams->waiting, &kept->node);
+}
+
+/* The handler gets a message that is on the stack, as it always does, and may keep that. */
+static void deliver_waiting(struct task *task)
+{
+    struct engine *engine = CONTAINER_OF(task, struct engine, ams.catch_up);
+    LIST_EACH (node, &engine->ams.waiting) {
+        struct am *waiting = CONTAINER_OF(node, struct am, node);
+        struct am_handler *handler = &engine->ams.handlers[waiting->seen.id];
+        if (!handler->run || engine->links.closing)
+            continue;
+        /* A handler has been set meanwhile, and older messages for it may have been passed over. */
+        if (pl_list_linked(&task->node))
+            return;
+        struct am am = {.seen = waiting->seen,
+                        .link = waiting->link,
+                        .number = waiting->number,
+                        .message = waiting->message};
+        waiting->message = NULL;
+        handler->waiting--;
+        run_handler(engine, handler, &am);
+        pl_am_release(engine, waiting);
+    }
+}
+
+plait_status pl_am_set_handler(struct engine *engine, unsigned id, plait_am_handler handler,
+                               void *user_data)
+{
+    struct am_handler *entry = handler_for(&engine->ams, id);
+    if (!entry)
+        return pl_fail_memory("a handler");
+    entry->run = handler;
+    entry->user_data = user_data;
+    if (entry->waiting > 0)
+        pl_task_defer(&engine->links.site.loop, &engine->ams.catch_up);
+    return PLAIT_OK;
+}
+
+static size_t header_size_of(uint64_t word)
+{
+    return word >> 16 & 0xffff;
+}
+
+static void describe(struct am *am, struct link *link, const plait_tag_info *info,
+                     const void *header, const void *data)
+{
+    *am = (struct am){.seen = {info->tag & 0xffff, info->source, header, header_size_of(info->tag),
+                               data, info->size},
+                      .link = link,
+                      .number = (uint32_t)(info->tag >> 32)};
+}
+
+static void assembled(struct link *link, plait_message *message)
+{
+    struct am am;
+    describe(&am, link, &message->info, message->bytes, pl_message_data(message));
+    am.message = message;
+    if (message->state == MESSAGE_WHOLE)
+        deliver(pl_engine(link), &am);
+    else
+        finish(pl_engine(link), &am);
+}
+
+static enum reading am_frame(struct link *link, const struct frame *frame)
+{
+    struct engine *engine = pl_engine(link);
+    struct arrival arrival;
+    if (!pl_arrival_read(link, frame, header_size_of(frame->word), &arrival))
+        return READ_STOP;
+    if (arrival.form == FORM_FIRST) {
+        pl_arrival_hold(&arrival, &engine->ams.messages);
+    } else {
+        struct am am;
+        describe(&am, link, &arrival.info, arrival.head,
+                 arrival.form == FORM_ANNOUNCE ? NULL : arrival.data.at);
+        am.arrival = &arrival;
+        deliver(engine, &am);
+    }
+    return pl_reading_on(link);
+}
+
+void pl_ams_open(struct engine *engine)
+{
+    struct ams *ams = &engine->ams;
+    pl_list_init(&ams->messages);
+    pl_list_init(&ams->kept);
+    pl_list_init(&ams->waiting);
+    pl_task_init(&ams->catch_up, deliver_waiting);
+    pl_engine_serve(engine, SERVICE_AM, am_frame, assembled);
+}
+
+void pl_ams_close(struct engine *engine)
+{
+    struct ams *ams = &engine->ams;
+    LIST_EACH (node, &ams->kept)
+        pl_am_release(engine, CONTAINER_OF(node, struct am, node));
+    LIST_EACH (node, &ams->waiting)
+        pl_am_release(engine, CONTAINER_OF(node, struct am, node));
+    pl_task_cancel(&ams->catch_up);
+    free(ams->handlers);
+}
