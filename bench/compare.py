@@ -18,7 +18,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-UCX_TESTS = {"tag-latency": "tag_lat", "tag-bandwidth": "tag_bw"}
+UCX_TESTS = {
+    "tag-latency": "tag_lat",
+    "tag-bandwidth": "tag_bw",
+    "am-latency": "ucp_am_lat",
+    "am-bandwidth": "ucp_am_bw",
+    "stream-bandwidth": "stream_bw",
+}
 UCX_SETTINGS = {
     "shm": {"UCX_TLS": "sm,self"},
     "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},

@@ -27,6 +27,16 @@ class Perf(ToolTest):
                     list(itertools.product([transport], TESTS, sizes)),
                 )
 
+    def test_active_messages_and_streams(self) -> None:
+        tests = ("am-latency", "am-bandwidth", "stream-bandwidth")
+        for test, transport in itertools.product(tests, ("self", "shm", "tcp")):
+            with self.subTest(test=test, transport=transport):
+                rows = self.perf(test, "--transport", transport, "--verify")
+                self.assertEqual(
+                    {(row["test"], row["transport"]) for row in rows}, {(test, transport)}
+                )
+                self.assertLessEqual({8, 1 << 20}, {row["bytes"] for row in rows})
+
     def test_default_is_both_tests_over_shm_and_tcp(self) -> None:
         rows = self.perf("--size", "8")
         self.assertEqual(

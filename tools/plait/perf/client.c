@@ -81,7 +81,7 @@ static bool run_tests(struct client *client)
     if (client->options->test)
         return run_test(client, client->options->test);
     for (const struct test *test = tests; test->name; test++)
-        if (!run_test(client, test))
+        if (test->by_default && !run_test(client, test))
             return false;
     return true;
 }

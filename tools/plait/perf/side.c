@@ -2,6 +2,7 @@
 #include "perf/side.h"
 
 #include "failure.h"
+#include "perf/am.h"
 #include "perf/clock.h"
 
 #include <stdlib.h>
@@ -25,9 +26,14 @@ bool side_open(struct side *side, const char *transport)
     /* As a context option, it would lose to the user's own variable. */
     if (transport && setenv("PLAIT_TRANSPORTS", transport, 1) != 0)
         return fail("cannot set PLAIT_TRANSPORTS");
+    side->arrivals.kept = calloc(WINDOW_MAX, sizeof *side->arrivals.kept);
+    if (!side->arrivals.kept)
+        return fail("cannot allocate a queue");
     plait_status status = plait_context_open(NULL, &side->context);
     if (status == PLAIT_OK)
         status = plait_worker_open(side->context, NULL, &side->worker);
+    if (status == PLAIT_OK)
+        status = plait_am_set_handler(side->worker, AM_DATA, am_arrived, side);
     return status == PLAIT_OK || fail_call(status);
 }
 
@@ -49,6 +55,11 @@ bool side_connect(struct side *side, const void *address, size_t limit)
 const char *side_transport(const struct side *side)
 {
     return query(side).transport;
+}
+
+bool side_is_lost(const struct side *side)
+{
+    return query(side).status != PLAIT_OK;
 }
 
 bool side_prepare(struct side *side, struct shape shape)
@@ -102,6 +113,7 @@ bool side_close(struct side *side, bool ok)
     if (plait_worker_close(side->worker, ok ? side->wait_ms : 0) != PLAIT_OK)
         ok = fail("cannot close the worker: %s", plait_last_error());
     plait_context_close(side->context);
+    free(side->arrivals.kept);
     window_close(&side->sends);
     window_close(&side->receives);
     return ok;

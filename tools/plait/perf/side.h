@@ -13,12 +13,21 @@ struct shape {
     bool verify;
 };
 
+/* Active messages that the measuring loop has yet to count. */
+struct arrivals {
+    uint64_t whole;
+    const plait_am **kept; /* A ring of WINDOW_MAX. */
+    uint64_t kept_count, fetched_count;
+    bool failed;
+};
+
 struct side {
     plait_worker *worker;
     plait_endpoint *endpoint;
     struct shape shape;
     struct window sends;
     struct window receives;
+    struct arrivals arrivals;
     int wait_ms;    /* The timeout, plus an allowance for moving one message of the shape. */
     double timeout; /* Seconds for which the other side may be silent. */
     plait_id peer;
@@ -42,6 +51,8 @@ bool side_prepare(struct side *side, struct shape shape);
 
 /* The transport that really carries the messages. */
 const char *side_transport(const struct side *side);
+
+bool side_is_lost(const struct side *side);
 
 /* Sends an empty message, and waits for one: the sides' way to agree on a moment. */
 bool side_signal(struct side *side);

@@ -3,6 +3,7 @@
 #include "perf/tests.h"
 
 #include "failure.h"
+#include "perf/am.h"
 #include "perf/pattern.h"
 
 #include <inttypes.h>
@@ -10,7 +11,9 @@
 
 static bool verify(const struct side *side, const struct slot *slot)
 {
-    size_t size = plait_request_tag_info(&slot->request)->size;
+    /* Only one of the two applies to a request, and the other is 0. */
+    size_t size =
+        plait_request_tag_info(&slot->request)->size + plait_request_received(&slot->request);
     if (size != slot->buffer.size)
         return fail("message %" PRIu64 " differs in length: %zu bytes instead of %zu", slot->number,
                     size, slot->buffer.size);
@@ -47,7 +50,12 @@ static inline bool wait_all(struct side *side, struct window *window)
     return true;
 }
 
-__attribute__((always_inline)) static inline bool send_next(struct side *side)
+/* Each loop is written once, and compiled once for each kind of message. */
+#define FOR_EACH_KIND __attribute__((always_inline)) static inline
+
+enum kind { TAG, AM, STREAM };
+
+FOR_EACH_KIND bool send_next(struct side *side, enum kind kind)
 {
     struct window *window = &side->sends;
     if (window_is_full(window) && !wait_oldest(side, window))
@@ -55,68 +63,105 @@ __attribute__((always_inline)) static inline bool send_next(struct side *side)
     struct slot *slot = window->vacant;
     if (side->shape.verify)
         pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++);
-    return started(side, window,
-                   plait_tag_send(side->endpoint, TAG_DATA, slot->buffer, &slot->request));
+    return started(
+        side, window,
+        kind == TAG  ? plait_tag_send(side->endpoint, TAG_DATA, slot->buffer, &slot->request)
+        : kind == AM ? plait_am_send(side->endpoint, AM_DATA, NULL, 0, slot->buffer, &slot->request)
+                     : plait_stream_send(side->endpoint, slot->buffer, &slot->request));
 }
 
-/* The receive names its source, so that it fails as soon as the other side dies. */
-__attribute__((always_inline)) static inline bool receive_next(struct side *side)
+/* A tagged receive names its source, so that it fails as soon as the other side dies. */
+FOR_EACH_KIND bool receive_next(struct side *side, enum kind kind)
 {
     struct window *window = &side->receives;
+    const plait_am *am = NULL;
+    if (kind == AM && !am_next(side, &am))
+        return false;
+    if (kind == AM && !am)
+        return true;
     if (window_is_full(window) && !wait_oldest(side, window))
         return false;
     struct slot *slot = window->vacant;
     if (side->shape.verify)
         slot->number = window->numbered++;
-    return started(side, window,
-                   plait_tag_receive(side->worker, side->endpoint, TAG_DATA, PLAIT_TAG_EXACT,
-                                     slot->buffer, &slot->request));
+    plait_status status =
+        kind == TAG  ? plait_tag_receive(side->worker, side->endpoint, TAG_DATA, PLAIT_TAG_EXACT,
+                                         slot->buffer, &slot->request)
+        : kind == AM ? plait_am_receive(side->worker, am, slot->buffer, &slot->request)
+                     : plait_stream_receive_all(side->endpoint, slot->buffer, &slot->request);
+    if (kind == AM)
+        plait_am_release(side->worker, am);
+    return started(side, window, status);
 }
 
-static bool tag_ping(struct side *side, uint64_t iterations)
+FOR_EACH_KIND bool ping(struct side *side, uint64_t iterations, enum kind kind)
 {
     for (; iterations > 0; iterations--)
-        if (!send_next(side) || !receive_next(side) || !wait_all(side, &side->sends) ||
+        if (!send_next(side, kind) || !receive_next(side, kind) || !wait_all(side, &side->sends) ||
             !wait_all(side, &side->receives))
             return false;
     return true;
 }
 
-/* As tag_ping, half a turn later. */
-static bool tag_pong(struct side *side, uint64_t iterations)
+/* As ping, half a turn later. */
+FOR_EACH_KIND bool pong(struct side *side, uint64_t iterations, enum kind kind)
 {
-    return receive_next(side) && wait_all(side, &side->receives) &&
-           tag_ping(side, iterations - 1) && send_next(side) && wait_all(side, &side->sends);
+    return receive_next(side, kind) && wait_all(side, &side->receives) &&
+           ping(side, iterations - 1, kind) && send_next(side, kind) &&
+           wait_all(side, &side->sends);
 }
 
-static bool tag_source(struct side *side, uint64_t iterations)
+FOR_EACH_KIND bool source(struct side *side, uint64_t iterations, enum kind kind)
 {
     for (; iterations > 0; iterations--)
-        if (!send_next(side))
+        if (!send_next(side, kind))
             return false;
     return wait_all(side, &side->sends) && side_await_signal(side);
 }
 
-static bool tag_sink(struct side *side, uint64_t iterations)
+FOR_EACH_KIND bool sink(struct side *side, uint64_t iterations, enum kind kind)
 {
     for (; iterations > 0; iterations--)
-        if (!receive_next(side))
+        if (!receive_next(side, kind))
             return false;
     return wait_all(side, &side->receives) && side_signal(side);
 }
 
-static bool tag_source_and_sink(struct side *side, uint64_t iterations)
+FOR_EACH_KIND bool both(struct side *side, uint64_t iterations, enum kind kind)
 {
     for (; iterations > 0; iterations--)
-        if (!receive_next(side) || !send_next(side))
+        if (!send_next(side, kind) || !receive_next(side, kind))
             return false;
     return wait_all(side, &side->sends) && wait_all(side, &side->receives);
 }
 
+#define LOOP(loop, kind)                                              \
+    static bool loop##_##kind(struct side *side, uint64_t iterations) \
+    {                                                                 \
+        return loop(side, iterations, kind);                          \
+    }
+
+LOOP(ping, TAG)
+LOOP(pong, TAG)
+LOOP(source, TAG)
+LOOP(sink, TAG)
+LOOP(both, TAG)
+LOOP(ping, AM)
+LOOP(pong, AM)
+LOOP(source, AM)
+LOOP(sink, AM)
+LOOP(both, AM)
+LOOP(source, STREAM)
+LOOP(sink, STREAM)
+LOOP(both, STREAM)
+
 const struct test tests[] = {
-    {"tag-latency", true, tag_ping, tag_pong, tag_ping},
-    {"tag-bandwidth", false, tag_source, tag_sink, tag_source_and_sink},
-    {NULL, false, NULL, NULL, NULL},
+    {"tag-latency", true, true, ping_TAG, pong_TAG, ping_TAG},
+    {"tag-bandwidth", true, false, source_TAG, sink_TAG, both_TAG},
+    {"am-latency", false, true, ping_AM, pong_AM, ping_AM},
+    {"am-bandwidth", false, false, source_AM, sink_AM, both_AM},
+    {"stream-bandwidth", false, false, source_STREAM, sink_STREAM, both_STREAM},
+    {NULL, false, false, NULL, NULL, NULL},
 };
 
 const struct test *test_find(const char *name)

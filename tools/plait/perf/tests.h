@@ -10,6 +10,7 @@ typedef bool test_loop(struct side *side, uint64_t iterations);
 
 struct test {
     const char *name;
+    bool by_default; /* It runs when no test is named. */
     bool round_trip; /* One message is in flight at a time, and an iteration has two of them. */
     test_loop *client;
     test_loop *server;
