@@ -6,8 +6,10 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 add_library(plait_objects OBJECT ${sources})
 set_target_properties(plait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(plait_objects PRIVATE ${public_headers} ${CMAKE_CURRENT_SOURCE_DIR})
-# A request is declared as an opaque block and used as a struct, hence no strict aliasing.
-target_compile_options(plait_objects PRIVATE -fno-strict-aliasing -fno-semantic-interposition)
+# A request is declared as an opaque block and used as a struct, hence no strict aliasing. Merging
+# loads of neighbouring fields stalls on the separate stores that have just written them.
+target_compile_options(plait_objects PRIVATE -fno-strict-aliasing -fno-semantic-interposition
+                       -fno-tree-slp-vectorize)
 
 add_library(plait SHARED $<TARGET_OBJECTS:plait_objects>)
 add_library(plait_static STATIC $<TARGET_OBJECTS:plait_objects>)

@@ -28,8 +28,8 @@ typedef struct plait_am {
 } plait_am;
 
 /** Runs inside progress. When it returns, the message is gone unless it was kept, and a payload
- * that was not fetched is dropped; its send succeeds. A handler may start and cancel operations and
- *  close endpoints, but cannot make progress: plait_progress does nothing, and plait_wait for a
+ *  that was not fetched is dropped; its send succeeds. A handler may start and cancel operations
+ *  and close endpoints, but cannot make progress: plait_progress does nothing, and plait_wait for a
  *  pending request, plait_worker_arm and plait_worker_close return PLAIT_ERR_BUSY. */
 typedef void (*plait_am_handler)(plait_worker *worker, const plait_am *am, void *user_data);
 
@@ -40,7 +40,7 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
 
 /** Ends when the header and the payload may be reused. Above the endpoint's fragments_max, that is
  *  once the peer has fetched or dropped the payload. Only a send that still waits in the queue can
- * be canceled. */
+ *  be canceled. */
 plait_status plait_am_send(plait_endpoint *endpoint, unsigned id, const void *header,
                            size_t header_size, plait_buffer payload, plait_request *request);
 
@@ -57,9 +57,9 @@ plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_bu
                               plait_request *request);
 
 /** An endpoint to the sender: the partner of the one that sent the message if that is open here,
- * else any other. If there is none, it is one of the worker's own, which needs no closing, has no
- * error callback, and is valid as long as the message; operations started on it go on after that.
- */
+ *  else any other. If there is none, it is one of the worker's own, which only sends: closing it is
+ *  a flush, and aborting it does nothing. It has no error callback, and is valid as long as the
+ *  message; operations started on it go on after that. */
 plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
                                      plait_endpoint **endpoint);
 

@@ -43,7 +43,7 @@ typedef enum plait_layout_kind {
  *  The callbacks get each byte once, in order from offset 0, and are never offered none. They run
  *  inside the starting call or inside progress, and must not call Plait. If one fails, it is not
  *  called again, and the operation ends with PLAIT_ERR_CALLBACK. The peer then sees a failed send
- * as if it had been aborted, and does not see a failed receive at all. */
+ *  as if it had been aborted, and does not see a failed receive at all. */
 typedef struct plait_layout {
     size_t size; /**< Its sizeof. */
     plait_layout_kind kind;

@@ -29,8 +29,8 @@ typedef enum plait_format { PLAIT_FORMAT_TEXT = 0, PLAIT_FORMAT_JSON = 1 } plait
 /** Prints the transports, devices and settings in use: what `plait info` shows. */
 plait_status plait_context_print(const plait_context *context, plait_format format, FILE *stream);
 
-/** Reads a size as settings spell it: "4096", "64k", "64 KiB", "1.5 MB". Units are powers of
- *  1,024, and letter case and spaces do not matter. */
+/** Reads a size as settings spell it: "4096", "64k", "64 KiB", "1.5 MB". Units are powers of 1,024,
+ *  and letter case and spaces do not matter. */
 plait_status plait_parse_size(const char *text, size_t *size);
 
 #ifdef __cplusplus

@@ -28,9 +28,8 @@ typedef struct plait_endpoint_options {
 } plait_endpoint_options;
 
 /** Makes an endpoint without a system call. It connects on the first send, or the first receive or
- *  probe that names it; sends queue until the peer has answered, which it does in its progress.
- *  If no lane can fit, the error is PLAIT_ERR_UNREACHABLE and lists each candidate and its fault.
- */
+ *  probe that names it; sends queue until the peer has answered, which it does in its progress. If
+ *  no lane can fit, the error is PLAIT_ERR_UNREACHABLE and lists each candidate and its fault. */
 plait_status plait_endpoint_open(plait_worker *worker, const void *address, size_t limit,
                                  const plait_endpoint_options *options, plait_endpoint **endpoint);
 
@@ -42,16 +41,15 @@ plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
 
 /** Ends when every earlier send on the endpoint has ended and the peer's worker has taken it in,
  *  whether or not a receive has matched it. With nothing outstanding, and no callback due, it
- * returns PLAIT_OK at once. After a send has failed with the peer, it fails too.
- */
+ *  returns PLAIT_OK at once. After a send has failed with the peer, it fails too. */
 plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request);
 
 /** Closes gracefully. Unmatched receives that name the endpoint are canceled, and its sends and
- * flushes go on. The request ends with PLAIT_OK once they have all ended and every byte is with the
- * peer or its kernel, so that this process may exit; for sends that have ended, the peer need not
- * make progress, and may have exited. At the timeout the endpoint is aborted and the request ends
- * with PLAIT_ERR_TIMEOUT. Unless the call is refused for a bad or busy request, the handle is
- * invalid afterwards. The peer can still send to this worker. */
+ *  flushes go on. The request ends with PLAIT_OK once they have all ended and every byte is with
+ *  the peer or its kernel, so that this process may exit; for sends that have ended, the peer need
+ *  not make progress, and may have exited. At the timeout the endpoint is aborted and the request
+ *  ends with PLAIT_ERR_TIMEOUT. Unless the call is refused for a bad or busy request, the handle is
+ *  invalid afterwards. The peer can still send to this worker. */
 plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request);
 
 /** Closes by force. Its sends, flushes and unmatched receives end with PLAIT_ERR_CANCELED without

@@ -44,7 +44,7 @@ const char *plait_request_error(const plait_request *request);
 /** Makes progress until the request ends, and returns its status. It spins for PLAIT_SPIN and then
  *  sleeps. If the timeout passes first it returns PLAIT_PENDING, and the operation goes on. The
  *  request's callback must not free it while this call waits for it; if it reuses it, the wait goes
- * on for the new operation.
+ *  on for the new operation.
  *
  *  With a NULL request it returns PLAIT_OK as soon as anything has happened on the worker, or
  *  plait_worker_wake was called. */
@@ -56,8 +56,8 @@ plait_status plait_wait(plait_worker *worker, plait_request *request, int timeou
  *  progress. PLAIT_PENDING: the peer has heard of the send, and decides in its progress; the send
  *  ends with PLAIT_ERR_CANCELED if no receive will ever get it, and otherwise as it would have. A
  *  message that a probe has claimed counts as matched. PLAIT_ERR_BUSY: it is too late, or the
- * request is of another kind; nothing changes. An eager send that has begun to leave is past
- * canceling. */
+ *  request is of another kind; nothing changes. An eager send that has begun to leave is past
+ *  canceling. */
 plait_status plait_cancel(plait_worker *worker, plait_request *request);
 
 #ifdef __cplusplus

@@ -18,13 +18,13 @@ plait_status plait_stream_send(plait_endpoint *endpoint, plait_buffer buffer,
                                plait_request *request);
 
 /** Ends this direction cleanly, after the earlier sends. A graceful close does that by itself if
- * the stream has carried anything either way; an abort breaks it instead, so that the partner's
- * receives end with PLAIT_ERR_PEER_CLOSED. */
+ *  the stream has carried anything either way; an abort breaks it instead, so that the partner's
+ *  receives end with PLAIT_ERR_PEER_CLOSED. */
 plait_status plait_stream_end(plait_endpoint *endpoint, plait_request *request);
 
 /** Receives at least one byte and as many as are there, or ends with PLAIT_END when the stream has
- *  ended and none is left. Receives are served in order. One that has got nothing can be canceled.
- */
+ *  ended and none is left. Receives are served in order. One that has got nothing can be
+ *  canceled. */
 plait_status plait_stream_receive(plait_endpoint *endpoint, plait_buffer buffer,
                                   plait_request *request);
 
@@ -36,15 +36,15 @@ plait_status plait_stream_receive_all(plait_endpoint *endpoint, plait_buffer buf
 size_t plait_request_received(const plait_request *request);
 
 /** Lends the next received bytes where they lie, until the endpoint's next receive, consume or
- * close. Returns PLAIT_OK, PLAIT_NONE, PLAIT_END or an error; PLAIT_ERR_BUSY while a receive is
- * pending. It makes no progress, but starts fetching a large send. */
+ *  close. Returns PLAIT_OK, PLAIT_NONE, PLAIT_END or an error; PLAIT_ERR_BUSY while a receive is
+ *  pending. It makes no progress, but starts fetching a large send. */
 plait_status plait_stream_borrow(plait_endpoint *endpoint, const void **data, size_t *size);
 
 /** Drops the first `size` of the bytes that plait_stream_borrow would lend. */
 plait_status plait_stream_consume(plait_endpoint *endpoint, size_t size);
 
 /** Stores up to `capacity` endpoints whose streams have bytes, or an end, that no receive waits
- * for, and returns how many. Successive calls take them in turn. It makes no progress. */
+ *  for, and returns how many. Successive calls take them in turn. It makes no progress. */
 size_t plait_stream_ready(plait_worker *worker, plait_endpoint **endpoints, size_t capacity);
 
 #ifdef __cplusplus

@@ -75,10 +75,11 @@ plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
     if (!worker || !am || !endpoint)
         return pl_fail_null(__func__, "the worker, the message or the place of the endpoint");
     const struct am *inside = pl_am(am);
-    struct flow *flow = pl_flow_find(inside->link, inside->number);
+    struct flow *flow =
+        inside->number == FLOW_UNNUMBERED ? NULL : pl_flow_find(inside->link, inside->number);
     struct list *flows = &pl_peer(inside->link)->flows;
-    for (struct list *node = flows->previous; (!flow || flow->closing) && node != flows;
-         node = node->previous)
+    for (struct list *node = flows->next; (!flow || flow->closing) && node != flows;
+         node = node->next)
         flow = CONTAINER_OF(node, struct flow, peer_node);
     *endpoint = flow && !flow->closing ? CONTAINER_OF(flow, plait_endpoint, flow)
                                        : pl_endpoint_create(inside->link, false);

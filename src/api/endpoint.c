@@ -86,12 +86,14 @@ plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plai
         return pl_request_refuse(request);
     if (!endpoint)
         return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
+    if (endpoint->flow.number == FLOW_UNNUMBERED)
+        return pl_flow_flush(&endpoint->flow, pl_request(request));
     return pl_flow_close(&endpoint->flow, timeout_ms, pl_request(request));
 }
 
 void plait_endpoint_abort(plait_endpoint *endpoint)
 {
-    if (endpoint)
+    if (endpoint && endpoint->flow.number != FLOW_UNNUMBERED)
         pl_flow_abort(&endpoint->flow);
 }
 

@@ -40,6 +40,9 @@ static inline const char *fault_of(const plait_worker *worker, const plait_endpo
 {
     if (!worker)
         return "the worker is NULL";
+    if (source && source->flow.number == FLOW_UNNUMBERED)
+        return "the source is a reply endpoint of the worker's own; open one with "
+               "plait_endpoint_open_id";
     return source && source->flow.engine != &worker->engine
                ? "the source is an endpoint of another worker"
                : NULL;

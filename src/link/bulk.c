@@ -331,6 +331,9 @@ void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct of
     transfer->peer_id = offer->id;
     if (size == 0) {
         confirm(transfer);
+    } else if (!link->outlet) {
+        /* The link is being torn down, and the end of one transfer has started the next. */
+        operation->end(operation, pl_link_failed(link) ? link->status : PLAIT_ERR_PEER_CLOSED);
     } else if (!enroll(link, transfer, buffer, size)) {
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a transfer");
         operation->end(operation, link->status);

@@ -69,7 +69,6 @@ static void finish_retiring(struct link *link)
     link->state = LINK_IDLE;
     link->wanted &= link->users > 0 || !pl_list_empty(&link->queue);
     if ((link->wanted || !pl_list_empty(&lanes)) && pl_link_begin(link)) {
-        link->connection->should_retire = link->wanted && link->users == 0;
         pl_list_move(&link->connection->lanes, &lanes);
         pl_handshake_advance(link);
     }
@@ -207,6 +206,7 @@ bool pl_link_begin(struct link *link)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->timer, timer_expired);
     connection->link = link;
+    connection->should_retire = link->wanted && link->users == 0;
     link->connection = connection;
     link->state = LINK_CONNECTING;
     return true;

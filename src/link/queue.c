@@ -67,7 +67,8 @@ void pl_link_submit(struct link *link, struct operation *operation)
 void pl_link_submit_urgent(struct link *link, struct operation *operation)
 {
     struct list *urgent = &link->connection->urgent;
-    if (pl_link_failed(link) || !pl_list_empty(urgent) || !write_operation(link, operation))
+    if (pl_link_failed(link) || !link->outlet || !pl_list_empty(urgent) ||
+        !write_operation(link, operation))
         enqueue(link, urgent, operation);
 }
 

@@ -62,12 +62,8 @@ static plait_status measure(const plait_layout *layout, bool sends, size_t *size
     return refuse("has a kind that is none of PLAIT_LAYOUT_IOV, _STRIDED and _PACKED");
 }
 
-plait_status pl_buffer_open(struct buffer *buffer, plait_buffer given, bool sends)
+plait_status pl_buffer_open_other(struct buffer *buffer, plait_buffer given, bool sends)
 {
-    if (pl_buffer_is_plain(given)) {
-        pl_buffer_open_plain(buffer, given);
-        return PLAIT_OK;
-    }
     if (given.size <= PTRDIFF_MAX)
         return FAIL(PLAIT_ERR_INVALID, "the buffer has a size of %zu, but its data is NULL",
                     given.size);

@@ -30,8 +30,16 @@ static inline void pl_buffer_open_plain(struct buffer *buffer, plait_buffer give
     buffer->layout = NULL;
 }
 
+plait_status pl_buffer_open_other(struct buffer *buffer, plait_buffer given, bool sends);
+
 /* Checks a caller's buffer for sending or for receiving. */
-plait_status pl_buffer_open(struct buffer *buffer, plait_buffer given, bool sends);
+static inline plait_status pl_buffer_open(struct buffer *buffer, plait_buffer given, bool sends)
+{
+    if (UNLIKELY(!pl_buffer_is_plain(given)))
+        return pl_buffer_open_other(buffer, given, sends);
+    pl_buffer_open_plain(buffer, given);
+    return PLAIT_OK;
+}
 
 size_t pl_buffer_gather(struct buffer *buffer, size_t offset, uint8_t *to, size_t size);
 void pl_buffer_scatter(struct buffer *buffer, size_t offset, const uint8_t *from, size_t size);

@@ -4,7 +4,7 @@
 struct am_handler {
     plait_am_handler run;
     void *user_data;
-    size_t waiting; /* messages that came while it had no handler, which later ones must not pass */
+    size_t waiting; /* messages that are held for it */
 };
 
 /* NULL when memory has run out. */
@@ -95,11 +95,12 @@ static void run_handler(struct engine *engine, const struct am_handler *handler,
         finish(engine, am);
 }
 
+/* While held messages are due to be handed over, a new one waits behind them. */
 static void deliver(struct engine *engine, struct am *am)
 {
     struct ams *ams = &engine->ams;
     struct am_handler *handler = handler_for(ams, am->seen.id);
-    if (handler && handler->run && handler->waiting == 0) {
+    if (handler && handler->run && !pl_list_linked(&ams->catch_up.node)) {
         run_handler(engine, handler, am);
         return;
     }
@@ -110,7 +111,7 @@ static void deliver(struct engine *engine, struct am *am)
         finish(engine, am);
         return;
     }
-    if (handler->waiting++ == 0)
+    if (handler->waiting++ == 0 && !handler->run)
         pl_log(&engine->links.site.log, LOG_WARN,
                "holding active messages for id %u, which has no handler", am->seen.id);
     pl_list_remove(&kept->node);
@@ -161,10 +162,14 @@ static size_t header_size_of(uint64_t word)
 static void describe(struct am *am, struct link *link, const plait_tag_info *info,
                      const void *header, const void *data)
 {
-    *am = (struct am){.seen = {info->tag & 0xffff, info->source, header, header_size_of(info->tag),
-                               data, info->size},
-                      .link = link,
-                      .number = (uint32_t)(info->tag >> 32)};
+    am->seen = (plait_am){info->tag & 0xffff,        info->source, header,
+                          header_size_of(info->tag), data,         info->size};
+    am->link = link;
+    am->number = (uint32_t)(info->tag >> 32);
+    am->arrival = NULL;
+    am->message = NULL;
+    am->kept = false;
+    am->copy = NULL;
 }
 
 static void assembled(struct link *link, plait_message *message)
@@ -182,6 +187,8 @@ static enum reading am_frame(struct link *link, const struct frame *frame)
 {
     struct engine *engine = pl_engine(link);
     struct arrival arrival;
+    if (header_size_of(frame->word) > PLAIT_AM_HEADER_MAX)
+        return pl_link_refuse(link, "an active message whose header is too long");
     if (!pl_arrival_read(link, frame, header_size_of(frame->word), &arrival))
         return READ_STOP;
     if (arrival.form == FORM_FIRST) {
@@ -193,7 +200,11 @@ static enum reading am_frame(struct link *link, const struct frame *frame)
         am.arrival = &arrival;
         deliver(engine, &am);
     }
-    return pl_reading_on(link);
+    /* A lone message is best left to the caller at once: looking for the next misses the cache. */
+    uint64_t run = engine->links.site.loop.runs;
+    bool alone = run > engine->ams.latest_run + 1;
+    engine->ams.latest_run = run;
+    return alone && !pl_link_failed(link) ? READ_LATER : pl_reading_on(link);
 }
 
 void pl_ams_open(struct engine *engine)

@@ -16,12 +16,12 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
 {
     struct reader reader = pl_reader(frame->body, frame->size);
     enum form form = (enum form)((frame->type - FRAME_MESSAGE) % FORM_COUNT);
-    *arrival =
-        (struct arrival){.link = link,
-                         .service = (enum service)((frame->type - FRAME_MESSAGE) / FORM_COUNT),
-                         .form = form,
-                         .info = {frame->word, frame->size - head_size, pl_link_peer(link)},
-                         .head_size = head_size};
+    arrival->link = link;
+    arrival->service = (enum service)((frame->type - FRAME_MESSAGE) / FORM_COUNT);
+    arrival->form = form;
+    arrival->info = (plait_tag_info){frame->word, frame->size - head_size, pl_link_peer(link)};
+    arrival->offer = (struct offer){0};
+    arrival->head_size = head_size;
     if (form >= FORM_FIRST) {
         arrival->info.size = pl_read(&reader, 8);
         arrival->offer.id = pl_read(&reader, 8);
@@ -92,7 +92,7 @@ static void untie(plait_message *message, enum message_state state)
     if (message->link)
         pl_list_remove(&message->node);
     message->link = NULL;
-    message->state = (uint8_t)state;
+    message->state = state & 7;
 }
 
 static void tell_assembled(struct link *link, plait_message *message)
@@ -173,7 +173,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     }
     *message = (plait_message){.info = arrival->info,
                                .head_size = (uint16_t)arrival->head_size,
-                               .service = (uint8_t)arrival->service,
+                               .service = arrival->service & 7,
                                .unexpected = !owner,
                                .pooled = size <= SMALL_MESSAGE,
                                .offer = arrival->offer};

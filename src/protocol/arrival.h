@@ -30,9 +30,9 @@ struct plait_message {
     plait_tag_info info;
     struct match_item item;
     uint16_t head_size;
-    uint8_t state, service;
-    bool unexpected; /* it is in the match queue; if not, `owner_node` is in its owner's list */
-    bool pooled;
+    unsigned state : 3, service : 3;
+    bool unexpected : 1; /* it is in the match queue; if not, `owner_node` is in its owner's list */
+    bool pooled : 1;
     int8_t failure; /* why it is broken */
     /* While it is owed, arriving or announced. */
     struct link *link;

@@ -25,6 +25,7 @@ struct ams {
     size_t handler_count;
     plait_worker *worker; /* for the handlers */
     bool in_handler;
+    uint64_t latest_run;       /* in which one arrived */
     struct list messages;      /* the held payloads */
     struct list kept, waiting; /* by the user, and for a handler */
     struct task catch_up;      /* hands over those that wait */

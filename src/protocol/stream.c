@@ -36,7 +36,8 @@ static plait_status peek(const struct stream *stream, const uint8_t **data, size
         return PLAIT_OK;
     }
     if (!message || stream->skips > 0)
-        return pl_link_failed(stream->flow->link) ? stream->flow->link->status : PLAIT_NONE;
+        return stream->flow && pl_link_failed(stream->flow->link) ? stream->flow->link->status
+                                                                  : PLAIT_NONE;
     if (mark_of(&message->info) != MARK_NONE)
         return mark_of(&message->info) == MARK_END ? PLAIT_END : PLAIT_ERR_PEER_CLOSED;
     if (message->state != MESSAGE_WHOLE)
@@ -74,7 +75,7 @@ static const char *explain(const struct stream *stream, plait_status status)
         return "the unpack callback failed";
     if (stream->flow && status == stream->flow->link->status)
         return pl_link_error(stream->flow->link);
-    return "the stream is broken: its sender aborted, or gave up a send";
+    return "the stream is broken: its sender aborted, gave up a send, or was lost";
 }
 
 static void end_receive(struct stream *stream, struct request *request, plait_status status)
@@ -151,7 +152,7 @@ static bool serve_receive(struct stream *stream, struct request *request)
 {
     const uint8_t *data = NULL;
     size_t size = 0;
-    plait_status status = peek(stream, &data, &size);
+    plait_status status = request->buffer.size == 0 ? PLAIT_OK : peek(stream, &data, &size);
     if (request->buffer.size == 0 ||
         (status != PLAIT_OK && request->info.size > 0 && !request->receive.all)) {
         end_receive(stream, request, PLAIT_OK);
@@ -177,8 +178,7 @@ static bool skip(struct stream *stream)
     const plait_message *message = stream->copy ? NULL : first_message(stream);
     if (stream->skips == 0 || (!stream->copy && (!message || message->state == MESSAGE_ARRIVING)))
         return false;
-    stream->skips -=
-        message && (mark_of(&message->info) == MARK_END || mark_of(&message->info) == MARK_BREAK);
+    stream->skips -= message && pl_stream_is_over(message->info.tag);
     drop_front(stream);
     return true;
 }
@@ -215,8 +215,10 @@ plait_status pl_stream_receive(struct stream *stream, bool all, struct request *
     request->info.size = 0;
     request->receive.all = all;
     request->receive.stream = stream;
+    bool is_first = !first_receive(stream);
     pl_list_append(&stream->receives, &request->node);
-    pl_stream_serve(stream);
+    if (is_first)
+        pl_stream_serve(stream);
     return pl_request_started(request);
 }
 

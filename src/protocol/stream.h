@@ -31,6 +31,8 @@ struct stream {
     struct stream_copy *copy; /* a large send that no receive had room for */
     plait_status failure;     /* why no more will come */
     bool used, ending;        /* by its present endpoint */
+    size_t inherited; /* how many of the streams in `messages` came by a link that has failed */
+    bool severed;     /* its present endpoint reads one of those, and has no partner */
     bool serving;
     bool orphaned; /* its link has failed, and it has left the map */
     struct list ready_node;
@@ -62,6 +64,12 @@ void pl_stream_stop_receiving(struct stream *stream);
 /* These two may free a stream that has no flow. */
 void pl_stream_take(struct stream *stream, const struct arrival *arrival);
 void pl_stream_serve(struct stream *stream);
+
+/* Whether a message with this word is the last of its endpoint. */
+static inline bool pl_stream_is_over(uint64_t word)
+{
+    return word >> 32 == MARK_END || word >> 32 == MARK_BREAK;
+}
 
 static inline uint64_t pl_stream_word(uint32_t number, enum stream_mark mark)
 {

@@ -19,7 +19,10 @@ static struct stream *find(struct link *link, uint32_t number)
 static void attach(struct stream *stream, struct flow *flow)
 {
     stream->flow = flow;
-    stream->used = stream->ending = false;
+    stream->severed = stream->inherited > 0;
+    stream->inherited -= stream->severed;
+    stream->used = false;
+    stream->ending = stream->severed;
     flow->stream = stream;
 }
 
@@ -85,15 +88,38 @@ void pl_stream_leave(struct stream *stream)
     pl_stream_serve(stream);
 }
 
-/* A stream that has no endpoint yet keeps what it has, for one that is opened later. */
+/* A stream that has no endpoint yet keeps what it has, for those that are opened later. The mark
+ * that the link failed to bring is made here, so that what a new link brings is not taken for the
+ * rest. */
+static void seal_off(struct stream *stream, struct link *link)
+{
+    uint64_t word = 0;
+    stream->inherited = 0;
+    LIST_EACH (node, &stream->messages) {
+        word = CONTAINER_OF(node, plait_message, owner_node)->info.tag;
+        stream->inherited += pl_stream_is_over(word);
+    }
+    if (pl_stream_is_over(word))
+        return;
+    struct arrival mark = {.link = link,
+                           .service = SERVICE_STREAM,
+                           .info.tag = pl_stream_word((uint32_t)word, MARK_BREAK)};
+    stream->inherited++;
+    if (!pl_arrival_hold(&mark, &stream->messages))
+        stream->failure = PLAIT_ERR_NO_MEMORY;
+}
+
 void pl_streams_link_failed(struct link *link)
 {
     struct streams *streams = &pl_engine(link)->streams;
     LIST_EACH (node, &streams->all) {
         struct stream *stream = CONTAINER_OF(node, struct stream, node);
-        if (stream->peer != pl_link_peer(link) ||
-            (stream->flow ? stream->flow->link != link : stream->skips == 0))
+        if (stream->peer != pl_link_peer(link) || (stream->flow && stream->flow->link != link))
             continue;
+        if (!stream->flow && stream->skips == 0) {
+            seal_off(stream, link);
+            continue;
+        }
         stream->orphaned = true;
         pl_map_remove(&streams->by_key, &stream->entry);
         pl_stream_serve(stream);
@@ -113,6 +139,10 @@ static plait_status send_marked(struct stream *stream, enum stream_mark mark, bo
 
 plait_status pl_stream_send(struct stream *stream, enum stream_mark mark, struct request *request)
 {
+    if (stream->severed)
+        return pl_request_reject(request, FAIL(PLAIT_ERR_PEER_LOST,
+                                               "the link that this stream began on has failed; "
+                                               "read the rest, and close the endpoint"));
     if (stream->ending)
         return pl_request_reject(request,
                                  FAIL(PLAIT_ERR_INVALID, "plait_stream_end has ended the stream"));

@@ -178,6 +178,15 @@ static void reply(plait_worker *worker, const plait_am *am, void *user_data)
     listener->calls++;
 }
 
+/* An endpoint that the worker owns survives being aborted, and cannot be a source. */
+static void reply_carelessly(plait_worker *worker, const plait_am *am, void *user_data)
+{
+    reply(worker, am, user_data);
+    plait_endpoint *endpoint = ((struct listener *)user_data)->reply;
+    plait_endpoint_abort(endpoint);
+    assert_refused(plait_tag_probe(worker, endpoint, 0, PLAIT_TAG_ANY, NULL), PLAIT_ERR_INVALID);
+}
+
 static void count_reply(plait_worker *worker, const plait_am *am, void *user_data)
 {
     (void)worker;
@@ -192,9 +201,10 @@ static void a_server_without_an_endpoint_replies(struct role *me)
     struct sizes sizes = connect_roles(me);
     struct listener listener = {.me = me};
     bool serves = me->index == RECEIVER;
-    assert_ok(plait_am_set_handler(me->worker, serves ? DATA : REPLY, serves ? reply : count_reply,
-                                   &listener));
+    assert_ok(plait_am_set_handler(me->worker, serves ? DATA : REPLY,
+                                   serves ? reply_carelessly : count_reply, &listener));
     close_endpoint(me, me->endpoint);
+    meet(me);
     for (size_t i = 0; i < CALLS && !serves; i++) {
         plait_endpoint *endpoint = open_endpoint(me, RECEIVER, NULL);
         assert_ok(end_transfer(me, start_am(endpoint, DATA, 0, sizes.of[i % PROTOCOLS] % MIB, i)));

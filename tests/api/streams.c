@@ -221,6 +221,24 @@ static void bytes_wait_for_an_endpoint_that_opens_after_the_peer_has_gone(struct
     await_failure(me, PLAIT_ERR_PEER_CLOSED);
 }
 
+static void bytes_that_a_failed_link_cut_short_end_in_an_error(struct role *me)
+{
+    connect_roles(me);
+    if (me->index == SENDER) {
+        write_text(me, open_endpoint(me, RECEIVER, NULL), "cut");
+        wait_to_be_killed(me);
+    }
+    meet(me);
+    kill_role(me, SENDER);
+    await_failure(me, PLAIT_ERR_PEER_LOST);
+    plait_endpoint *first = open_endpoint(me, SENDER, NULL);
+    plait_endpoint *second = open_endpoint(me, SENDER, NULL);
+    expect_text(me, second, "cut", PLAIT_ERR_PEER_CLOSED);
+    assert_status(end_transfer(me, start_write(second, "x", 1)), PLAIT_ERR_PEER_LOST);
+    plait_endpoint_abort(first);
+    plait_endpoint_abort(second);
+}
+
 static size_t refuse_to_pack(void *user_data, size_t offset, void *to, size_t size)
 {
     (void)user_data, (void)offset, (void)to, (void)size;
@@ -288,6 +306,7 @@ int main(int argc, char **argv)
         {SCENARIO(ready_names_the_endpoints_with_bytes_in_turn), .separate = true},
         {SCENARIO(each_endpoint_reads_only_its_partners_stream), .separate = true},
         {SCENARIO(bytes_wait_for_an_endpoint_that_opens_after_the_peer_has_gone), .separate = true},
+        {SCENARIO(bytes_that_a_failed_link_cut_short_end_in_an_error), .separate = true},
         {SCENARIO(an_abort_or_a_failed_send_breaks_the_stream), .separate = true},
         {SCENARIO(a_dead_peer_is_no_clean_end), .separate = true},
         {SCENARIO(a_close_succeeds_after_a_reader_that_had_everything_has_gone), .separate = true},

@@ -8,7 +8,8 @@ enum {
     FRAME_TAG_FIRST = 3,
     FRAME_TAG_ANNOUNCE = 4,
     FRAME_AM_INLINE = 5,
-    FRAME_STREAM_INLINE = 9
+    FRAME_STREAM_INLINE = 9,
+    FRAME_STREAM_ANNOUNCE = 12
 };
 
 static void acknowledge(struct puppet *puppet, uint64_t position, uint64_t credit, unsigned flags)
@@ -259,6 +260,42 @@ TEST(a_chunk_cannot_leave_the_receive_buffer)
     assert_null(memchr(got + 100, 1, 100));
 }
 
+TEST(a_link_may_fail_between_two_large_parts_of_a_stream)
+{
+    enum { PART = 100, EMPTY_SENDS = PUPPET_WINDOW / FRAME_HEADER };
+    static plait_request sends[EMPTY_SENDS];
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    uint8_t data[2 * PART] = {0};
+    plait_stream_receive_all(puppet->endpoint, plait_bytes(data, sizeof data), &request);
+    puppet_frame(puppet, FRAME_STREAM_ANNOUNCE, 0, (uint64_t[]){PART, OFFER, 0, 0}, 4);
+    await_frame(puppet, FRAME_FETCH);
+    uint64_t fetch = pl_load(puppet->body + FRAME_HEADER + 8, 8);
+    /* With the credit used up, the first part's DONE still waits when the link fails. */
+    for (size_t i = 0; i < EMPTY_SENDS; i++)
+        plait_tag_send(puppet->endpoint, 0, plait_bytes(NULL, 0), &sends[i]);
+    puppet_frame(puppet, FRAME_STREAM_ANNOUNCE, 0, (uint64_t[]){PART, OFFER + 1, 0, 0}, 4);
+    send_chunk(puppet, fetch, data, 0, PART);
+    puppet_frame(puppet, 0, 0, NULL, 0);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_ERR_PROTOCOL);
+    assert_int_equal(plait_request_received(&request), PART);
+}
+
+TEST(an_active_message_with_too_long_a_header_is_refused)
+{
+    static uint8_t frame[FRAME_HEADER + PLAIT_AM_HEADER_MAX + 1];
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    uint64_t size = sizeof frame - FRAME_HEADER;
+    plait_tag_receive(puppet->worker, puppet->endpoint, 0, 0, plait_bytes(NULL, 0), &request);
+    pl_write(pl_write(pl_write(frame, 4, size), 4, FRAME_AM_INLINE), 8, size << 16);
+    puppet_send(
+        puppet,
+        (struct packet){.size = sizeof frame, .kind = PACKET_FRAMES, .credit = PUPPET_WINDOW},
+        frame);
+    expect_refusal(puppet, &request);
+}
+
 static void expect_no_welcome(struct puppet *puppet, const char *reason)
 {
     struct packet packet = puppet_read(puppet);
@@ -304,6 +341,8 @@ int main(void)
         CONNECTED(a_withdrawal_takes_the_unfinished_message_even_if_another_has_its_offer),
         cmocka_unit_test(a_peer_that_breaks_the_protocol_loses_its_link),
         CONNECTED(a_chunk_cannot_leave_the_receive_buffer),
+        CONNECTED(a_link_may_fail_between_two_large_parts_of_a_stream),
+        CONNECTED(an_active_message_with_too_long_a_header_is_refused),
         DIALED(another_version_is_refused),
         DIALED(a_call_for_another_worker_is_refused),
         DIALED(frames_before_a_handshake_close_the_socket),
