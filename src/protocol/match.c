@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SHORT_QUEUE = 16, LOOK_AHEAD = 8, CAPACITY_SMALLEST = 256, REST = MATCH_KINDS_MAX };
+enum { SHORT_QUEUE = 16, LOOK_AHEAD = 16, CAPACITY_SMALLEST = 256, REST = MATCH_KINDS_MAX };
 
 #define NOWHERE UINT32_MAX
 #define CAPACITY_LARGEST (UINT32_C(1) << 29)
@@ -103,16 +103,36 @@ static uint32_t *slot_at(const struct match_index *index, uint64_t hash)
     return &index->slots[hash & (2 * (uint64_t)index->capacity - 1)];
 }
 
+/* A slot holds a position, less `base` and plus 1. Its spare bits hold some of the key's hash,
+ * which saves looking at the entries of other keys. */
+static uint32_t position_bits(const struct match_index *index)
+{
+    return 2 * index->capacity - 1;
+}
+
+static uint32_t check_for(const struct match_index *index, uint64_t hash)
+{
+    return (uint32_t)(hash >> 32) & ~position_bits(index);
+}
+
+static uint32_t position_in(const struct match_index *index, uint32_t slot)
+{
+    return index->base + (slot & position_bits(index)) - 1;
+}
+
 /* The slot of the chain with the pattern's key, or the empty slot where that would be. */
 static uint32_t *slot_for(const struct match_queue *queue, const struct match_index *index,
                           const struct pattern *pattern)
 {
-    for (uint64_t hash = hash_for(index, pattern);; hash++) {
+    uint64_t hash = hash_for(index, pattern);
+    for (uint32_t check = check_for(index, hash);; hash++) {
         uint32_t *slot = slot_at(index, hash);
         if (*slot == 0)
             return slot;
-        const struct pattern *other = &queue->entries[*slot - 1].pattern;
-        __builtin_prefetch(next_of(index, *slot - 1));
+        if ((*slot & ~position_bits(index)) != check)
+            continue;
+        const struct pattern *other = &queue->entries[position_in(index, *slot)].pattern;
+        __builtin_prefetch(next_of(index, position_in(index, *slot)));
         if (((other->tag ^ pattern->tag) & index->mask) == 0 &&
             (!index->by_source || other->source == pattern->source))
             return slot;
@@ -121,20 +141,12 @@ static uint32_t *slot_for(const struct match_queue *queue, const struct match_in
 
 static void chain(const struct match_queue *queue, struct match_index *index, uint32_t position)
 {
-    uint32_t *slot = slot_for(queue, index, &queue->entries[position].pattern);
-    uint32_t last = *slot ? *slot - 1 : position;
+    const struct pattern *pattern = &queue->entries[position].pattern;
+    uint32_t *slot = slot_for(queue, index, pattern);
+    uint32_t last = *slot ? position_in(index, *slot) : position;
     *next_of(index, position) = *slot ? *next_of(index, last) : position;
     *next_of(index, last) = position;
-    *slot = position + 1;
-}
-
-/* A large index misses the cache at each slot, and at the entry that a taken slot names. */
-static void prefetch_for(const struct match_queue *queue, const struct match_index *index,
-                         const struct match_entry *entry)
-{
-    __builtin_prefetch(slot_at(index, hash_for(index, &entry[2 * LOOK_AHEAD].pattern)));
-    uint32_t slot = *slot_at(index, hash_for(index, &entry[LOOK_AHEAD].pattern));
-    __builtin_prefetch(&queue->entries[slot - (slot > 0)]);
+    *slot = check_for(index, hash_for(index, pattern)) | (position - index->base + 1);
 }
 
 /* Adds the entries that have come since the last search. Returns false when memory has run out. */
@@ -153,8 +165,8 @@ static bool catch_up(struct match_queue *queue, uint32_t kind)
     }
     for (; index->end < queue->end; index->end++) {
         const struct match_entry *entry = &queue->entries[index->end];
-        if (queue->end - index->end > 2 * LOOK_AHEAD)
-            prefetch_for(queue, index, entry);
+        if (queue->end - index->end > LOOK_AHEAD)
+            __builtin_prefetch(slot_at(index, hash_for(index, &entry[LOOK_AHEAD].pattern)));
         if (entry->item && (!queue->of_receives || kind_of(queue, &entry->pattern) == kind))
             chain(queue, index, index->end);
     }
@@ -171,12 +183,13 @@ static uint32_t look_up(struct match_queue *queue, uint32_t kind, const struct p
     uint32_t slot = *slot_for(queue, index, pattern);
     if (slot == 0)
         return NOWHERE;
-    for (uint32_t *link = next_of(index, slot - 1);;) {
+    uint32_t last = position_in(index, slot);
+    for (uint32_t *link = next_of(index, last);;) {
         uint32_t at = *link;
         const struct match_entry *entry = &queue->entries[at];
         if (entry->item && pl_match_fits(&entry->pattern, pattern))
             return at;
-        if (at == slot - 1)
+        if (at == last)
             return NOWHERE;
         if (entry->item)
             link = next_of(index, at);

@@ -35,7 +35,7 @@ struct match_entry {
 struct match_index {
     uint64_t mask;
     bool by_source;
-    uint32_t *slots; /* a position plus 1, or 0; there are 2 * `capacity` */
+    uint32_t *slots; /* 2 * `capacity` of them; 0 if empty */
     uint32_t *next;  /* by position less `base` */
     uint32_t base, capacity;
     uint32_t end; /* entries before this have been added */
