@@ -5,10 +5,14 @@
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
+#include <plait/access.h>
 #include <plait/am.h>
 #include <plait/buffer.h>
 #include <plait/context.h>
 #include <plait/endpoint.h>
+#include <plait/lane.h>
+#include <plait/listener.h>
+#include <plait/region.h>
 #include <plait/request.h>
 #include <plait/status.h>
 #include <plait/stream.h>

@@ -24,7 +24,7 @@ typedef void (*plait_callback)(plait_request *request, plait_status status);
 struct plait_request {
     plait_callback callback; /**< Optional. Read when the operation ends. */
     void *user_data;         /**< The caller's; Plait never reads it. */
-    uint64_t opaque[46];
+    uint64_t opaque[54];
 };
 
 /* clang-format off */
@@ -38,7 +38,7 @@ void plait_request_init(plait_request *request, plait_callback callback, void *u
 plait_status plait_request_status(const plait_request *request);
 
 /** Why the request failed, or "" if it has not. The sentence lives in the request and is cut at
- *  about 300 bytes; plait_endpoint_query gives a peer's failure in full. */
+ *  about 380 bytes; plait_endpoint_query gives a peer's failure in full. */
 const char *plait_request_error(const plait_request *request);
 
 /** Makes progress until the request ends, and returns its status. It spins for PLAIT_SPIN and then

@@ -20,10 +20,12 @@ typedef enum plait_status {
     PLAIT_ERR_CANCELED = -6,     /**< Ended on this side: by a cancel or a close. */
     PLAIT_ERR_TRUNCATED = -7,    /**< The message was longer than the buffer, which is now full. */
     PLAIT_ERR_UNREACHABLE = -8,  /**< No lane to the peer could be chosen or opened. */
-    PLAIT_ERR_PEER_LOST = -9,    /**< The peer died, or the lane to it broke. */
+    PLAIT_ERR_PEER_LOST = -9,    /**< The peer died, or no lane to it came back in time. */
     PLAIT_ERR_PEER_CLOSED = -10, /**< The peer closed its worker, or gave up this message. */
     PLAIT_ERR_PROTOCOL = -11,    /**< The peer sent something that Plait does not send. */
-    PLAIT_ERR_CALLBACK = -12     /**< A layout's pack or unpack callback failed. */
+    PLAIT_ERR_CALLBACK = -12,    /**< A layout's pack or unpack callback failed. */
+    PLAIT_ERR_ACCESS = -13,  /**< Out of a region's bounds or rights, or the region is closed. */
+    PLAIT_ERR_REJECTED = -14 /**< The server rejected the call. */
 } plait_status;
 
 /** A few words for a status, such as "peer lost". Never NULL. */

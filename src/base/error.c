@@ -64,6 +64,10 @@ const char *plait_status_text(plait_status status)
         return "protocol violation";
     case PLAIT_ERR_CALLBACK:
         return "pack or unpack callback failed";
+    case PLAIT_ERR_ACCESS:
+        return "access refused";
+    case PLAIT_ERR_REJECTED:
+        return "call rejected";
     }
     return "unknown status";
 }

@@ -43,9 +43,54 @@ int pl_sys_set_option(int fd, int level, int name, int value);
 int pl_sys_get_option(int fd, int level, int name, void *value, socklen_t size);
 /* How many written bytes the peer's kernel has not acknowledged. */
 int pl_sys_unacknowledged(int fd);
+/* Makes closing the socket reset its connection, and drop what has not been sent. */
+void pl_sys_reset_on_close(int fd);
+
+/* What the kernel knows of a TCP connection. */
+struct socket_health {
+    bool connected; /* the peer's kernel has accepted it */
+    bool waiting;   /* it holds bytes that the peer's kernel has not acknowledged */
+    /* It has tried again without an answer, or cannot send although the peer has room. A peer that
+     * keeps its window closed and answers the probes is not meant. */
+    bool struggling;
+    uint64_t acknowledged; /* bytes so far */
+    uint64_t round_trip;
+};
+
+int pl_sys_health(int fd, struct socket_health *health);
+
 /* `msg_flags` may hold MSG_MORE. */
 ssize_t pl_sys_send(int fd, const struct msghdr *message);
 ssize_t pl_sys_receive(int fd, struct msghdr *message);
+
+/* Where the calling thread runs: a hash of the kernel's boot id, and its network namespace. */
+struct location {
+    uint64_t host;
+    uint32_t network;
+};
+
+int pl_sys_location(struct location *location);
+
+struct ip {
+    uint8_t bytes[16];
+    size_t size;     /* 4 or 16 */
+    unsigned prefix; /* of its subnet, in bits */
+};
+
+struct interface {
+    char name[16];
+    struct ip ip;
+};
+
+/* Gives an entry for each IP address of the interfaces that are up, and returns how many. The
+ * caller frees the list. */
+int pl_sys_interfaces(struct interface **list);
+
+/* A descriptor that is readable once an interface has changed, until it is drained. */
+int pl_sys_carriers_open(void);
+void pl_sys_carriers_drain(int fd);
+/* Whether the interface is up and has a carrier. */
+bool pl_sys_has_carrier(int fd, const char *name);
 
 /* A pipe that carries references to pages, of `size` bytes if the user's quota allows. */
 int pl_sys_pipe_open(int *pipe, int size);

@@ -7,12 +7,6 @@
 
 #include <plait/worker.h>
 
-/* Where a worker runs. */
-struct location {
-    uint64_t host;
-    uint32_t network;
-};
-
 /* A checked view of an address's bytes, which it does not own. */
 struct address {
     const uint8_t *bytes;

@@ -35,7 +35,7 @@ struct request_state {
     uint16_t phase, kind;
 };
 
-enum { REQUEST_ERROR_MAX = 320 };
+enum { REQUEST_ERROR_MAX = 384 };
 
 struct engine;
 struct request;

@@ -25,11 +25,7 @@ struct device {
     const struct costs *costs;
     char name[16];
     char detail[56]; /* for people */
-    struct {
-        uint8_t bytes[16];
-        size_t size;     /* 4 or 16 */
-        unsigned prefix; /* of its subnet, in bits */
-    } ip;
+    struct ip ip;
 };
 
 enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + 2 };
