@@ -12,6 +12,7 @@
 
 #include "support/check.h"
 #include "support/meeting.h"
+#include "support/network.h"
 #include "support/observe.h"
 #include "support/payload.h"
 #include "support/role.h"
