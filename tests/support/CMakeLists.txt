@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 add_library(test_support STATIC check.c meeting.c network.c observe.c payload.c role.c scenario.c
                                 setup.c transfer.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(test_support PUBLIC plait cmocka Threads::Threads)
+target_link_libraries(test_support PUBLIC plait testbed cmocka Threads::Threads)
 
 # Builds NAME.c, and adds the test SUITE.NAME.SETUP for each of the setups that follow.
 function(add_scenarios suite name)

@@ -1,17 +1,10 @@
-/* Network namespaces for scenarios: wires between roles, and the programs that set them up. None of
- * it needs root, or can reach the host's network. */
+/* Network namespaces for scenarios: a network for each role, and wires between them. */
 #ifndef SUPPORT_NETWORK_H
 #define SUPPORT_NETWORK_H
 
-#include <stdbool.h>
+#include "testbed/sandbox.h"
 
 struct role;
-
-/* Runs a program, such as ip or nft, and returns whether it succeeded. Single spaces separate the
- * words of the line, and no shell sees it. */
-__attribute__((format(printf, 1, 2))) bool try_command(const char *format, ...);
-
-bool write_file(const char *path, const char *text);
 
 /* For main, before any scenario. The roles inherit a user namespace, which lets one put a device in
  * another's network. */

@@ -139,6 +139,8 @@ static bool over_self(void)
 static void supervise(void **state)
 {
     const struct scenario *scenario = *state;
+    if (scenario->prepare)
+        scenario->prepare();
     struct board *board = board_open(scenario->roles ? scenario->roles : 2, over_self());
     unsigned count = board->one_worker ? 1 : board->roles;
     pid_t processes[ROLES_MAX];

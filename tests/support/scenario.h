@@ -12,6 +12,7 @@ struct role;
 struct scenario {
     const char *name;
     void (*body)(struct role *me);
+    void (*prepare)(void); /* If set, the supervisor runs it before it starts the roles. */
     const char *settings[SETTINGS_MAX]; /* On top of the setup's. */
     const char *transport;              /* If set, it runs over this transport alone. */
     unsigned roles;                     /* 0 means two. */
