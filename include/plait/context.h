@@ -21,7 +21,8 @@ typedef struct plait_context_options {
 
 plait_status plait_context_open(const plait_context_options *options, plait_context **context);
 
-/** Frees the context, or returns PLAIT_ERR_BUSY while it has workers. NULL is ignored. */
+/** Frees the context and the regions that are still open, or returns PLAIT_ERR_BUSY while it has
+ *  workers. NULL is ignored. */
 plait_status plait_context_close(plait_context *context);
 
 typedef enum plait_format { PLAIT_FORMAT_TEXT = 0, PLAIT_FORMAT_JSON = 1 } plait_format;

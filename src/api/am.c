@@ -80,7 +80,7 @@ plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
     struct list *flows = &pl_peer(inside->link)->flows;
     for (struct list *node = flows->next; (!flow || flow->closing) && node != flows;
          node = node->next)
-        flow = CONTAINER_OF(node, struct flow, peer_node);
+        flow = pl_flow_at(node);
     *endpoint = flow && !flow->closing ? CONTAINER_OF(flow, plait_endpoint, flow)
                                        : pl_endpoint_create(inside->link, false);
     return *endpoint ? PLAIT_OK : pl_fail_memory("an endpoint");

@@ -21,6 +21,7 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
     plait_context *opened = calloc(1, sizeof *opened);
     if (!opened)
         return pl_fail_memory("a context");
+    pl_regions_open(&opened->regions);
     status = pl_inventory_open(&opened->inventory, own.settings);
     const char *stats = opened->inventory.settings.text[SETTING_STATS];
     if (status == PLAIT_OK && stats[0])
@@ -40,6 +41,7 @@ plait_status plait_context_close(plait_context *context)
     if (workers > 0)
         return FAIL(PLAIT_ERR_BUSY, "the context still has %zu open worker%s; close workers first",
                     workers, workers == 1 ? "" : "s");
+    pl_regions_close(&context->regions);
     pl_inventory_close(&context->inventory);
     free(context->stats_directory);
     free(context);

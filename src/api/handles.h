@@ -13,6 +13,7 @@ struct plait_context {
     struct inventory inventory;
     char *stats_directory; /* absolute, or NULL */
     atomic_size_t workers;
+    struct regions regions;
 };
 
 struct plait_worker {
@@ -26,6 +27,16 @@ struct plait_endpoint {
     struct flow flow;
     plait_error_callback on_error;
     void *user_data;
+};
+
+struct plait_key {
+    plait_id peer;
+    /* What a mapped access needs comes first. The rights are 0 unless the region is mapped. */
+    unsigned mapped_rights;
+    uint8_t *data;
+    const struct region_page *page;
+    struct key key;
+    struct mapping *mapping;
 };
 
 static inline plait_status pl_fail_null(const char *function, const char *argument)

@@ -24,6 +24,7 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
     if (!opened)
         return pl_fail_memory("a worker");
     opened->context = context;
+    opened->engine.accesses.regions = &context->regions;
     atomic_fetch_add(&context->workers, 1);
     status = pl_engine_open(&opened->engine, &context->inventory, own.name);
     if (status == PLAIT_OK && context->stats_directory)

@@ -25,6 +25,7 @@ void pl_counters_init(struct counters *counters)
                    [COUNTERS_EAGER] = {.section = &protocols, .name = "eager"},
                    [COUNTERS_FRAGMENTS] = {.section = &protocols, .name = "fragments"},
                    [COUNTERS_RENDEZVOUS] = {.section = &protocols, .name = "rendezvous"},
+                   [COUNTERS_MAPPED] = {.section = &protocols, .name = "mapped"},
                    [COUNTERS_MATCHING] = {.section = &matching},
                    [COUNTERS_LINKS] = {.section = &links}},
         .count = COUNTERS_FIRST_LANE};

@@ -35,8 +35,10 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
     /* Only a tagged message can be synchronous. */
     bool offer_fits = form == FORM_ANNOUNCE ? arrival->offer.id != 0
                                             : arrival->service == SERVICE_TAG || !arrival->offer.id;
+    /* An answer may pass between the fragments of a message, and so has none itself. */
+    bool in_turn = arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !is_assembling(link);
     if (reader.overrun || arrival->info.size > PTRDIFF_MAX || reader.left > arrival->info.size ||
-        !offer_fits || is_assembling(link)) {
+        !offer_fits || !in_turn) {
         pl_link_refuse(link, "a message that is damaged or out of turn");
         return false;
     }

@@ -1,15 +1,11 @@
 /* Opening and closing a worker's protocols, and passing a link's end on to them. */
 #include "protocol/engine.h"
 
+#include "protocol/access.h"
 #include "protocol/am.h"
 #include "protocol/flow.h"
 #include "protocol/receive.h"
 #include "protocol/stream.h"
-
-static struct flow *flow_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct flow, peer_node);
-}
 
 static struct peer *peer_at(struct list *node)
 {
@@ -29,17 +25,19 @@ static struct link *create_peer(void)
 static void destroy_peer(struct link *link)
 {
     LIST_EACH (node, &pl_peer(link)->flows)
-        pl_flow_abort(flow_at(node));
+        pl_flow_abort(pl_flow_at(node));
+    pl_dealings_close(link);
     free(pl_peer(link));
 }
 
 static void link_lost(struct link *link)
 {
     pl_arrivals_link_lost(link);
+    pl_accesses_link_lost(link);
     if (pl_link_failed(link))
         pl_streams_link_failed(link);
     LIST_EACH (node, &pl_peer(link)->flows)
-        pl_flow_link_lost(flow_at(node));
+        pl_flow_link_lost(pl_flow_at(node));
 }
 
 void pl_engine_serve(struct engine *engine, enum service service, frame_handler handler,
@@ -62,6 +60,7 @@ plait_status pl_engine_open(struct engine *engine, const struct inventory *inven
     pl_inbox_open(engine);
     pl_ams_open(engine);
     pl_streams_open(engine);
+    pl_accesses_open(engine);
     return status;
 }
 
@@ -69,7 +68,7 @@ void pl_engine_wind_down(struct engine *engine)
 {
     LIST_EACH (node, &engine->links.all)
         LIST_EACH (flow_node, &peer_at(node)->flows)
-            pl_flow_wind_down(flow_at(flow_node));
+            pl_flow_wind_down(pl_flow_at(flow_node));
 }
 
 static plait_status peer_settled(struct peer *peer)
@@ -79,7 +78,7 @@ static plait_status peer_settled(struct peer *peer)
         return PLAIT_PENDING;
     plait_status result = PLAIT_OK;
     LIST_EACH (node, &peer->flows) {
-        struct flow *flow = flow_at(node);
+        struct flow *flow = pl_flow_at(node);
         plait_status status =
             pl_list_empty(&flow->pending) ? pl_flow_reached(flow, true) : PLAIT_PENDING;
         if (status == PLAIT_PENDING)
@@ -122,10 +121,11 @@ void pl_engine_close(struct engine *engine)
     /* Every link has failed, so one that loses its last user is freed only by its task. */
     LIST_EACH (node, &engine->links.all)
         LIST_EACH (flow_node, &peer_at(node)->flows)
-            pl_flow_abort(flow_at(flow_node));
+            pl_flow_abort(pl_flow_at(flow_node));
     pl_inbox_close(engine);
     pl_ams_close(engine);
     pl_streams_close(engine);
     pl_slabs_close(&engine->small_messages);
     pl_links_close(&engine->links);
+    pl_accesses_close(engine);
 }

@@ -6,12 +6,16 @@
  *     receive.c  tagged messages and their receives
  *     am.c       active messages and their handlers
  *     streams.c  streams and their endpoints; stream.c, one stream and its receives
+ *     access.c   puts, gets and atomics at their initiator; target.c, at their target
+ *     fence.c    ordering accesses, and learning that they have been applied
  *     flow.c     an endpoint's pending operations: flush, close and abort
  *     flush.c    flushing all of a worker's endpoints */
 #ifndef PLAIT_PROTOCOL_ENGINE_H
 #define PLAIT_PROTOCOL_ENGINE_H
 
 #include "base/slabs.h"
+#include "memory/mapping.h"
+#include "memory/region.h"
 #include "protocol/request.h"
 
 /* Tagged messages and the receives for them. */
@@ -36,11 +40,19 @@ struct streams {
     struct list all, ready;
 };
 
+struct accesses {
+    struct regions *regions; /* the context's */
+    struct pool visits;      /* see target.c */
+    struct mappings mappings;
+    uint32_t origins; /* how many flows have been opened */
+};
+
 struct engine {
     struct completions completions;
     struct inbox inbox;
     struct ams ams;
     struct streams streams;
+    struct accesses accesses;
     struct slabs small_messages;
     void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
@@ -61,7 +73,8 @@ struct peer {
     struct assembly assembly;
     struct list held;  /* its held messages that still need the link */
     struct list flows; /* its endpoints, by number; then the worker's own for replies, if any */
-    uint32_t numbered; /* how many have a number */
+    struct dealings *dealings; /* NULL until an access needs them; see access.h */
+    uint32_t numbered;         /* how many have a number */
 };
 
 /* The number of a flow that the worker keeps for replies. It does not keep its link in use. */
@@ -79,15 +92,26 @@ struct flow {
     void (*destroy)(struct flow *flow);
     struct stream *stream; /* NULL until it has one */
     uint64_t soft_mark;    /* as `mark`, for frames that only matter while the peer is there */
+    uint64_t access_mark;  /* its accesses are applied once the peer has handled this much */
     uint32_t number;
+    uint32_t origin;   /* unlike its number, this is not used again when it closes */
+    uint32_t accesses; /* pending ones */
+    uint32_t held;     /* those of them that are mapped, and wait for a fence */
     uint32_t receives; /* posted ones that name it */
     bool lost;         /* a send failed with the link */
     bool closing;
+    bool fenced;  /* its next mapped access may have to wait */
+    bool refused; /* the peer has refused an access that had ended, and no flush has said so */
 };
 
 static inline struct peer *pl_peer(struct link *link)
 {
     return CONTAINER_OF(link, struct peer, link);
+}
+
+static inline struct flow *pl_flow_at(struct list *peer_node)
+{
+    return CONTAINER_OF(peer_node, struct flow, peer_node);
 }
 
 static inline struct engine *pl_engine(const struct link *link)

@@ -1,8 +1,10 @@
 /* The flows of flow.h. A flush or a close takes its place among the pending sends. When it is the
  * oldest, every earlier send has ended, and it asks the link whether the peer has reached
- * its mark. Sends that end by the peer's DONE need no mark: that is the proof. */
+ * its mark. Sends that end by the peer's DONE need no mark: that is the proof. A flush that
+ * follows accesses asks the peer itself instead (fence.c). */
 #include "protocol/flow.h"
 
+#include "protocol/access.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
 #include "protocol/stream.h"
@@ -12,16 +14,11 @@ static struct request *oldest(const struct flow *flow)
     return CONTAINER_OF(flow->pending.next, struct request, node);
 }
 
-static struct flow *flow_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct flow, peer_node);
-}
-
 struct flow *pl_flow_find(struct link *link, uint32_t number)
 {
     LIST_EACH (node, &pl_peer(link)->flows)
-        if (flow_at(node)->number >= number)
-            return flow_at(node)->number == number ? flow_at(node) : NULL;
+        if (pl_flow_at(node)->number >= number)
+            return pl_flow_at(node)->number == number ? pl_flow_at(node) : NULL;
     return NULL;
 }
 
@@ -29,12 +26,12 @@ struct flow *pl_flow_find(struct link *link, uint32_t number)
 static void enlist_numbered(struct peer *peer, struct flow *flow)
 {
     struct list *before = peer->flows.previous;
-    while (before != &peer->flows && flow_at(before)->number == FLOW_UNNUMBERED)
+    while (before != &peer->flows && pl_flow_at(before)->number == FLOW_UNNUMBERED)
         before = before->previous;
     flow->number = peer->numbered++;
-    if (before != &peer->flows && flow_at(before)->number >= flow->number) {
+    if (before != &peer->flows && pl_flow_at(before)->number >= flow->number) {
         flow->number = 0;
-        for (before = &peer->flows; flow_at(before->next)->number == flow->number;
+        for (before = &peer->flows; pl_flow_at(before->next)->number == flow->number;
              before = before->next)
             flow->number++;
     }
@@ -46,6 +43,7 @@ void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
 {
     *flow = (struct flow){
         .link = link, .engine = pl_engine(link), .destroy = destroy, .number = FLOW_UNNUMBERED};
+    flow->origin = ++flow->engine->accesses.origins;
     pl_list_init(&flow->unflushed_node);
     pl_list_init(&flow->pending);
     pl_task_init(&flow->notice, notify);
@@ -112,23 +110,42 @@ static void detach(struct request *request)
 static bool end_oldest_wait(struct flow *flow, plait_status status)
 {
     struct request *request = oldest(flow);
+    const char *error = pl_link_error(flow->link);
     detach(request);
-    pl_request_end_in_turn(&flow->engine->completions, request, status, pl_link_error(flow->link));
+    if (status == PLAIT_OK && flow->refused && request->state.kind == REQUEST_FLUSH) {
+        flow->refused = false;
+        status = PLAIT_ERR_ACCESS;
+        error = "the peer refused an earlier put or atomic: " REFUSAL_CAUSES;
+    }
+    pl_request_end_in_turn(&flow->engine->completions, request, status, error);
     if (request->state.kind != REQUEST_CLOSE)
         return true;
     destroy(flow);
     return false;
 }
 
+static bool is_wait(const struct request *request)
+{
+    return request->state.kind == REQUEST_FLUSH || request->state.kind == REQUEST_CLOSE;
+}
+
+static plait_status await(struct flow *flow, struct request *request)
+{
+    struct operation *operation = &request->transfer.operation;
+    operation->position = goal(flow, request->mark);
+    if (flow->lost)
+        return flow->link->status;
+    if (request->state.kind == REQUEST_FLUSH && !pl_accesses_applied(flow))
+        return pl_accesses_await(flow, operation);
+    return pl_link_await(flow->link, operation);
+}
+
 static void advance(struct flow *flow)
 {
-    while (!pl_list_empty(&flow->pending) && oldest(flow)->state.kind != REQUEST_SEND) {
-        struct operation *operation = &oldest(flow)->transfer.operation;
-        if (pl_list_linked(&operation->node))
+    while (!pl_list_empty(&flow->pending) && is_wait(oldest(flow))) {
+        if (pl_list_linked(&oldest(flow)->transfer.operation.node))
             return;
-        operation->position = goal(flow, oldest(flow)->mark);
-        plait_status status =
-            flow->lost ? flow->link->status : pl_link_await(flow->link, operation);
+        plait_status status = await(flow, oldest(flow));
         if (status == PLAIT_PENDING || !end_oldest_wait(flow, status))
             return;
     }
@@ -157,8 +174,13 @@ void pl_flow_end_send(struct request *request, plait_status status)
     } else if (status == flow->link->status) {
         flow->lost = true;
         pl_request_fail(completions, request, status, "%s", pl_link_error(flow->link));
+    } else if (status == PLAIT_ERR_ACCESS) {
+        pl_request_fail(completions, request, status,
+                        PEER_FORMAT " refused the access: " REFUSAL_CAUSES,
+                        pl_link_peer(flow->link));
     } else {
-        pl_request_fail(completions, request, status, "a send to " PEER_FORMAT " was given up: %s",
+        pl_request_fail(completions, request, status, "%s to " PEER_FORMAT " was given up: %s",
+                        request->state.kind == REQUEST_SEND ? "a send" : "an access",
                         pl_link_peer(flow->link), plait_status_text(status));
     }
     advance(flow);
@@ -175,6 +197,7 @@ plait_status pl_flow_flush(struct flow *flow, struct request *request)
 {
     struct request *last = CONTAINER_OF(flow->pending.previous, struct request, node);
     bool behind_close = !pl_list_empty(&flow->pending) && last->state.kind == REQUEST_CLOSE;
+    pl_mapped_barrier();
     add_wait(flow, request, REQUEST_FLUSH);
     /* A worker's flush covers endpoints that are closing, whose close has to stay last. */
     if (behind_close) {
@@ -229,6 +252,8 @@ void pl_flow_abort(struct flow *flow)
         detach(request);
         if (request->state.kind == REQUEST_SEND)
             pl_send_withdraw(request);
+        if (request->state.kind == REQUEST_ACCESS && !pl_access_withdraw(request))
+            continue;
         pl_link_recall(flow->link, &request->transfer.operation);
         if (request->state.kind == REQUEST_CLOSE)
             pl_request_fail(

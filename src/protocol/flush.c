@@ -1,5 +1,5 @@
 /* A worker's flush: a flush of each flow that has something outstanding. */
-#include "protocol/flow.h"
+#include "protocol/access.h"
 
 struct worker_flush {
     struct request *whole;
@@ -34,7 +34,8 @@ static size_t count_unflushed(struct engine *engine)
     size_t count = 0;
     LIST_EACH (node, &engine->unflushed) {
         struct flow *flow = flow_at(node);
-        if (pl_list_empty(&flow->pending) && pl_flow_reached(flow, false) == PLAIT_OK)
+        if (pl_list_empty(&flow->pending) && pl_accesses_applied(flow) && !flow->refused &&
+            pl_flow_reached(flow, false) == PLAIT_OK)
             pl_list_remove(node);
         else
             count++;
@@ -44,6 +45,7 @@ static size_t count_unflushed(struct engine *engine)
 
 plait_status pl_flush_all(struct engine *engine, struct request *request)
 {
+    pl_mapped_barrier();
     size_t count = count_unflushed(engine);
     pl_request_start(request, REQUEST_OTHER);
     if (count == 0) {

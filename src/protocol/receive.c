@@ -92,20 +92,35 @@ plait_status pl_receive_held(struct engine *engine, plait_message *message, stru
     return pl_request_started(request);
 }
 
+/* Returns whether a receive has taken it. */
+static bool deliver(struct engine *engine, const struct arrival *arrival)
+{
+    struct request *request = match(&engine->inbox, &arrival->info);
+    if (request) {
+        pl_arrival_take(arrival, request, pl_end_receive);
+    } else {
+        pl_counters(engine)->groups[COUNTERS_MATCHING].values[UNEXPECTED_MESSAGES]++;
+        pl_arrival_hold(arrival, NULL);
+    }
+    return request;
+}
+
+void pl_inbox_signal(struct link *link, uint64_t tag)
+{
+    deliver(pl_engine(link), &(struct arrival){.link = link,
+                                               .service = SERVICE_TAG,
+                                               .form = FORM_INLINE,
+                                               .info = {tag, 0, pl_link_peer(link)}});
+}
+
 static OUT_OF_LINE enum reading tag_frame(struct link *link, const struct frame *frame)
 {
     struct engine *engine = pl_engine(link);
     struct arrival arrival;
     if (!pl_arrival_read(link, frame, 0, &arrival))
         return READ_STOP;
-    struct request *request = match(&engine->inbox, &arrival.info);
-    if (request) {
-        pl_arrival_take(&arrival, request, pl_end_receive);
-    } else {
-        pl_counters(engine)->groups[COUNTERS_MATCHING].values[UNEXPECTED_MESSAGES]++;
-        pl_arrival_hold(&arrival, NULL);
-    }
-    return request && arrival.form < FORM_FIRST ? after_match(&engine->inbox) : pl_reading_on(link);
+    return deliver(engine, &arrival) && arrival.form < FORM_FIRST ? after_match(&engine->inbox)
+                                                                  : pl_reading_on(link);
 }
 
 /* The fast path, which makes no call: the message is for the oldest receive, and fits. */

@@ -22,6 +22,8 @@ static inline plait_message *pl_inbox_find(struct inbox *inbox, struct pattern p
     return item ? CONTAINER_OF(item, plait_message, item) : NULL;
 }
 
+/* Delivers an empty message, as if the peer had sent it. */
+void pl_inbox_signal(struct link *link, uint64_t tag);
 void pl_inbox_claim(struct inbox *inbox, plait_message *message);
 /* Connects to a source, so that its failure will show. Returns the error if it has failed. */
 plait_status pl_receive_expect(struct flow *source);

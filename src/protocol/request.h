@@ -7,6 +7,7 @@
 #define PLAIT_PROTOCOL_REQUEST_H
 
 #include "link/bulk.h"
+#include "protocol/aim.h"
 #include "protocol/match.h"
 
 #include <plait/request.h>
@@ -22,6 +23,7 @@ enum request_phase {
 enum request_kind {
     REQUEST_OTHER,
     REQUEST_SEND,
+    REQUEST_ACCESS,  /* a put, a get or an atomic, which is pending as a send is */
     REQUEST_POSTED,  /* a receive that has no message */
     REQUEST_MATCHED, /* one that has: `info` is set */
     REQUEST_STREAM,  /* a stream's receive: `info.size` counts its bytes */
@@ -72,6 +74,7 @@ struct request {
                     struct envelope envelope;
                     size_t sent;
                     bool begun, canceling;
+                    struct access access;
                 } send;
                 struct {
                     taken_handler taken;

@@ -34,7 +34,7 @@ static enum writing fail(struct request *request, plait_status status)
         pl_link_tell(flow->link, pl_message_type(SERVICE_STREAM, FORM_INLINE),
                      pl_stream_word(flow->number, MARK_HOLE));
     call_off(request);
-    pl_flow_end_send(request, status);
+    request->transfer.operation.end(&request->transfer.operation, status);
     return WRITE_LEFT;
 }
 
@@ -96,16 +96,13 @@ static enum writing write_fragments(struct request *request, struct link *link)
     return request->send.envelope.synchronous ? WRITE_LEFT : WRITE_STAGED;
 }
 
-static enum writing write_announcement(struct request *request, struct link *link)
+bool pl_send_announce(struct link *link, const struct envelope *envelope, struct request *request)
 {
-    const struct envelope *envelope = &request->send.envelope;
     struct outlet *outlet = link->outlet;
     size_t size = request->buffer.size;
     struct offer offer;
-    if (!pl_outlet_reserve(outlet, ANNOUNCE_SIZE + envelope->head_size))
-        return WRITE_BLOCKED;
     if (!pl_bulk_offer(link, &request->transfer, &request->buffer, size, &offer))
-        return fail(request, PLAIT_ERR_NO_MEMORY);
+        return false;
     uint8_t *at = pl_write(outlet->body, 8, size);
     at = pl_write(at, 8, offer.id);
     at = pl_write(at, 8, offer.place);
@@ -114,10 +111,19 @@ static enum writing write_announcement(struct request *request, struct link *lin
     outlet->commit(outlet, pl_message_type(envelope->service, FORM_ANNOUNCE), envelope->word,
                    ANNOUNCE_SIZE + envelope->head_size);
     pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_RENDEZVOUS, size);
-    return WRITE_LEFT;
+    return true;
 }
 
-static enum writing write_message(struct operation *operation, struct link *link)
+static enum writing write_announcement(struct request *request, struct link *link)
+{
+    const struct envelope *envelope = &request->send.envelope;
+    if (!pl_outlet_reserve(link->outlet, ANNOUNCE_SIZE + envelope->head_size))
+        return WRITE_BLOCKED;
+    return pl_send_announce(link, envelope, request) ? WRITE_LEFT
+                                                     : fail(request, PLAIT_ERR_NO_MEMORY);
+}
+
+enum writing pl_send_write(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
     enum form form = form_of(link, &request->send.envelope, request->buffer.size);
@@ -150,7 +156,7 @@ plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct 
             return pl_send_at_once(flow, envelope, buffer, form, request);
     }
     struct operation *operation = start(flow, request);
-    operation->write = write_message;
+    operation->write = pl_send_write;
     operation->expendable = envelope->expendable;
     request->send.envelope = *envelope;
     request->send.sent = 0;

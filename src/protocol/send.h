@@ -19,6 +19,14 @@ void pl_send_withdraw(struct request *request);
 /* As plait_cancel, for a send that is running. */
 plait_status pl_send_cancel(struct request *request);
 
+/* For accesses, which have operations of their own. */
+
+/* Writes the message in the operation's request, or as much of it as there is room for. */
+enum writing pl_send_write(struct operation *operation, struct link *link);
+/* Offers the request's buffer, in an outlet that has room. Returns false when memory has run out.
+ */
+bool pl_send_announce(struct link *link, const struct envelope *envelope, struct request *request);
+
 static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 {
     return size < flow->link->inline_limit && (ptrdiff_t)size < flow->link->outlet->room;

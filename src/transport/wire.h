@@ -14,6 +14,14 @@
 enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_CHECK = 4, ADDRESS_ENTRY_MAX = 20 };
 enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUNT };
 
+/* A key is a record like an address, whose constants are in memory/key.h:
+ *
+ *     version:1  size:2  region:8  secret:8  address:8  length:8  rights:1  entry...  check:4
+ *
+ * `region` is an id in the owner's context, and `secret` a random number that goes with it. Only an
+ * allocated region has an entry, for shm: process:4  descriptor:4  inode:8. That file's first page
+ * is a `struct region_page`, and the region's bytes follow. */
+
 /* Greetings open and end a lane. Each starts with kind:1.
  *
  *     HELLO     magic:4  version:2  target worker:8  window:4  the dialer's address
@@ -48,17 +56,38 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     DONE          offer       (empty)
  *     SEAL          fetch       (empty)                   answers the DONE for lent chunks
  *     RETIRE        step        (empty)
+ *     RANGES        index       (offset:8  size:8)...     part of the list for the next access
+ *     GET           serial      aim  size:8
+ *     ATOMIC        serial      aim  operand:8  expected:8     `serial` is 0 unless it fetches
+ *     DENIED        serial      (empty)                   in place of an answer, or of its rest
+ *     REFUSED       origin      (empty)                   an access that has no answer was refused
+ *     FLUSH         position    (empty)
+ *     FLUSHED       position    (empty)                   all before that FLUSH has been handled
  *
  * The first four are the forms of a message, and each service has its own four types:
  *
  *     TAG     the word is the tag
  *     AM      id:2  head's size:2  endpoint's number:4; the head is the user's header
  *     STREAM  endpoint's number:4  mark:4; a mark is an INLINE without data
+ *     PUT     the word is the signal's tag; the head is an aim. DECLINE refuses an ANNOUNCE.
+ *     ANSWER  the word is the serial of a GET or an ATOMIC. It is one ANNOUNCE, or whole frames
+ *             that add up, and may come between another message's fragments.
+ *
+ *     aim = region:8  secret:8  offset:8  origin:4  flags:2  atomic's kind:1  atomic's size:1
+ *
+ * `origin` names the initiator's endpoint. Serials rise, and are answered in order.
  *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
  * ticket asks for chunks. */
-enum service { SERVICE_TAG, SERVICE_AM, SERVICE_STREAM, SERVICE_COUNT };
+enum service {
+    SERVICE_TAG,
+    SERVICE_AM,
+    SERVICE_STREAM,
+    SERVICE_PUT,
+    SERVICE_ANSWER,
+    SERVICE_COUNT
+};
 enum form { FORM_INLINE, FORM_EAGER, FORM_FIRST, FORM_ANNOUNCE, FORM_COUNT };
 enum stream_mark {
     MARK_NONE,
@@ -77,6 +106,13 @@ enum frame_type {
     FRAME_DONE,
     FRAME_SEAL,
     FRAME_RETIRE,
+    FRAME_RANGES,
+    FRAME_GET,
+    FRAME_ATOMIC,
+    FRAME_DENIED,
+    FRAME_REFUSED,
+    FRAME_FLUSH,
+    FRAME_FLUSHED,
     FRAME_TYPE_COUNT
 };
 
@@ -84,6 +120,9 @@ static inline enum frame_type pl_message_type(enum service service, enum form fo
 {
     return (enum frame_type)(FRAME_MESSAGE + FORM_COUNT * service + form);
 }
+
+enum { AIM_LISTED = 1, AIM_SIGNALS = 2 };
+enum { AIM_SIZE = 32, GET_SIZE = AIM_SIZE + 8, ATOMIC_SIZE = AIM_SIZE + 16, RANGE_SIZE = 16 };
 
 enum retire_step { RETIRE_PROPOSE = 1, RETIRE_AGREE, RETIRE_DECLINE };
 enum {

@@ -1,10 +1,9 @@
-/* The layout of the memory that local workers share, and the sealed files that hold it. A file has
- * no name and cannot shrink, so there is nothing to clean up and no SIGBUS to fear. A page takes
- * memory only once it is touched. Every field may hold anything: the peer can write it. */
+/* The layout of the memory that local workers share, in the files of memory/segment.h. Every field
+ * may hold anything: the peer can write it. */
 #ifndef PLAIT_TRANSPORT_SHM_SEGMENT_H
 #define PLAIT_TRANSPORT_SHM_SEGMENT_H
 
-#include "base/common.h"
+#include "memory/segment.h"
 
 #include <stdatomic.h>
 #include <sys/uio.h>
@@ -62,14 +61,5 @@ struct bell {
  */
 enum letter_kind { LETTER_WAKE = 1, LETTER_INTRO, LETTER_GREETING };
 enum { INTRO_SIZE = 18, INTRO_FILES_MAX = 2 };
-
-/* Makes a sealed file. Returns it, or a negated errno value. */
-int pl_segment_create(const char *name, size_t size);
-/* Maps a file after checking its size and seals. Returns 0 or a negated errno value. */
-int pl_segment_map(int fd, size_t size, void **memory);
-/* NULL is ignored. */
-void pl_segment_unmap(void *memory, size_t size);
-/* Frees the whole pages in a range, which then read as zeros. */
-void pl_segment_release(uint8_t *start, uint8_t *end);
 
 #endif

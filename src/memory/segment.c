@@ -1,10 +1,11 @@
 /* Sealed memory files. */
-#include "transport/shm/segment.h"
+#include "memory/segment.h"
 
 #include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>

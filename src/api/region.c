@@ -1,0 +1,154 @@
+/* plait/region.h. */
+#include "api/handles.h"
+#include "base/hash.h"
+
+_Static_assert((int)KEY_FILE_ENTRY == TRANSPORT_SHM, "a key's entries are named by transport");
+
+static plait_status read_options(const plait_context *context, const plait_region_options *options,
+                                 plait_region_options *own, plait_region **region)
+{
+    if (region)
+        *region = NULL;
+    if (!context || !region)
+        return pl_fail_null("opening a region", context ? "its place" : "the context");
+    plait_status status = pl_read_options(options, own, sizeof *own, "plait_region_options");
+    if (own->rights == 0)
+        own->rights = RIGHTS_ALL;
+    if (status == PLAIT_OK && !pl_rights_are_valid(own->rights))
+        return FAIL(PLAIT_ERR_INVALID,
+                    "the rights are %#x; combine PLAIT_RIGHT_GET, _PUT and _ATOMIC, or give "
+                    "PLAIT_RIGHT_NONE alone",
+                    own->rights);
+    return status;
+}
+
+plait_status plait_region_register(plait_context *context, void *data, size_t size,
+                                   const plait_region_options *options, plait_region **region)
+{
+    plait_region_options own = {0};
+    plait_status status = read_options(context, options, &own, region);
+    if (status != PLAIT_OK)
+        return status;
+    if (!data && size > 0)
+        return FAIL(PLAIT_ERR_INVALID, "the region has a size of %zu, but its data is NULL", size);
+    if (size > PTRDIFF_MAX || size > UINTPTR_MAX - (uintptr_t)data)
+        return FAIL(PLAIT_ERR_INVALID, "the region's size, %zu, is larger than any memory", size);
+    if (own.address)
+        return FAIL(PLAIT_ERR_INVALID, "the option `address` is only for plait_region_allocate");
+    return pl_region_register(&context->regions, data, size, own.rights, region);
+}
+
+plait_status plait_region_allocate(plait_context *context, size_t size,
+                                   const plait_region_options *options, plait_region **region)
+{
+    plait_region_options own = {0};
+    plait_status status = read_options(context, options, &own, region);
+    if (status != PLAIT_OK)
+        return status;
+    if (size > PTRDIFF_MAX)
+        return FAIL(PLAIT_ERR_INVALID, "the region's size, %zu, is larger than any memory", size);
+    if ((uintptr_t)own.address % pl_page_size() != 0)
+        return FAIL(PLAIT_ERR_INVALID, "the region's address, %p, is not on a page boundary",
+                    own.address);
+    return pl_region_allocate(&context->regions, own.address, size, own.rights, region);
+}
+
+plait_status plait_region_close(plait_region *region)
+{
+    return region ? pl_region_close(region) : PLAIT_OK;
+}
+
+plait_status plait_region_query(const plait_region *region, plait_region_info *info)
+{
+    if (!region || !info)
+        return pl_fail_null(__func__, region ? "the info" : "the region");
+    plait_region_info own = {.size = info->size,
+                             .data = pl_region_at(region, 0),
+                             .length = region->key.length,
+                             .rights = region->key.rights};
+    return pl_write_info(info, &own, sizeof own, "plait_region_info");
+}
+
+const void *plait_region_key(const plait_region *region, size_t *size)
+{
+    if (size)
+        *size = region ? pl_record_size(region->packed) : 0;
+    return region ? region->packed : NULL;
+}
+
+plait_status plait_key_size(const void *packed, size_t limit, size_t *size)
+{
+    if (!size)
+        return pl_fail_null(__func__, "the place of the size");
+    struct key key;
+    plait_status status = pl_key_parse(packed, limit, &key);
+    *size = status == PLAIT_OK ? pl_record_size(packed) : 0;
+    return status;
+}
+
+static bool shares_memory(const struct link *link)
+{
+    return link->device && (link->device->transport->id == TRANSPORT_SELF ||
+                            link->device->transport->id == TRANSPORT_SHM);
+}
+
+/* A region that cannot be mapped is reached through its owner's worker. */
+static void map(plait_key *key, struct flow *flow)
+{
+    int error = 0;
+    key->mapping =
+        pl_mapping_acquire(&flow->engine->accesses.mappings, key->peer, &key->key, &error);
+    if (!key->mapping) {
+        pl_log(&flow->engine->links.site.log, LOG_INFO,
+               "cannot map a region of " PEER_FORMAT " (%s); its worker will apply the accesses",
+               key->peer, pl_errno_text(-error));
+        return;
+    }
+    key->mapped_rights = key->key.rights;
+    key->data = key->mapping->data;
+    key->page = key->mapping->page;
+    /* Mapped accesses need no lane, but only a lane tells of the peer's death. */
+    pl_link_connect(flow->link);
+}
+
+plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t limit,
+                            plait_key **key)
+{
+    if (key)
+        *key = NULL;
+    if (!endpoint || !key)
+        return pl_fail_null(__func__, endpoint ? "the place of the key" : "the endpoint");
+    struct link *link = endpoint->flow.link;
+    struct key parsed;
+    plait_status status = pl_key_parse(packed, limit, &parsed);
+    if (status != PLAIT_OK)
+        return status;
+    *key = malloc(sizeof **key);
+    if (!*key)
+        return pl_fail_memory("a key");
+    **key = (plait_key){.peer = pl_link_peer(link), .key = parsed};
+    if (parsed.file.process && parsed.rights != PLAIT_RIGHT_NONE && !pl_link_failed(link) &&
+        shares_memory(link))
+        map(*key, &endpoint->flow);
+    return PLAIT_OK;
+}
+
+void plait_key_close(plait_key *key)
+{
+    if (key && key->mapping)
+        pl_mapping_release(key->mapping);
+    free(key);
+}
+
+plait_status plait_key_query(const plait_key *key, plait_key_info *info)
+{
+    if (!key || !info)
+        return pl_fail_null(__func__, key ? "the info" : "the key");
+    plait_key_info own = {.size = info->size,
+                          .region = pl_hash(key->key.secret),
+                          .address = key->key.address,
+                          .length = key->key.length,
+                          .rights = key->key.rights,
+                          .data = key->data};
+    return pl_write_info(info, &own, sizeof own, "plait_key_info");
+}

@@ -1,0 +1,52 @@
+/* Packing and parsing keys. */
+#include "memory/key.h"
+
+_Static_assert(KEY_WRITTEN_MAX <= PLAIT_KEY_MAX, "a key fits its public limit");
+
+static const struct record_format format = {"key", KEY_VERSION, KEY_HEAD, PLAIT_KEY_MAX};
+
+void pl_key_pack(const struct key *key, uint8_t *bytes)
+{
+    uint8_t *at = pl_write(bytes + RECORD_FIELDS, 8, key->region);
+    at = pl_write(at, 8, key->secret);
+    at = pl_write(at, 8, key->address);
+    at = pl_write(at, 8, key->length);
+    at = pl_write(at, 1, key->rights);
+    if (key->file.process) {
+        at = pl_write(pl_write(at, 1, KEY_FILE_ENTRY), 1, KEY_FILE_SIZE);
+        at = pl_write(at, 4, key->file.process);
+        at = pl_write(at, 4, key->file.descriptor);
+        at = pl_write(at, 8, key->file.inode);
+    }
+    pl_record_finish(&format, bytes, at);
+}
+
+/* An entry may be longer than this release knows. One that is shorter is of no use. */
+static struct key_file file_in(const uint8_t *bytes)
+{
+    struct reader entries = pl_record_entries(&format, bytes);
+    for (struct record_entry entry; pl_record_next(&entries, &entry);)
+        if (entry.transport == KEY_FILE_ENTRY && entry.size >= KEY_FILE_SIZE)
+            return (struct key_file){(uint32_t)pl_load(entry.bytes, 4),
+                                     (uint32_t)pl_load(entry.bytes + 4, 4),
+                                     pl_load(entry.bytes + 8, 8)};
+    return (struct key_file){0};
+}
+
+plait_status pl_key_parse(const void *bytes, size_t limit, struct key *key)
+{
+    plait_status status = pl_record_check(&format, bytes, limit);
+    if (status != PLAIT_OK)
+        return status;
+    struct reader fields =
+        pl_reader((const uint8_t *)bytes + RECORD_FIELDS, KEY_HEAD - RECORD_FIELDS);
+    key->region = pl_read(&fields, 8);
+    key->secret = pl_read(&fields, 8);
+    key->address = pl_read(&fields, 8);
+    key->length = pl_read(&fields, 8);
+    key->rights = (unsigned)pl_read(&fields, 1);
+    key->file = file_in(bytes);
+    bool sound = key->region != 0 && key->secret != 0 && key->length <= PTRDIFF_MAX &&
+                 pl_rights_are_valid(key->rights);
+    return sound ? PLAIT_OK : pl_record_damaged(&format);
+}

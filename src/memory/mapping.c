@@ -1,0 +1,166 @@
+/* Mapping a peer's region through /proc, and the cache of mapping.h. */
+#include "memory/mapping.h"
+
+#include "memory/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Guards every list of mappings, and their `users`. It belongs to no worker, since a key may be
+ * closed during or after its worker's close. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static size_t file_size(const struct key *key)
+{
+    return pl_page_size() + pl_region_span(key->length);
+}
+
+/* The process id may be stale, or of another namespace, and opening a stranger's device or pipe has
+ * effects. So the file is first only looked at. Returns it, or a negated errno value. */
+static int open_file(const struct key *key)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/fd/%" PRIu32, key->file.process,
+             key->file.descriptor);
+    int handle = open(path, O_PATH | O_CLOEXEC);
+    if (handle < 0)
+        return -errno;
+    struct stat file;
+    int result = -ESTALE;
+    if (fstat(handle, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 0 &&
+        file.st_ino == key->file.inode) {
+        snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
+        int fd = open(path, O_RDWR | O_CLOEXEC);
+        result = fd < 0 ? -errno : fd;
+    }
+    close(handle);
+    return result;
+}
+
+static int map_file(const struct key *key, struct region_page **out)
+{
+    int fd = open_file(key);
+    if (fd < 0)
+        return fd;
+    void *memory = NULL;
+    int result = pl_segment_map(fd, file_size(key), &memory);
+    close(fd);
+    if (result < 0)
+        return result;
+    const struct region_page *page = memory;
+    if (atomic_load(&page->secret) != key->secret || page->length != key->length ||
+        page->rights != key->rights)
+        result = -ESTALE;
+    else if (mprotect(memory, key->rights == PLAIT_RIGHT_GET ? file_size(key) : pl_page_size(),
+                      PROT_READ) != 0)
+        result = -errno;
+    if (result < 0)
+        pl_segment_unmap(memory, file_size(key));
+    else
+        *out = memory;
+    return result;
+}
+
+static struct mapping *mapping_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct mapping, node);
+}
+
+static void forget(struct mapping *mapping)
+{
+    pl_list_remove(&mapping->node);
+    if (mapping->users > 0)
+        return;
+    pl_segment_unmap(mapping->page, file_size(&mapping->key));
+    free(mapping);
+}
+
+static bool serves(const struct mapping *mapping, const struct key *key)
+{
+    return mapping->key.secret == key->secret && mapping->key.length == key->length &&
+           mapping->key.rights == key->rights;
+}
+
+/* On the way it forgets the peer's closed regions, and the idle mappings that are too many. */
+static struct mapping *find(struct mappings *mappings, plait_id peer, const struct key *key)
+{
+    struct mapping *found = NULL;
+    size_t idle = 0;
+    for (struct list *node = mappings->all.previous; node != &mappings->all;) {
+        struct mapping *mapping = mapping_at(node);
+        node = node->previous;
+        bool closed = mapping->peer == peer && !pl_page_is_live(mapping->page);
+        if (!closed && mapping->peer == peer && serves(mapping, key))
+            found = mapping;
+        else if (closed || (mapping->users == 0 && ++idle >= IDLE_MAPPINGS_MAX))
+            forget(mapping);
+    }
+    return found;
+}
+
+static struct mapping *create(plait_id peer, const struct key *key, int *error)
+{
+    struct mapping *mapping = calloc(1, sizeof *mapping);
+    *error = mapping ? map_file(key, &mapping->page) : -ENOMEM;
+    if (!mapping || *error < 0) {
+        free(mapping);
+        return NULL;
+    }
+    pl_list_init(&mapping->node);
+    mapping->peer = peer;
+    mapping->key = *key;
+    mapping->data = (uint8_t *)mapping->page + pl_page_size();
+    return mapping;
+}
+
+struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, const struct key *key,
+                                   int *error)
+{
+    pthread_mutex_lock(&lock);
+    struct mapping *mapping = find(mappings, peer, key);
+    if (!mapping)
+        mapping = create(peer, key, error);
+    if (mapping) {
+        mapping->users++;
+        pl_list_remove(&mapping->node);
+        pl_list_append(&mappings->all, &mapping->node);
+    }
+    pthread_mutex_unlock(&lock);
+    return mapping;
+}
+
+void pl_mapping_share(struct mapping *mapping)
+{
+    pthread_mutex_lock(&lock);
+    mapping->users++;
+    pthread_mutex_unlock(&lock);
+}
+
+void pl_mapping_release(struct mapping *mapping)
+{
+    pthread_mutex_lock(&lock);
+    mapping->users--;
+    if (!pl_list_linked(&mapping->node) || !pl_page_is_live(mapping->page))
+        forget(mapping);
+    pthread_mutex_unlock(&lock);
+}
+
+void pl_mappings_open(struct mappings *mappings)
+{
+    pl_list_init(&mappings->all);
+}
+
+void pl_mappings_drop(struct mappings *mappings, plait_id peer)
+{
+    pthread_mutex_lock(&lock);
+    LIST_EACH (node, &mappings->all)
+        if (peer == 0 || mapping_at(node)->peer == peer)
+            forget(mapping_at(node));
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,191 @@
+/* Opening, finding and closing the regions of region.h. */
+#include "memory/region.h"
+
+#include "base/error.h"
+#include "base/system.h"
+#include "memory/segment.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+size_t pl_page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void destroy(plait_region *region)
+{
+    uint8_t *data = pl_region_at(region, 0);
+    if (region->key.file.process && data) {
+        size_t span = pl_region_span(region->key.length);
+        /* Peers may keep the file for long, so its pages are taken out of it. */
+        pl_segment_release(data, data + span);
+        pl_segment_unmap(data, span);
+    }
+    if (region->key.file.process)
+        close((int)region->key.file.descriptor);
+    pl_segment_unmap(region->page, sizeof *region->page);
+    free(region);
+}
+
+static plait_status create(struct regions *regions, size_t size, unsigned rights,
+                           plait_region **region)
+{
+    uint64_t secret = 0;
+    while (secret == 0) {
+        int result = pl_sys_random(&secret);
+        if (result < 0)
+            return pl_fail_system("draw a region's secret", -result);
+    }
+    *region = malloc(sizeof **region);
+    if (!*region)
+        return pl_fail_memory("a region");
+    **region = (plait_region){.key = {.secret = secret, .length = size, .rights = rights},
+                              .regions = regions};
+    return PLAIT_OK;
+}
+
+/* Lets peers at a region whose set-up ended with `status`, or else destroys it. */
+static plait_status publish(plait_region *region, plait_status status, plait_region **out)
+{
+    if (status == PLAIT_OK) {
+        pthread_mutex_lock(&region->regions->lock);
+        region->key.region = pl_ids_add(&region->regions->table, region);
+        pthread_mutex_unlock(&region->regions->lock);
+    }
+    if (region->key.region == 0) {
+        destroy(region);
+        return status == PLAIT_OK ? pl_fail_memory("a region") : status;
+    }
+    pl_key_pack(&region->key, region->packed);
+    *out = region;
+    return PLAIT_OK;
+}
+
+plait_status pl_region_register(struct regions *regions, void *data, size_t size, unsigned rights,
+                                plait_region **region)
+{
+    plait_region *created = NULL;
+    plait_status status = create(regions, size, rights, &created);
+    if (!created)
+        return status;
+    created->key.address = (uintptr_t)data;
+    return publish(created, PLAIT_OK, region);
+}
+
+static plait_status map_data(plait_region *region, int fd, void *address)
+{
+    size_t span = pl_region_span(region->key.length);
+    void *data = mmap(address, span, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, (off_t)pl_page_size());
+    if (data == MAP_FAILED && errno != EEXIST)
+        return pl_fail_system("map a region", errno);
+    if (data != MAP_FAILED && (!address || data == address)) {
+        region->key.address = (uintptr_t)data;
+        return PLAIT_OK;
+    }
+    /* Kernels before 4.17 take the address for a hint. */
+    if (data != MAP_FAILED)
+        munmap(data, span);
+    return FAIL(PLAIT_ERR_BUSY,
+                "something is mapped within the %zu bytes at %p; choose another "
+                "address for the region",
+                span, address);
+}
+
+static plait_status back_with_file(plait_region *region, void *address)
+{
+    struct key *key = &region->key;
+    int fd = pl_segment_create("plait-region", pl_page_size() + pl_region_span(key->length));
+    if (fd < 0)
+        return pl_fail_system("make a region's file", -fd);
+    key->file = (struct key_file){.process = (uint32_t)getpid(), .descriptor = (uint32_t)fd};
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return pl_fail_system("inspect a region's file", errno);
+    key->file.inode = file.st_ino;
+    /* The data goes first, or the first page might be given the address that is asked for. */
+    plait_status status = map_data(region, fd, address);
+    if (status != PLAIT_OK)
+        return status;
+    void *page = mmap(NULL, sizeof *region->page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED)
+        return pl_fail_system("map a region", errno);
+    region->page = page;
+    region->page->length = key->length;
+    region->page->rights = key->rights;
+    atomic_store(&region->page->secret, key->secret);
+    return PLAIT_OK;
+}
+
+plait_status pl_region_allocate(struct regions *regions, void *address, size_t size,
+                                unsigned rights, plait_region **region)
+{
+    if (size > PTRDIFF_MAX / 2)
+        return pl_fail_memory("a region of that size");
+    plait_region *created = NULL;
+    plait_status status = create(regions, size, rights, &created);
+    return created ? publish(created, back_with_file(created, address), region) : status;
+}
+
+plait_status pl_region_close(plait_region *region)
+{
+    struct regions *regions = region->regions;
+    bool allocated = region->page;
+    pthread_mutex_lock(&regions->lock);
+    if (allocated)
+        atomic_store(&region->page->secret, 0);
+    region->closed = true;
+    size_t pins = region->pins;
+    if (pins == 0)
+        pl_ids_remove(&regions->table, region->key.region);
+    pthread_mutex_unlock(&regions->lock);
+    if (pins == 0)
+        destroy(region);
+    /* Allocated memory is Plait's, so its last user can free it. */
+    if (pins == 0 || allocated)
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERR_BUSY,
+                "the region is in use by %zu large put%s or get%s; make progress on the context's "
+                "workers, and close it again",
+                pins, pins == 1 ? "" : "s", pins == 1 ? "" : "s");
+}
+
+plait_region *pl_region_enter(struct regions *regions, uint64_t id, uint64_t secret, unsigned right)
+{
+    pthread_mutex_lock(&regions->lock);
+    plait_region *region = pl_ids_find(&regions->table, id);
+    if (region && region->key.secret == secret && !region->closed && region->key.rights & right)
+        return region;
+    pthread_mutex_unlock(&regions->lock);
+    return NULL;
+}
+
+void pl_region_unpin(plait_region *region)
+{
+    struct regions *regions = region->regions;
+    pthread_mutex_lock(&regions->lock);
+    bool last = --region->pins == 0 && region->closed && region->page;
+    if (last)
+        pl_ids_remove(&regions->table, region->key.region);
+    pthread_mutex_unlock(&regions->lock);
+    if (last)
+        destroy(region);
+}
+
+void pl_regions_open(struct regions *regions)
+{
+    *regions = (struct regions){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void pl_regions_close(struct regions *regions)
+{
+    for (uint32_t i = 0; i < regions->table.capacity; i++)
+        if (regions->table.slots[i].item)
+            pl_region_close(regions->table.slots[i].item);
+    pl_ids_close(&regions->table);
+    pthread_mutex_destroy(&regions->lock);
+}

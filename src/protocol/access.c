@@ -1,0 +1,340 @@
+/* The accesses of access.h at their initiator: writing them, and taking their answers. */
+#include "protocol/access.h"
+
+#include "protocol/arrival.h"
+#include "protocol/send.h"
+
+_Static_assert((int)ATOMIC_SIZE <= SMALL_COPY_MAX, "an atomic shares a cache line with its header");
+
+struct dealings *pl_dealings_of(struct link *link)
+{
+    struct dealings *dealings = pl_peer(link)->dealings;
+    if (LIKELY(dealings))
+        return dealings;
+    dealings = calloc(1, sizeof *dealings);
+    if (dealings) {
+        pl_list_init(&dealings->asking);
+        pl_list_init(&dealings->flushing);
+    }
+    return pl_peer(link)->dealings = dealings;
+}
+
+void pl_dealings_close(struct link *link)
+{
+    if (pl_peer(link)->dealings)
+        free(pl_peer(link)->dealings->ranges);
+    free(pl_peer(link)->dealings);
+}
+
+static void loosen(struct request *request, struct link *link)
+{
+    request->send.access.loose = true;
+    pl_peer(link)->dealings->loose++;
+}
+
+/* Takes the access out of the counts that fences look at. */
+static void discount(struct request *request)
+{
+    struct access *access = &request->send.access;
+    struct flow *flow = request->flow;
+    flow->accesses--;
+    if (access->mapping) {
+        flow->held--;
+        pl_mapping_release(access->mapping);
+    }
+    if (access->loose && --pl_peer(flow->link)->dealings->loose == 0)
+        pl_fence_wake(flow->link);
+}
+
+static void access_ended(struct operation *operation, plait_status status)
+{
+    struct request *request = pl_request_of(operation);
+    /* An offer that the peer has declined ends as a canceled one does. */
+    if (status == PLAIT_ERR_CANCELED && !pl_link_failed(request->flow->link))
+        status = PLAIT_ERR_ACCESS;
+    if (status == PLAIT_OK && pl_buffer_failed(&request->buffer))
+        status = PLAIT_ERR_CALLBACK;
+    discount(request);
+    pl_flow_end_send(request, status);
+}
+
+/* Writing. */
+
+/* Returns false if it has to wait for room. */
+static bool write_ranges(struct access *access, struct link *link)
+{
+    struct outlet *outlet = link->outlet;
+    while (access->aim.flags & AIM_LISTED && access->listed < access->count) {
+        size_t count =
+            pl_min(access->count - access->listed, link->thresholds->fragment_size / RANGE_SIZE);
+        if (!pl_outlet_reserve(outlet, count * RANGE_SIZE))
+            return false;
+        const plait_range *ranges = access->ranges + access->listed;
+        uint8_t *at = outlet->body;
+        for (size_t i = 0; i < count; i++)
+            at = pl_write(pl_write(at, 8, ranges[i].offset), 8, ranges[i].size);
+        outlet->commit(outlet, FRAME_RANGES | FRAME_MORE, access->listed, count * RANGE_SIZE);
+        access->listed += count;
+    }
+    return true;
+}
+
+static enum writing write_put(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    uint8_t head[AIM_SIZE];
+    if (!write_ranges(&request->send.access, link))
+        return WRITE_BLOCKED;
+    /* Before it is written, since a write that fails ends the request. */
+    if (request->buffer.size > link->thresholds->fragments_max && !request->send.access.loose)
+        loosen(request, link);
+    pl_aim_write(head, &request->send.access.aim);
+    request->send.envelope.head = head;
+    enum writing writing = pl_send_write(operation, link);
+    if (writing == WRITE_STAGED)
+        request->flow->access_mark = link->outlet->position;
+    return writing;
+}
+
+/* Commits a frame that the peer answers. Its serial is a position that lies within the frame. */
+static enum writing ask(struct request *request, struct link *link, enum frame_type type,
+                        size_t size)
+{
+    struct outlet *outlet = link->outlet;
+    request->flow->access_mark = request->send.access.serial = outlet->position + 1;
+    pl_list_append(&pl_peer(link)->dealings->asking, &request->transfer.operation.node);
+    outlet->commit(outlet, type, request->send.access.serial, size);
+    return WRITE_LEFT;
+}
+
+static enum writing write_get(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    if (!write_ranges(&request->send.access, link) || !pl_outlet_reserve(link->outlet, GET_SIZE))
+        return WRITE_BLOCKED;
+    pl_write(pl_aim_write(link->outlet->body, &request->send.access.aim), 8, request->buffer.size);
+    loosen(request, link);
+    return ask(request, link, FRAME_GET, GET_SIZE);
+}
+
+static enum writing write_atomic(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    const struct access *access = &request->send.access;
+    struct outlet *outlet = link->outlet;
+    if (!pl_outlet_reserve(outlet, ATOMIC_SIZE))
+        return WRITE_BLOCKED;
+    uint8_t *at = pl_aim_write(outlet->body, &access->aim);
+    pl_write(pl_write(at, 8, access->operand), 8, access->expected);
+    pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_INLINE, access->aim.atomic_size);
+    if (request->buffer.data)
+        return ask(request, link, FRAME_ATOMIC, ATOMIC_SIZE);
+    outlet->commit(outlet, FRAME_ATOMIC, 0, ATOMIC_SIZE);
+    request->flow->access_mark = outlet->position;
+    return WRITE_STAGED;
+}
+
+/* Makes what is left of a mapped put, its signal, an ordinary message. */
+static void become_signal(struct request *request)
+{
+    pl_buffer_open_plain(&request->buffer, plait_bytes(NULL, 0));
+    request->send.envelope =
+        (struct envelope){.word = request->send.envelope.word, .service = SERVICE_TAG};
+    request->transfer.operation.write = pl_send_write;
+}
+
+static enum writing write_held(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    if (!pl_fence_is_passed(request->flow))
+        return WRITE_BLOCKED;
+    pl_mapped_barrier();
+    plait_status status = pl_mapped_apply(pl_engine(link), request);
+    pl_mapped_barrier();
+    if (status != PLAIT_OK || !(request->send.access.aim.flags & AIM_SIGNALS)) {
+        access_ended(operation, status);
+        return WRITE_LEFT;
+    }
+    become_signal(request);
+    return pl_send_write(operation, link);
+}
+
+static struct operation *prepare(struct flow *flow, uint64_t tag, struct request *request)
+{
+    struct access *access = &request->send.access;
+    struct operation *operation = pl_request_operation(request, access_ended);
+    access->aim.origin = flow->origin;
+    access->loose = false;
+    access->serial = 0;
+    request->send.envelope =
+        (struct envelope){.word = tag, .head_size = AIM_SIZE, .service = SERVICE_PUT};
+    request->send.sent = 0;
+    request->send.begun = request->send.canceling = false;
+    operation->write = access->mapping                    ? write_held
+                       : access->right == PLAIT_RIGHT_PUT ? write_put
+                       : access->right == PLAIT_RIGHT_GET ? write_get
+                                                          : write_atomic;
+    return operation;
+}
+
+static plait_status apply_at_once(struct flow *flow, struct request *request)
+{
+    struct link *link = flow->link;
+    if (pl_link_failed(link))
+        return FAIL(link->status, "%s", pl_link_error(link));
+    plait_status status = pl_mapped_apply(flow->engine, request);
+    if (status == PLAIT_ERR_ACCESS)
+        return FAIL(status, PEER_FORMAT " has closed the region", pl_link_peer(link));
+    return status == PLAIT_OK ? status
+                              : FAIL(status, "the buffer's pack or unpack callback failed");
+}
+
+plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *request)
+{
+    struct access *access = &request->send.access;
+    bool at_once = access->mapping && !pl_fence_holds(flow);
+    plait_status status = at_once ? apply_at_once(flow, request) : PLAIT_OK;
+    if (status != PLAIT_OK)
+        return pl_request_reject(request, status);
+    if (at_once && !(access->aim.flags & AIM_SIGNALS)) {
+        pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_ACCESS);
+        return PLAIT_OK;
+    }
+    if (!pl_dealings_of(flow->link))
+        return pl_request_reject(request, pl_fail_memory("an access"));
+    struct operation *operation = prepare(flow, tag, request);
+    if (at_once) {
+        access->mapping = NULL;
+        become_signal(request);
+    } else if (access->mapping) {
+        pl_mapping_share(access->mapping);
+        flow->held++;
+    }
+    flow->accesses++;
+    pl_request_start(request, REQUEST_ACCESS);
+    pl_flow_add(flow, request);
+    pl_flow_touch(flow);
+    pl_link_submit(flow->link, operation);
+    return pl_request_started(request);
+}
+
+static void orphan_ended(struct operation *operation, plait_status status)
+{
+    struct request *request = pl_request_of(operation);
+    struct link *link = request->transfer.link;
+    request->info = (plait_tag_info){0, request->buffer.size, pl_link_peer(link)};
+    pl_end_receive(pl_engine(link), request, status, link);
+}
+
+bool pl_access_withdraw(struct request *request)
+{
+    bool fetching =
+        request->send.access.right == PLAIT_RIGHT_GET && request->transfer.state != TRANSFER_NONE;
+    discount(request);
+    if (fetching)
+        request->transfer.operation.end = orphan_ended;
+    else
+        pl_send_withdraw(request);
+    return !fetching;
+}
+
+/* Answers. */
+
+/* The request that an answer is for. NULL if it has been aborted, or the link has failed. */
+static struct request *asker(struct link *link, uint64_t serial)
+{
+    struct dealings *dealings = pl_peer(link)->dealings;
+    struct request *oldest =
+        dealings && !pl_list_empty(&dealings->asking)
+            ? pl_request_of(CONTAINER_OF(dealings->asking.next, struct operation, node))
+            : NULL;
+    if (!dealings || serial > (oldest ? oldest->send.access.serial : link->outlet->position)) {
+        pl_link_refuse(link, "an answer out of turn");
+        return NULL;
+    }
+    dealings->applied = pl_max(dealings->applied, serial);
+    return oldest && oldest->send.access.serial == serial ? oldest : NULL;
+}
+
+static void end_ask(struct request *request, plait_status status)
+{
+    pl_list_remove(&request->transfer.operation.node);
+    access_ended(&request->transfer.operation, status);
+}
+
+static enum reading answer_frame(struct link *link, const struct frame *frame)
+{
+    struct arrival arrival;
+    if (!pl_arrival_read(link, frame, 0, &arrival))
+        return READ_STOP;
+    struct request *request = asker(link, frame->word);
+    bool offered = arrival.form == FORM_ANNOUNCE;
+    if (!request) {
+        if (offered)
+            pl_link_tell(link, FRAME_DONE, arrival.offer.id);
+        return pl_reading_on(link);
+    }
+    struct buffer *buffer = &request->buffer;
+    size_t size = arrival.info.size;
+    if (offered ? size != buffer->size || request->send.sent > 0 || !request->send.access.loose
+                : size > buffer->size - request->send.sent)
+        return pl_link_refuse(link, "an answer that does not fit what was asked");
+    if (offered) {
+        pl_list_remove(&request->transfer.operation.node);
+        pl_bulk_fetch(link, &request->transfer, &arrival.offer, buffer, size);
+        return pl_reading_on(link);
+    }
+    pl_buffer_write(buffer, request->send.sent, arrival.data.at, size);
+    request->send.sent += size;
+    if (request->send.sent == buffer->size)
+        end_ask(request, PLAIT_OK);
+    return READ_ON;
+}
+
+static enum reading denied_frame(struct link *link, const struct frame *frame)
+{
+    struct request *request = asker(link, frame->word);
+    if (request)
+        end_ask(request, PLAIT_ERR_ACCESS);
+    return pl_reading_on(link);
+}
+
+static void end_all(struct list *operations, plait_status status)
+{
+    while (!pl_list_empty(operations)) {
+        struct operation *operation = CONTAINER_OF(pl_list_pop(operations), struct operation, node);
+        operation->end(operation, status);
+    }
+}
+
+void pl_accesses_link_lost(struct link *link)
+{
+    struct dealings *dealings = pl_peer(link)->dealings;
+    bool failed = pl_link_failed(link);
+    pl_mappings_drop(&pl_engine(link)->accesses.mappings, pl_link_peer(link));
+    if (!dealings)
+        return;
+    if (!failed) {
+        /* It has retired, with everything handled, and positions start again. */
+        dealings->asked = dealings->applied = 0;
+        LIST_EACH (node, &pl_peer(link)->flows)
+            pl_flow_at(node)->access_mark = 0;
+    }
+    end_all(&dealings->asking, failed ? link->status : PLAIT_ERR_PEER_CLOSED);
+    end_all(&dealings->flushing, failed ? link->status : PLAIT_OK);
+}
+
+void pl_accesses_open(struct engine *engine)
+{
+    pl_mappings_open(&engine->accesses.mappings);
+    pl_engine_serve(engine, SERVICE_ANSWER, answer_frame, NULL);
+    engine->links.site.frame_handlers[FRAME_DENIED] = denied_frame;
+    pl_fences_open(engine);
+    pl_target_open(engine);
+}
+
+void pl_accesses_close(struct engine *engine)
+{
+    pl_mappings_drop(&engine->accesses.mappings, 0);
+    pl_pool_close(&engine->accesses.visits);
+}

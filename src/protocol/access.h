@@ -1,0 +1,69 @@
+/* Puts, gets and atomics. On a mapped region the initiator applies them itself. Otherwise they are
+ * frames, which the target applies in their order, but for the *loose* ones:
+ *
+ *     put      a message (send.h); loose if it goes by rendezvous
+ *     get      GET, and an answer of whole frames or by rendezvous; loose
+ *     atomic   ATOMIC, and an answer if it fetches
+ *
+ * A target writes answers ahead of its link's queue, in the order of their asks. So they wait for
+ * nothing but room, and two workers that get from each other behind fences cannot deadlock. */
+#ifndef PLAIT_PROTOCOL_ACCESS_H
+#define PLAIT_PROTOCOL_ACCESS_H
+
+#include "protocol/flow.h"
+
+#define REFUSAL_CAUSES "the region is closed, or the key is not for one of that worker's context"
+
+/* What a worker has of a peer once it accesses it in software, or is sent a list by it. */
+struct dealings {
+    struct list asking;   /* operations that wait for an answer, by serial */
+    struct list flushing; /* those that wait for `applied` */
+    /* Positions of the link: the latest FLUSH's, and how much the peer is known to have handled. */
+    uint64_t asked, applied;
+    size_t loose; /* written, and not yet ended */
+    bool gated;   /* the link's queue waits for one of the above to change */
+
+    struct iovec *ranges; /* the peer's list so far, with offsets for addresses */
+    size_t range_count, range_capacity;
+};
+
+void pl_accesses_open(struct engine *engine);
+void pl_accesses_close(struct engine *engine);
+void pl_accesses_link_lost(struct link *link);
+/* NULL when memory has run out. */
+struct dealings *pl_dealings_of(struct link *link);
+void pl_dealings_close(struct link *link);
+
+/* Starts an idle request, whose buffer has been opened and whose access has been checked. */
+plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *request);
+/* Takes a pending access back, after its flow has let go of it. Returns false if it is too late for
+ * that, and it will end by itself. */
+bool pl_access_withdraw(struct request *request);
+
+/* In mapped.c: applies the request's access to its mapping. */
+plait_status pl_mapped_apply(struct engine *engine, struct request *request);
+
+/* In target.c. */
+void pl_target_open(struct engine *engine);
+
+/* In fence.c. */
+void pl_fences_open(struct engine *engine);
+plait_status pl_fence(struct flow *flow);
+/* Whether a mapped access has to wait for a fence. If so, the caller holds it in the link's queue.
+ */
+bool pl_fence_holds(struct flow *flow);
+/* For such an access at the head of the queue. If this is false, the link runs when it may not be.
+ */
+bool pl_fence_is_passed(struct flow *flow);
+/* Lets the link's queue look again at what it waits for. */
+void pl_fence_wake(struct link *link);
+/* As pl_link_await, until the peer has also applied the flow's accesses. */
+plait_status pl_accesses_await(struct flow *flow, struct operation *operation);
+
+/* Whether the peer has handled the frames of all that the flow has written. */
+static inline bool pl_accesses_applied(const struct flow *flow)
+{
+    return flow->access_mark == 0 || flow->access_mark <= pl_peer(flow->link)->dealings->applied;
+}
+
+#endif
