@@ -25,6 +25,7 @@ typedef struct plait_am {
      *  fetch it with plait_am_receive. Short ones point into the lane's own memory. */
     const void *data;
     size_t size;
+    unsigned flags; /**< PLAIT_AM_WANTS_REPLY if the sender gave that. */
 } plait_am;
 
 /** Runs inside progress. When it returns, the message is gone unless it was kept, and a payload
@@ -43,6 +44,20 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
  *  be canceled. */
 plait_status plait_am_send(plait_endpoint *endpoint, unsigned id, const void *header,
                            size_t header_size, plait_buffer payload, plait_request *request);
+
+enum {
+    /** The payload comes with the message, however long it is, so the handler gets `data`. */
+    PLAIT_AM_EAGER = 1,
+    /** The payload stays with the sender until it is fetched, unless it is empty. */
+    PLAIT_AM_RENDEZVOUS = 2,
+    /** Only tells the handler so. It may reply to any message. */
+    PLAIT_AM_WANTS_REPLY = 4
+};
+
+/** As plait_am_send, with flags. The first two exclude each other. */
+plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
+                                   size_t header_size, plait_buffer payload, unsigned flags,
+                                   plait_request *request);
 
 /** From the handler: keeps the message until plait_am_release, or until the worker closes. Use
  *  `*kept` from then on. A short message is copied for this; a reassembled one is not. */

@@ -25,6 +25,18 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
  *  workers. NULL is ignored. */
 plait_status plait_context_close(plait_context *context);
 
+/** Strings stay valid until the context closes. */
+typedef struct plait_device_info {
+    size_t size; /**< Set by the caller to the struct's sizeof. */
+    const char *transport;
+    const char *device;
+} plait_device_info;
+
+/** Describes one of the devices in use, or returns PLAIT_NONE for an index past the last. A network
+ *  interface comes once for each of its IP addresses. */
+plait_status plait_context_device(const plait_context *context, size_t index,
+                                  plait_device_info *info);
+
 typedef enum plait_format { PLAIT_FORMAT_TEXT = 0, PLAIT_FORMAT_JSON = 1 } plait_format;
 
 /** Prints the transports, devices and settings in use: what `plait info` shows. */

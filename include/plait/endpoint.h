@@ -82,6 +82,10 @@ typedef struct plait_endpoint_info {
 
 plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info);
 
+/** The seconds that a message of this size takes by the lane's nominal costs, which are not
+ *  measured. It serves to compare endpoints. 0 for NULL. */
+double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size);
+
 #ifdef __cplusplus
 }
 #endif

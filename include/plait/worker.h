@@ -24,6 +24,10 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
  *  callbacks it returns PLAIT_ERR_BUSY and does nothing. NULL is ignored. */
 plait_status plait_worker_close(plait_worker *worker, int timeout_ms);
 
+/** As plait_worker_close, but by force: it makes no progress, so it reads and writes no operation's
+ *  buffer any more, and sends that have ended may be lost. */
+plait_status plait_worker_abort(plait_worker *worker);
+
 plait_id plait_worker_id(const plait_worker *worker);
 
 /** Does the work that is ready and runs the callbacks that are due, without blocking. Returns 0 if
@@ -64,6 +68,9 @@ const void *plait_worker_address(const plait_worker *worker, size_t *size);
  *  not know it. Nothing past the stated length is read. This call checks an address and gives its
  *  size. */
 plait_status plait_address_size(const void *address, size_t limit, size_t *size);
+
+/** Checks an address, and gives the id of its worker. */
+plait_status plait_address_id(const void *address, size_t limit, plait_id *id);
 
 /** Writes the text form, "plait:" and then letters and digits, with a final NUL. */
 plait_status plait_address_to_text(const void *address, size_t limit, char *text, size_t capacity);

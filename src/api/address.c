@@ -19,6 +19,17 @@ plait_status plait_address_size(const void *address, size_t limit, size_t *size)
     return status;
 }
 
+plait_status plait_address_id(const void *address, size_t limit, plait_id *id)
+{
+    if (!id)
+        return pl_fail_null(__func__, "the place of the id");
+    struct address parsed;
+    plait_status status = pl_address_parse(address, limit, &parsed);
+    if (status == PLAIT_OK)
+        *id = parsed.worker;
+    return status;
+}
+
 plait_status plait_address_to_text(const void *address, size_t limit, char *text, size_t capacity)
 {
     if (!text)

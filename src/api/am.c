@@ -17,8 +17,10 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
 }
 
 static const char *fault_of(const plait_endpoint *endpoint, unsigned id, const void *header,
-                            size_t header_size)
+                            size_t header_size, unsigned flags)
 {
+    if ((flags & ~(unsigned)PLAIT_AM_WANTS_REPLY) > PLAIT_AM_RENDEZVOUS)
+        return "the flags have an unknown bit, or both PLAIT_AM_EAGER and PLAIT_AM_RENDEZVOUS";
     if (!endpoint)
         return "the endpoint is NULL";
     if (id > PLAIT_AM_ID_MAX)
@@ -29,18 +31,28 @@ static const char *fault_of(const plait_endpoint *endpoint, unsigned id, const v
     return !header && header_size > 0 ? "the header has a size, but is NULL" : NULL;
 }
 
+plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
+                                   size_t header_size, plait_buffer payload, unsigned flags,
+                                   plait_request *request)
+{
+    plait_status status =
+        pl_prepare(request, payload, true, fault_of(endpoint, id, header, header_size, flags));
+    if (status != PLAIT_OK)
+        return status;
+    struct envelope envelope = {.word = pl_am_word(id, header_size, flags, endpoint->flow.number),
+                                .head = header,
+                                .head_size = (uint16_t)header_size,
+                                .service = SERVICE_AM,
+                                .protocol = flags & PLAIT_AM_EAGER        ? SEND_EAGER
+                                            : flags & PLAIT_AM_RENDEZVOUS ? SEND_RENDEZVOUS
+                                                                          : SEND_BY_SIZE};
+    return pl_send(&endpoint->flow, &envelope, pl_request(request));
+}
+
 plait_status plait_am_send(plait_endpoint *endpoint, unsigned id, const void *header,
                            size_t header_size, plait_buffer payload, plait_request *request)
 {
-    plait_status status =
-        pl_prepare(request, payload, true, fault_of(endpoint, id, header, header_size));
-    if (status != PLAIT_OK)
-        return status;
-    struct envelope envelope = {.word = pl_am_word(id, header_size, endpoint->flow.number),
-                                .head = header,
-                                .head_size = (uint16_t)header_size,
-                                .service = SERVICE_AM};
-    return pl_send(&endpoint->flow, &envelope, pl_request(request));
+    return plait_am_send_flagged(endpoint, id, header, header_size, payload, 0, request);
 }
 
 plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait_am **kept)

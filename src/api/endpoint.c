@@ -126,3 +126,11 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
     };
     return pl_write_info(info, &own, sizeof own, "plait_endpoint_info");
 }
+
+double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size)
+{
+    if (!endpoint)
+        return 0;
+    const struct link *link = endpoint->flow.link;
+    return pl_estimate(link->device->costs, link->thresholds, size);
+}

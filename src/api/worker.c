@@ -37,15 +37,30 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
     return status;
 }
 
+static plait_status check_closable(const plait_worker *worker)
+{
+    if (worker->engine.ams.in_handler)
+        return pl_fail_in_handler();
+    if (worker->engine.completions.depth > 0)
+        return FAIL(PLAIT_ERR_BUSY, "a worker cannot be closed from one of its own callbacks");
+    return PLAIT_OK;
+}
+
+plait_status plait_worker_abort(plait_worker *worker)
+{
+    plait_status status = worker ? check_closable(worker) : PLAIT_OK;
+    if (worker && status == PLAIT_OK)
+        destroy(worker);
+    return status;
+}
+
 plait_status plait_worker_close(plait_worker *worker, int timeout_ms)
 {
     if (!worker)
         return PLAIT_OK;
+    if (check_closable(worker) != PLAIT_OK)
+        return PLAIT_ERR_BUSY;
     struct engine *engine = &worker->engine;
-    if (engine->ams.in_handler)
-        return pl_fail_in_handler();
-    if (engine->completions.depth > 0)
-        return FAIL(PLAIT_ERR_BUSY, "a worker cannot be closed from one of its own callbacks");
     uint64_t deadline = pl_deadline(timeout_ms);
     pl_engine_wind_down(engine);
     pl_progress(worker);

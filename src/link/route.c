@@ -118,3 +118,11 @@ struct thresholds pl_thresholds(const struct settings *settings, const struct co
     thresholds.lend_min = lends ? 3 * break_even(costs) : SIZE_MAX;
     return thresholds;
 }
+
+double pl_estimate(const struct costs *costs, const struct thresholds *thresholds, size_t size)
+{
+    bool eager = size <= thresholds->fragments_max;
+    uint64_t fixed = eager ? costs->latency : 3 * costs->latency + costs->setup;
+    uint64_t per_kib = eager ? costs->eager_kib : costs->bulk_kib;
+    return ((double)fixed + (double)per_kib * (double)size / KIB) * 1e-9;
+}

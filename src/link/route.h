@@ -30,5 +30,7 @@ struct thresholds {
 };
 
 struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs);
+/* A message's nominal time in seconds. */
+double pl_estimate(const struct costs *costs, const struct thresholds *thresholds, size_t size);
 
 #endif

@@ -156,14 +156,19 @@ plait_status pl_am_set_handler(struct engine *engine, unsigned id, plait_am_hand
 
 static size_t header_size_of(uint64_t word)
 {
-    return word >> 16 & 0xffff;
+    return word >> 16 & 0x7fff;
 }
 
 static void describe(struct am *am, struct link *link, const plait_tag_info *info,
                      const void *header, const void *data)
 {
-    am->seen = (plait_am){info->tag & 0xffff,        info->source, header,
-                          header_size_of(info->tag), data,         info->size};
+    am->seen = (plait_am){.id = info->tag & 0xffff,
+                          .source = info->source,
+                          .header = header,
+                          .header_size = header_size_of(info->tag),
+                          .data = data,
+                          .size = info->size,
+                          .flags = info->tag & AM_WORD_WANTS_REPLY ? PLAIT_AM_WANTS_REPLY : 0};
     am->link = link;
     am->number = (uint32_t)(info->tag >> 32);
     am->arrival = NULL;

@@ -1,5 +1,6 @@
-/* Active messages at their receiver. A frame's word is  id:16  header size:16  endpoint number:32.
- */
+/* Active messages at their receiver. A frame's word is
+ *
+ *     id:16  header size:15  wants a reply:1  endpoint number:32 */
 #ifndef PLAIT_PROTOCOL_AM_H
 #define PLAIT_PROTOCOL_AM_H
 
@@ -22,9 +23,12 @@ struct am {
     uint8_t header[]; /* of a kept one */
 };
 
-static inline uint64_t pl_am_word(unsigned id, size_t header_size, uint32_t number)
+#define AM_WORD_WANTS_REPLY (UINT64_C(1) << 31)
+
+static inline uint64_t pl_am_word(unsigned id, size_t header_size, unsigned flags, uint32_t number)
 {
-    return id | header_size << 16 | (uint64_t)number << 32;
+    return id | header_size << 16 | (flags & PLAIT_AM_WANTS_REPLY ? AM_WORD_WANTS_REPLY : 0) |
+           (uint64_t)number << 32;
 }
 
 static inline struct am *pl_am(const plait_am *am)

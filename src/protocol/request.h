@@ -46,12 +46,15 @@ struct request;
 typedef void (*taken_handler)(struct engine *engine, struct request *request, plait_status status,
                               const struct link *link);
 
+enum send_protocol { SEND_BY_SIZE, SEND_EAGER, SEND_RENDEZVOUS };
+
 /* What a service sends besides the payload. */
 struct envelope {
     uint64_t word;
     const void *head;
     uint16_t head_size;
     uint8_t service;
+    uint8_t protocol; /* an enum send_protocol */
     bool synchronous;
     bool expendable; /* losing it with the link is no error */
 };

@@ -5,7 +5,8 @@
 
 static enum form form_of(const struct link *link, const struct envelope *envelope, size_t size)
 {
-    if (size > link->thresholds->fragments_max)
+    if (envelope->protocol == SEND_BY_SIZE ? size > link->thresholds->fragments_max
+                                           : envelope->protocol == SEND_RENDEZVOUS && size > 0)
         return FORM_ANNOUNCE;
     if (envelope->head_size + size > link->thresholds->eager_max || envelope->synchronous)
         return FORM_FIRST;

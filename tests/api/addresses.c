@@ -184,7 +184,16 @@ static void results_must_fit_their_capacity(struct role *me)
     }
 }
 
+static void an_address_names_its_worker(struct role *me)
+{
+    plait_id id = 0;
+    assert_ok(plait_address_id(address_of(me, me->partner), PLAIT_ADDRESS_MAX, &id));
+    assert_int_equal(id, id_of(me, me->partner));
+    assert_refused(plait_address_id(address_of(me, me->partner), 5, &id), PLAIT_ERR_INVALID);
+}
+
 static const struct scenario scenarios[] = {
+    {SCENARIO(an_address_names_its_worker)},
     {SCENARIO(text_is_plain_and_reads_back), .roles = 1},
     {SCENARIO(case_and_white_space_do_not_matter), .roles = 1},
     {SCENARIO(an_address_passed_as_text_reaches_the_peer)},

@@ -262,6 +262,51 @@ static void a_kept_offer_fails_with_its_sender(struct role *me)
     plait_am_release(me->worker, listener.kept[0]);
 }
 
+struct flagged {
+    size_t size;
+    unsigned flags;
+    bool has_data;
+};
+
+static const struct flagged flagged_cases[] = {
+    {3 * MIB, PLAIT_AM_EAGER, true},
+    {3 * MIB, PLAIT_AM_WANTS_REPLY, false},
+    {1, PLAIT_AM_RENDEZVOUS | PLAIT_AM_WANTS_REPLY, false},
+    {0, PLAIT_AM_RENDEZVOUS, true},
+    {1, PLAIT_AM_WANTS_REPLY, true},
+};
+
+static void check_flagged(plait_worker *worker, const plait_am *am, void *user_data)
+{
+    struct listener *listener = user_data;
+    const struct flagged *expected = &flagged_cases[listener->calls];
+    assert_int_equal(am->size, expected->size);
+    assert_int_equal(am->data != NULL, expected->has_data);
+    assert_int_equal(am->flags, expected->flags & PLAIT_AM_WANTS_REPLY);
+    listener->transfers[listener->calls++] = start_fetch(worker, am);
+}
+
+static void flags_choose_the_protocol_and_reach_the_handler(struct role *me)
+{
+    struct listener listener = {.me = me};
+    if (me->index == RECEIVER)
+        assert_ok(plait_am_set_handler(me->worker, DATA, check_flagged, &listener));
+    for (size_t i = 0; i < COUNT(flagged_cases); i++) {
+        size_t size = flagged_cases[i].size;
+        if (me->index == SENDER) {
+            struct transfer *send = transfer_new(size, 0);
+            payload_fill(send->buffer.data, size, i);
+            transfer_started(send, plait_am_send_flagged(me->endpoint, DATA, NULL, 0, send->buffer,
+                                                         flagged_cases[i].flags, &send->request));
+            assert_ok(end_transfer(me, send));
+        } else {
+            while (listener.calls <= i)
+                advance(me);
+            end_fetch(me, listener.transfers[i], size, i);
+        }
+    }
+}
+
 static void bad_ids_and_headers_are_refused(struct role *me)
 {
     static const char header[PLAIT_AM_HEADER_MAX + 1];
@@ -273,6 +318,11 @@ static void bad_ids_and_headers_are_refused(struct role *me)
     assert_refused(plait_am_send(me->endpoint, 0, header, sizeof header, none, &request),
                    PLAIT_ERR_INVALID);
     assert_refused(plait_am_send(me->endpoint, 0, NULL, 1, none, &request), PLAIT_ERR_INVALID);
+    unsigned both = PLAIT_AM_EAGER | PLAIT_AM_RENDEZVOUS;
+    assert_refused(plait_am_send_flagged(me->endpoint, 0, NULL, 0, none, both, &request),
+                   PLAIT_ERR_INVALID);
+    assert_refused(plait_am_send_flagged(me->endpoint, 0, NULL, 0, none, 8, &request),
+                   PLAIT_ERR_INVALID);
     assert_refused(plait_am_send(NULL, 0, NULL, 0, none, &request), PLAIT_ERR_INVALID);
 }
 
@@ -287,6 +337,7 @@ int main(int argc, char **argv)
         {SCENARIO(a_server_without_an_endpoint_replies), .separate = true},
         {SCENARIO(a_reply_goes_by_the_partner_of_the_sending_endpoint), .separate = true},
         {SCENARIO(a_kept_offer_fails_with_its_sender), .separate = true},
+        {SCENARIO(flags_choose_the_protocol_and_reach_the_handler)},
         {SCENARIO(bad_ids_and_headers_are_refused)},
     };
     return run_scenarios(argc, argv, scenarios, COUNT(scenarios));

@@ -263,7 +263,27 @@ static void an_answer_counts_though_it_is_read_after_the_deadline(struct role *m
     meet_idle(me);
 }
 
+static void an_aborted_worker_takes_nothing_in(struct role *me)
+{
+    plait_worker *worker;
+    plait_endpoint *endpoint;
+    assert_ok(plait_worker_open(me->context, NULL, &worker));
+    assert_ok(plait_endpoint_open_id(worker, plait_worker_id(worker), NULL, &endpoint));
+    plait_request send = PLAIT_REQUEST_INIT;
+    plait_request receive = PLAIT_REQUEST_INIT;
+    char byte = 0;
+    plait_tag_send(endpoint, 1, plait_bytes("w", 1), &send);
+    assert_ok(plait_wait(worker, &send, PLAIT_FOREVER));
+    plait_tag_receive(worker, NULL, 2, PLAIT_TAG_EXACT, plait_bytes(&byte, 1), &receive);
+    assert_ok(plait_tag_send(endpoint, 2, plait_bytes("x", 1), &send));
+    assert_ok(plait_worker_abort(worker));
+    assert_status(plait_request_status(&receive), PLAIT_ERR_CANCELED);
+    assert_int_equal(byte, 0);
+    assert_ok(plait_worker_abort(NULL));
+}
+
 static const struct scenario scenarios[] = {
+    {SCENARIO(an_aborted_worker_takes_nothing_in), .roles = 1},
     {SCENARIO(exit_after_a_first_message), .separate = true},
     {SCENARIO(exit_after_an_eager_flood), .separate = true},
     {SCENARIO(exit_after_rendezvous), .separate = true},

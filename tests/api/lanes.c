@@ -101,7 +101,30 @@ static void no_address_family_in_common(struct role *me)
     assert_no_lane_fits(me, "TCP_FAMILY");
 }
 
+static void the_context_lists_its_devices(struct role *me)
+{
+    join(me, (const char *[]){"TRANSPORTS=tcp", "DEVICES=lo", "TCP_FAMILY=ipv4", NULL});
+    plait_device_info info = {.size = sizeof info};
+    assert_ok(plait_context_device(me->context, 0, &info));
+    assert_string_equal(info.transport, "self");
+    assert_ok(plait_context_device(me->context, 1, &info));
+    assert_string_equal(info.transport, "tcp");
+    assert_string_equal(info.device, "lo");
+    assert_status(plait_context_device(me->context, 100, &info), PLAIT_NONE);
+}
+
+static void estimates_grow_with_size_and_distance(struct role *me)
+{
+    plait_endpoint *own = open_endpoint(me, me->index, NULL);
+    assert_true(plait_endpoint_estimate(own, 8) > 0);
+    assert_true(plait_endpoint_estimate(own, 8) < plait_endpoint_estimate(me->endpoint, 8));
+    assert_true(plait_endpoint_estimate(own, 8) < plait_endpoint_estimate(own, 64 * MIB));
+    abort_endpoint(me, own);
+}
+
 static const struct scenario scenarios[] = {
+    {SCENARIO(the_context_lists_its_devices), .roles = 1, .bare = true},
+    {SCENARIO(estimates_grow_with_size_and_distance), .settings = {"TRANSPORTS=tcp"}},
     {SCENARIO(shared_memory_comes_first), .bare = true},
     {SCENARIO(tcp_serves_when_one_side_excludes_shared_memory), .bare = true},
     {SCENARIO(the_sides_may_have_different_thresholds), .bare = true},
