@@ -16,8 +16,8 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
     return pl_am_set_handler(&worker->engine, id, handler, user_data);
 }
 
-static const char *fault_of(const plait_endpoint *endpoint, unsigned id, const void *header,
-                            size_t header_size, unsigned flags)
+static inline const char *fault_of(const plait_endpoint *endpoint, unsigned id, const void *header,
+                                   size_t header_size, unsigned flags)
 {
     if ((flags & ~(unsigned)PLAIT_AM_WANTS_REPLY) > PLAIT_AM_RENDEZVOUS)
         return "the flags have an unknown bit, or both PLAIT_AM_EAGER and PLAIT_AM_RENDEZVOUS";
@@ -31,9 +31,10 @@ static const char *fault_of(const plait_endpoint *endpoint, unsigned id, const v
     return !header && header_size > 0 ? "the header has a size, but is NULL" : NULL;
 }
 
-plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
-                                   size_t header_size, plait_buffer payload, unsigned flags,
-                                   plait_request *request)
+static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, unsigned id,
+                                             const void *header, size_t header_size,
+                                             plait_buffer payload, unsigned flags,
+                                             plait_request *request)
 {
     plait_status status =
         pl_prepare(request, payload, true, fault_of(endpoint, id, header, header_size, flags));
@@ -49,10 +50,34 @@ plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const 
     return pl_send(&endpoint->flow, &envelope, pl_request(request));
 }
 
+static inline ALWAYS_INLINE plait_status send_message(plait_endpoint *endpoint, unsigned id,
+                                                      const void *header, size_t header_size,
+                                                      plait_buffer payload, unsigned flags,
+                                                      plait_request *request)
+{
+    if (UNLIKELY(fault_of(endpoint, id, header, header_size, flags) ||
+                 flags & PLAIT_AM_RENDEZVOUS || !pl_request_is_idle(request) ||
+                 !pl_buffer_is_plain(payload) || header_size > SMALL_COPY_MAX ||
+                 !pl_send_can_inline(&endpoint->flow, header_size + payload.size)))
+        return send_checked(endpoint, id, header, header_size, payload, flags, request);
+    struct envelope envelope = {.word = pl_am_word(id, header_size, flags, endpoint->flow.number),
+                                .head = header,
+                                .head_size = (uint16_t)header_size,
+                                .service = SERVICE_AM};
+    return pl_send_at_once(&endpoint->flow, &envelope, payload, FORM_INLINE, pl_request(request));
+}
+
+plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
+                                   size_t header_size, plait_buffer payload, unsigned flags,
+                                   plait_request *request)
+{
+    return send_message(endpoint, id, header, header_size, payload, flags, request);
+}
+
 plait_status plait_am_send(plait_endpoint *endpoint, unsigned id, const void *header,
                            size_t header_size, plait_buffer payload, plait_request *request)
 {
-    return plait_am_send_flagged(endpoint, id, header, header_size, payload, 0, request);
+    return send_message(endpoint, id, header, header_size, payload, 0, request);
 }
 
 plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait_am **kept)

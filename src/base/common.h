@@ -15,6 +15,8 @@
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 /* Keeps a slow path out of the fast path that calls it, which then needs no stack frame. */
 #define OUT_OF_LINE __attribute__((noinline))
+/* Gives each caller of a fast path a copy of its own, in which its constants fold. */
+#define ALWAYS_INLINE __attribute__((always_inline))
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -37,6 +37,11 @@ void *pl_ids_find(const struct ids *ids, uint64_t id)
     return ids->slots[index].item;
 }
 
+bool pl_ids_expired(const struct ids *ids, uint64_t id)
+{
+    return (uint32_t)id < ids->capacity && id >> 32 != 0 && !pl_ids_find(ids, id);
+}
+
 void pl_ids_remove(struct ids *ids, uint64_t id)
 {
     uint32_t index = (uint32_t)id;

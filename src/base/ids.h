@@ -21,6 +21,8 @@ struct ids {
 /* Returns 0 when memory has run out. */
 uint64_t pl_ids_add(struct ids *ids, void *item);
 void *pl_ids_find(const struct ids *ids, uint64_t id);
+/* Whether the id may have been in use, and is not now. */
+bool pl_ids_expired(const struct ids *ids, uint64_t id);
 void pl_ids_remove(struct ids *ids, uint64_t id);
 void pl_ids_close(struct ids *ids);
 

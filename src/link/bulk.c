@@ -381,6 +381,8 @@ static enum reading take_chunk(struct link *link, uint64_t fetch, uint64_t offse
                                const uint8_t *data, size_t size, bool lent)
 {
     struct transfer *transfer = find(link, fetch, TRANSFER_FETCHING, TRANSFER_FETCHING);
+    if (!transfer && pl_ids_expired(&link->links->transfers, fetch))
+        return READ_ON;
     if (!transfer || !is_next(transfer, offset, size))
         return pl_link_refuse(link, "a chunk that was not asked for");
     if (data)
@@ -402,6 +404,8 @@ static enum reading take_chunk(struct link *link, uint64_t fetch, uint64_t offse
 static enum reading seal_frame(struct link *link, const struct frame *frame)
 {
     struct transfer *transfer = find(link, frame->word, TRANSFER_UNSEALED, TRANSFER_UNSEALED);
+    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
+        return READ_ON;
     if (!transfer)
         return pl_link_refuse(link, "a seal for data that has not come");
     finish(transfer, PLAIT_OK);
@@ -449,6 +453,17 @@ void pl_bulk_withdrawn(struct link *link, uint64_t offer)
             }
         }
     }
+}
+
+void pl_bulk_forsake(struct transfer *transfer)
+{
+    bool said_done =
+        transfer->state == TRANSFER_UNSEALED && !pl_list_linked(&transfer->operation.node);
+    if (transfer->state != TRANSFER_CONFIRMING)
+        release(transfer);
+    pl_link_recall(transfer->link, &transfer->operation);
+    if (!said_done)
+        pl_link_tell(transfer->link, FRAME_DECLINE, transfer->peer_id);
 }
 
 bool pl_bulk_owes_receipt(struct link *link)

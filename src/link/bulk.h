@@ -62,6 +62,9 @@ void pl_bulk_withdraw(struct transfer *transfer);
 /* Fetches the first `size` bytes of an offer, which may be none, and says DONE. */
 void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
                    struct buffer *buffer, size_t size);
+/* Takes a fetch's buffer back at once and tells the peer. What is still on its way is dropped. It
+ * does not end the transfer. */
+void pl_bulk_forsake(struct transfer *transfer);
 /* Ends the fetch of an offer that the peer has withdrawn, if there is one. */
 void pl_bulk_withdrawn(struct link *link, uint64_t offer);
 

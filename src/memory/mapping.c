@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define SWEEP_PERIOD SECOND
+
 /* Guards every list of mappings, and their `users`. It belongs to no worker, since a key may be
  * closed during or after its worker's close. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -87,7 +89,7 @@ static bool serves(const struct mapping *mapping, const struct key *key)
            mapping->key.rights == key->rights;
 }
 
-/* On the way it forgets the peer's closed regions, and the idle mappings that are too many. */
+/* On the way it forgets the idle mappings that are too many. */
 static struct mapping *find(struct mappings *mappings, plait_id peer, const struct key *key)
 {
     struct mapping *found = NULL;
@@ -95,10 +97,9 @@ static struct mapping *find(struct mappings *mappings, plait_id peer, const stru
     for (struct list *node = mappings->all.previous; node != &mappings->all;) {
         struct mapping *mapping = mapping_at(node);
         node = node->previous;
-        bool closed = mapping->peer == peer && !pl_page_is_live(mapping->page);
-        if (!closed && mapping->peer == peer && serves(mapping, key))
+        if (mapping->peer == peer && serves(mapping, key) && pl_page_is_live(mapping->page))
             found = mapping;
-        else if (closed || (mapping->users == 0 && ++idle >= IDLE_MAPPINGS_MAX))
+        else if (mapping->users == 0 && ++idle >= IDLE_MAPPINGS_MAX)
             forget(mapping);
     }
     return found;
@@ -132,6 +133,8 @@ struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, con
         pl_list_append(&mappings->all, &mapping->node);
     }
     pthread_mutex_unlock(&lock);
+    if (mapping && !pl_timer_running(&mappings->sweep))
+        pl_timer_start(mappings->loop, &mappings->sweep, SWEEP_PERIOD);
     return mapping;
 }
 
@@ -151,16 +154,42 @@ void pl_mapping_release(struct mapping *mapping)
     pthread_mutex_unlock(&lock);
 }
 
-void pl_mappings_open(struct mappings *mappings)
+static void sweep(struct timer *timer)
 {
+    struct mappings *mappings = CONTAINER_OF(timer, struct mappings, sweep);
+    pthread_mutex_lock(&lock);
+    LIST_EACH (node, &mappings->all)
+        if (!pl_page_is_live(mapping_at(node)->page))
+            forget(mapping_at(node));
+    if (!pl_list_empty(&mappings->all))
+        pl_timer_start(mappings->loop, timer, SWEEP_PERIOD);
+    pthread_mutex_unlock(&lock);
+}
+
+void pl_mappings_open(struct mappings *mappings, struct loop *loop)
+{
+    mappings->loop = loop;
     pl_list_init(&mappings->all);
+    pl_timer_init(&mappings->sweep, sweep);
 }
 
 void pl_mappings_drop(struct mappings *mappings, plait_id peer)
 {
+    /* Only the worker touches the timer, so it tells without the lock that there are none. */
+    if (!pl_timer_running(&mappings->sweep))
+        return;
     pthread_mutex_lock(&lock);
     LIST_EACH (node, &mappings->all)
-        if (peer == 0 || mapping_at(node)->peer == peer)
+        if (mapping_at(node)->peer == peer)
             forget(mapping_at(node));
+    pthread_mutex_unlock(&lock);
+}
+
+void pl_mappings_close(struct mappings *mappings)
+{
+    pl_timer_stop(&mappings->sweep);
+    pthread_mutex_lock(&lock);
+    LIST_EACH (node, &mappings->all)
+        forget(mapping_at(node));
     pthread_mutex_unlock(&lock);
 }

@@ -1,15 +1,18 @@
 /* A worker's mappings of its local peers' allocated regions. Keys and waiting accesses use them,
- * and the worker keeps some that nothing uses, for the next key to the same region. */
+ * and the worker keeps some that nothing uses, for the next key to the same region. An owner does
+ * not know who has mapped a region, so the worker looks for closed ones once a second. */
 #ifndef PLAIT_MEMORY_MAPPING_H
 #define PLAIT_MEMORY_MAPPING_H
 
-#include "base/list.h"
+#include "base/loop.h"
 #include "memory/region.h"
 
 enum { IDLE_MAPPINGS_MAX = 256 };
 
 struct mappings {
     struct list all; /* the one that was opened longest ago is first */
+    struct loop *loop;
+    struct timer sweep; /* runs while there are any */
 };
 
 struct mapping {
@@ -21,8 +24,9 @@ struct mapping {
     size_t users;
 };
 
-void pl_mappings_open(struct mappings *mappings);
-/* Lets go of one peer's mappings, or with 0 of all. Those in use last until they are released. */
+void pl_mappings_open(struct mappings *mappings, struct loop *loop);
+void pl_mappings_close(struct mappings *mappings);
+/* Lets go of a peer's mappings. Those in use last until they are released. */
 void pl_mappings_drop(struct mappings *mappings, plait_id peer);
 
 /* Gives a mapping with one more user, or else NULL and a negated errno value in `error`. */

@@ -54,6 +54,9 @@ static void access_ended(struct operation *operation, plait_status status)
         status = PLAIT_ERR_ACCESS;
     if (status == PLAIT_OK && pl_buffer_failed(&request->buffer))
         status = PLAIT_ERR_CALLBACK;
+    /* A get leaves nothing for a flush to wait for, not even its DONE. */
+    if (request->send.access.right == PLAIT_RIGHT_GET)
+        operation->position = 0;
     discount(request);
     pl_flow_end_send(request, status);
 }
@@ -218,24 +221,13 @@ plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *re
     return pl_request_started(request);
 }
 
-static void orphan_ended(struct operation *operation, plait_status status)
+void pl_access_withdraw(struct request *request)
 {
-    struct request *request = pl_request_of(operation);
-    struct link *link = request->transfer.link;
-    request->info = (plait_tag_info){0, request->buffer.size, pl_link_peer(link)};
-    pl_end_receive(pl_engine(link), request, status, link);
-}
-
-bool pl_access_withdraw(struct request *request)
-{
-    bool fetching =
-        request->send.access.right == PLAIT_RIGHT_GET && request->transfer.state != TRANSFER_NONE;
-    discount(request);
-    if (fetching)
-        request->transfer.operation.end = orphan_ended;
+    if (request->send.access.right == PLAIT_RIGHT_GET && request->transfer.state != TRANSFER_NONE)
+        pl_bulk_forsake(&request->transfer);
     else
         pl_send_withdraw(request);
-    return !fetching;
+    discount(request);
 }
 
 /* Answers. */
@@ -326,7 +318,7 @@ void pl_accesses_link_lost(struct link *link)
 
 void pl_accesses_open(struct engine *engine)
 {
-    pl_mappings_open(&engine->accesses.mappings);
+    pl_mappings_open(&engine->accesses.mappings, &engine->links.site.loop);
     pl_engine_serve(engine, SERVICE_ANSWER, answer_frame, NULL);
     engine->links.site.frame_handlers[FRAME_DENIED] = denied_frame;
     pl_fences_open(engine);
@@ -335,6 +327,6 @@ void pl_accesses_open(struct engine *engine)
 
 void pl_accesses_close(struct engine *engine)
 {
-    pl_mappings_drop(&engine->accesses.mappings, 0);
+    pl_mappings_close(&engine->accesses.mappings);
     pl_pool_close(&engine->accesses.visits);
 }

@@ -36,9 +36,8 @@ void pl_dealings_close(struct link *link);
 
 /* Starts an idle request, whose buffer has been opened and whose access has been checked. */
 plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *request);
-/* Takes a pending access back, after its flow has let go of it. Returns false if it is too late for
- * that, and it will end by itself. */
-bool pl_access_withdraw(struct request *request);
+/* As pl_send_withdraw, for a pending access. */
+void pl_access_withdraw(struct request *request);
 
 /* In mapped.c: applies the request's access to its mapping. */
 plait_status pl_mapped_apply(struct engine *engine, struct request *request);

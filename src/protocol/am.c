@@ -86,11 +86,16 @@ plait_status pl_am_receive(struct engine *engine, struct am *am, struct request 
     return pl_request_started(request);
 }
 
+static inline void call_handler(struct ams *ams, const struct am_handler *handler, struct am *am)
+{
+    ams->in_handler = true;
+    handler->run(ams->worker, &am->seen, handler->user_data);
+    ams->in_handler = false;
+}
+
 static void run_handler(struct engine *engine, const struct am_handler *handler, struct am *am)
 {
-    engine->ams.in_handler = true;
-    handler->run(engine->ams.worker, &am->seen, handler->user_data);
-    engine->ams.in_handler = false;
+    call_handler(&engine->ams, handler, am);
     if (!am->copy)
         finish(engine, am);
 }
@@ -188,7 +193,16 @@ static void assembled(struct link *link, plait_message *message)
         finish(pl_engine(link), &am);
 }
 
-static enum reading am_frame(struct link *link, const struct frame *frame)
+/* A lone message is best left to the caller at once: looking for the next misses the cache. */
+static inline enum reading after_message(struct engine *engine, const struct link *link)
+{
+    uint64_t run = engine->links.site.loop.runs;
+    bool alone = run > engine->ams.latest_run + 1;
+    engine->ams.latest_run = run;
+    return alone && !pl_link_failed(link) ? READ_LATER : pl_reading_on(link);
+}
+
+static OUT_OF_LINE enum reading am_frame(struct link *link, const struct frame *frame)
 {
     struct engine *engine = pl_engine(link);
     struct arrival arrival;
@@ -205,11 +219,34 @@ static enum reading am_frame(struct link *link, const struct frame *frame)
         am.arrival = &arrival;
         deliver(engine, &am);
     }
-    /* A lone message is best left to the caller at once: looking for the next misses the cache. */
-    uint64_t run = engine->links.site.loop.runs;
-    bool alone = run > engine->ams.latest_run + 1;
-    engine->ams.latest_run = run;
-    return alone && !pl_link_failed(link) ? READ_LATER : pl_reading_on(link);
+    return after_message(engine, link);
+}
+
+/* The fast path, whose only call is to the handler. */
+static enum reading inline_frame(struct link *link, const struct frame *frame)
+{
+    struct engine *engine = pl_engine(link);
+    struct ams *ams = &engine->ams;
+    size_t id = frame->word & 0xffff;
+    size_t header_size = header_size_of(frame->word);
+    if (UNLIKELY(id >= ams->handler_count || !ams->handlers[id].run ||
+                 pl_list_linked(&ams->catch_up.node) || header_size > frame->size ||
+                 frame->size > SMALL_COPY_MAX || pl_is_assembling(link)))
+        return am_frame(link, frame);
+    size_t size = frame->size - header_size;
+    struct arrival arrival = {.link = link,
+                              .service = SERVICE_AM,
+                              .form = FORM_INLINE,
+                              .info = {frame->word, size, pl_link_peer(link)},
+                              .head = frame->body,
+                              .head_size = header_size,
+                              .data = pl_reader(frame->body + header_size, size)};
+    struct am am;
+    describe(&am, link, &arrival.info, arrival.head, arrival.data.at);
+    am.arrival = &arrival;
+    pl_count_received(pl_counters(engine), COUNTERS_INLINE, size);
+    call_handler(ams, &ams->handlers[id], &am);
+    return after_message(engine, link);
 }
 
 void pl_ams_open(struct engine *engine)
@@ -220,6 +257,7 @@ void pl_ams_open(struct engine *engine)
     pl_list_init(&ams->waiting);
     pl_task_init(&ams->catch_up, deliver_waiting);
     pl_engine_serve(engine, SERVICE_AM, am_frame, assembled);
+    engine->links.site.frame_handlers[pl_message_type(SERVICE_AM, FORM_INLINE)] = inline_frame;
 }
 
 void pl_ams_close(struct engine *engine)

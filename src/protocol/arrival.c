@@ -6,11 +6,6 @@ enum { SMALL_MESSAGE = 2 * CACHE_LINE }; /* with its bytes */
 _Static_assert((int)COUNTERS_RENDEZVOUS - COUNTERS_INLINE == FORM_ANNOUNCE,
                "counters follow forms");
 
-static bool is_assembling(struct link *link)
-{
-    return pl_peer(link)->assembly.request || pl_peer(link)->assembly.message;
-}
-
 bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_size,
                      struct arrival *arrival)
 {
@@ -36,7 +31,8 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
     bool offer_fits = form == FORM_ANNOUNCE ? arrival->offer.id != 0
                                             : arrival->service == SERVICE_TAG || !arrival->offer.id;
     /* An answer may pass between the fragments of a message, and so has none itself. */
-    bool in_turn = arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !is_assembling(link);
+    bool in_turn =
+        arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !pl_is_assembling(link);
     if (reader.overrun || arrival->info.size > PTRDIFF_MAX || reader.left > arrival->info.size ||
         !offer_fits || !in_turn) {
         pl_link_refuse(link, "a message that is damaged or out of turn");
@@ -252,12 +248,12 @@ static void orphan(plait_message *message, plait_status status)
 static enum reading fragment_frame(struct link *link, const struct frame *frame)
 {
     const struct assembly *assembly = &pl_peer(link)->assembly;
-    if (!is_assembling(link) || frame->word != assembly->arrived ||
+    if (!pl_is_assembling(link) || frame->word != assembly->arrived ||
         frame->size > assembly->size - assembly->arrived)
         return pl_link_refuse(link, "a fragment that continues no message");
     bool was_posted = assembly->request;
     assemble(link, frame->body, frame->size);
-    return was_posted && !is_assembling(link) ? READ_LATER : READ_ON;
+    return was_posted && !pl_is_assembling(link) ? READ_LATER : READ_ON;
 }
 
 static void stop_assembling(struct link *link, plait_status status)
@@ -283,7 +279,7 @@ static plait_message *held_under(struct link *link, uint64_t offer)
 /* An offer that is found nowhere has been received meanwhile. */
 static enum reading withdraw_frame(struct link *link, const struct frame *frame)
 {
-    bool unfinished = is_assembling(link) && pl_peer(link)->assembly.offer == frame->word;
+    bool unfinished = pl_is_assembling(link) && pl_peer(link)->assembly.offer == frame->word;
     plait_message *message =
         unfinished ? pl_peer(link)->assembly.message : held_under(link, frame->word);
     bool unseen = message && message->unexpected;

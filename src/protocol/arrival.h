@@ -47,6 +47,11 @@ static inline uint8_t *pl_message_data(plait_message *message)
     return message->bytes + message->head_size;
 }
 
+static inline bool pl_is_assembling(struct link *link)
+{
+    return pl_peer(link)->assembly.request || pl_peer(link)->assembly.message;
+}
+
 /* Checks and counts a message's first frame. Returns false if the link has failed. */
 bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_size,
                      struct arrival *arrival);

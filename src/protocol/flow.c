@@ -252,8 +252,8 @@ void pl_flow_abort(struct flow *flow)
         detach(request);
         if (request->state.kind == REQUEST_SEND)
             pl_send_withdraw(request);
-        if (request->state.kind == REQUEST_ACCESS && !pl_access_withdraw(request))
-            continue;
+        else if (request->state.kind == REQUEST_ACCESS)
+            pl_access_withdraw(request);
         pl_link_recall(flow->link, &request->transfer.operation);
         if (request->state.kind == REQUEST_CLOSE)
             pl_request_fail(
