@@ -24,12 +24,19 @@ UCX_TESTS = {
     "am-latency": "ucp_am_lat",
     "am-bandwidth": "ucp_am_bw",
     "stream-bandwidth": "stream_bw",
+    "put-latency": "ucp_put_lat",
+    "put-bandwidth": "ucp_put_bw",
+    "get-bandwidth": "ucp_get",
+    "atomic-latency": "ucp_fadd",
 }
+# What ucx_perftest has in flight by default. Both programs get these unless a row names a window.
+WINDOWS = {"put-bandwidth": 32, "get-bandwidth": 1}
 UCX_SETTINGS = {
     "shm": {"UCX_TLS": "sm,self"},
     "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},
 }
 PATIENCE_SECONDS = 60
+TRIAL_SHARE = 1 / 32  # Small, since UCX may be a hundred times slower on a row.
 RATE_BYTES_MAX = 1024  # Up to this size a stream is quoted in messages, above it in bytes.
 
 
@@ -48,6 +55,11 @@ class Row:
     def is_latency(self) -> bool:
         return self.test.endswith("-latency")
 
+    @property
+    def messages_per_iteration(self) -> int:
+        """An atomic's round trip counts as one message, and a ping-pong's as two."""
+        return 2 if self.is_latency and self.test != "atomic-latency" else 1
+
 
 ROWS = {
     "shm-latency": Row("tag-latency", "shm", "8"),
@@ -57,6 +69,13 @@ ROWS = {
     "tcp-rate": Row("tag-bandwidth", "tcp", "8", window=64),
     "tcp-bandwidth": Row("tag-bandwidth", "tcp", "1MiB"),
 }
+OPERATIONS = [
+    Row(test, transport, size, WINDOWS.get(test))
+    for test in UCX_TESTS
+    if not test.startswith("tag-")
+    for transport in UCX_SETTINGS
+    for size in (["8"] if test == "atomic-latency" else ["8", "1MiB"])
+]
 
 
 def output_of(command: list[str], seconds: float, environment: dict[str, str] | None = None) -> str:
@@ -97,11 +116,12 @@ def await_listener(server: subprocess.Popen[bytes], port: int) -> None:
     while listening not in Path("/proc/net/tcp").read_text():
         if server.poll() is not None or time.monotonic() > deadline:
             raise RunError(f"{server.args!r} did not start listening")
-        time.sleep(0.01)
+        time.sleep(0.002)
 
 
-def run_ucx(program: str, row: Row, size: int, iterations: int, seconds: float) -> float:
+def run_ucx(program: str, row: Row, size: int, expected_rate: float, seconds: float) -> float:
     """Returns the messages per second, on the CPUs that `plait perf` gives its two sides."""
+    iterations = max(10, round(expected_rate * seconds / row.messages_per_iteration))
     cpus = sorted(os.sched_getaffinity(0))[:2]
     environment = {**os.environ, **UCX_SETTINGS[row.transport]}
     port = free_port()
@@ -125,16 +145,6 @@ def run_ucx(program: str, row: Row, size: int, iterations: int, seconds: float) 
     raise RunError(f"{' '.join(command)} printed no result:\n{output}")
 
 
-def ucx_iterations(program: str, row: Row, size: int, seconds: float) -> int:
-    """How many iterations fill `seconds`. The first, cold estimate only sizes the second."""
-    messages_per_iteration = 2 if row.is_latency else 1
-    iterations = 100
-    for goal in (seconds / 2, seconds):
-        rate = run_ucx(program, row, size, iterations, seconds)
-        iterations = max(10, round(rate * goal / messages_per_iteration))
-    return iterations
-
-
 @dataclass
 class Samples:
     """Messages per second, one for each round."""
@@ -145,13 +155,17 @@ class Samples:
 
 
 def measure(row: Row, options: argparse.Namespace) -> Samples:
-    size, _ = run_plait(options.plait, row, 0.01)
-    counts = [ucx_iterations(program, row, size, options.time) for program in options.ucx]
+    """ucx_perftest takes a count. Plait's rate sizes a short trial, and its own runs the rest."""
+    size, rate = run_plait(options.plait, row, 0.01)
+    trials = [
+        run_ucx(program, row, size, rate * TRIAL_SHARE, options.time) for program in options.ucx
+    ]
     samples = Samples(size, [], [[] for _ in options.ucx])
     for _ in range(options.rounds):
         samples.plait.append(run_plait(options.plait, row, options.time)[1])
-        for program, count, rates in zip(options.ucx, counts, samples.ucx, strict=True):
-            rates.append(run_ucx(program, row, size, count, options.time))
+        for program, trial, rates in zip(options.ucx, trials, samples.ucx, strict=True):
+            expected = statistics.median(rates or [trial])
+            rates.append(run_ucx(program, row, size, expected, options.time))
     return samples
 
 
@@ -159,7 +173,7 @@ def figure(row: Row, size: int, rate: float) -> str:
     if row.is_latency:
         return f"{1e6 / rate:.3f} us"
     if size <= RATE_BYTES_MAX:
-        return f"{rate / 1e6:.2f} M/s"
+        return f"{rate / 1e6:.3g} M/s"
     return f"{rate * size / 2**20:,.0f} MiB/s"
 
 
@@ -197,7 +211,7 @@ def parse_row(text: str) -> Row:
         case [test, transport, size, *window] if (
             test in UCX_TESTS and transport in UCX_SETTINGS and len(window) <= 1
         ):
-            return Row(test, transport, size, int(window[0]) if window else None)
+            return Row(test, transport, size, int(window[0]) if window else WINDOWS.get(test))
     raise argparse.ArgumentTypeError(
         f"'{text}' is neither one of {', '.join(ROWS)} nor TEST:TRANSPORT:SIZE[:WINDOW], "
         f"with a test among {', '.join(UCX_TESTS)} and a transport among {', '.join(UCX_SETTINGS)}"
@@ -218,6 +232,11 @@ def parse_options() -> argparse.Namespace:
         help=f"one of {', '.join(ROWS)} (default: all), or TEST:TRANSPORT:SIZE[:WINDOW] "
         "such as tag-bandwidth:tcp:64k; repeatable",
     )
+    parser.add_argument(
+        "--operations",
+        action="store_true",
+        help=f"the {len(OPERATIONS)} rows of active messages, streams, puts, gets and atomics",
+    )
     parser.add_argument("--rounds", type=int, default=11, help="default: 11")
     parser.add_argument("--time", type=float, default=0.5, help="seconds a run; default: 0.5")
     options = parser.parse_args()
@@ -235,7 +254,8 @@ def main() -> None:
     titles = ["work", "Plait", *map(ucx_title, options.ucx), "ratio", "range"]
     print_line(titles)
     print_line(["---"] + ["---:"] * (len(titles) - 1))
-    for row in options.row or ROWS.values():
+    chosen = (options.row or []) + (OPERATIONS if options.operations else [])
+    for row in chosen or ROWS.values():
         print_line(cells(row, measure(row, options)))
     print(f"\nMedians of {options.rounds} rounds. Ratios are Plait's figure over the faster UCX's.")
     for name, value in sorted(os.environ.items()):

@@ -17,6 +17,8 @@ BAD_ARGUMENTS = {
     "perf --size": "--size needs a value",
     "perf --size huge": "'huge'",
     "perf --size -1": "'-1'",
+    "perf atomic-latency --size 16": "takes a size of 4 or 8 bytes, not 16",
+    "perf put-latency --size 0": "takes a size of at least 1 byte, not 0",
     "perf --transport pigeon": "pigeon",
     "perf --transport=": "--transport needs a name",
     "perf --window 0": "from 1 to 65536",

@@ -40,6 +40,19 @@ class Damage(ToolTest):
                 said = self.complaint("flip 5", test, "--transport", transport, "--size", "8")
                 self.assertIn("message 1 differs at byte 5 of 8", said)
 
+    def test_spoiled_access(self) -> None:
+        cases = (
+            ("put-latency", "8", "flip 5", "message 1 differs at byte 5 of 8"),
+            ("put-bandwidth", "1000003", "flip 1000002", "differs at byte 1000002 of 1000003"),
+            ("get-bandwidth", "64", "halve", "message 1 differs"),
+            ("atomic-latency", "4", "flip 3", "the word differs"),
+            ("atomic-latency", "8", "flip 7", "the word differs"),
+        )
+        for (test, size, how, said), transport in itertools.product(cases, ("self", "shm", "tcp")):
+            with self.subTest(test=test, size=size, transport=transport):
+                arguments = (test, "--transport", transport, "--size", size)
+                self.assertIn(said, self.complaint(how, *arguments))
+
     def test_every_part_of_a_long_message_is_checked(self) -> None:
         for offset in (0, 500000, 1000002):
             said = self.complaint(f"flip {offset}", "tag-bandwidth", "--size", "1000003")
@@ -69,7 +82,8 @@ class Sides(ToolTest):
         self.assertNotEqual(own, other)
 
     def test_killed_child(self) -> None:
-        for test, transport in itertools.product(("tag-latency", "tag-bandwidth"), ("shm", "tcp")):
+        tests = ("tag-latency", "tag-bandwidth", "put-latency", "get-bandwidth")
+        for test, transport in itertools.product(tests, ("shm", "tcp")):
             with self.subTest(test=test, transport=transport):
                 parent, child = self.start_pair(test, "--transport", transport)
                 os.kill(child, signal.SIGKILL)

@@ -37,6 +37,24 @@ class Perf(ToolTest):
                 )
                 self.assertLessEqual({8, 1 << 20}, {row["bytes"] for row in rows})
 
+    def test_one_sided(self) -> None:
+        tests = ("put-latency", "put-bandwidth", "get-bandwidth", "atomic-latency")
+        ways = itertools.product(tests, ("self", "shm", "tcp"), ([], ["--verify"]))
+        for test, transport, verify in ways:
+            with self.subTest(test=test, transport=transport, verify=verify):
+                rows = self.perf(test, "--transport", transport, "--window", "4", *verify)
+                self.assertEqual(
+                    {(row["test"], row["transport"]) for row in rows}, {(test, transport)}
+                )
+                sizes = {4, 8} if test == "atomic-latency" else {8, 1 << 20}
+                self.assertLessEqual(sizes, {row["bytes"] for row in rows})
+
+    def test_one_sided_at_odd_sizes(self) -> None:
+        for test, size in itertools.product(("put-bandwidth", "get-bandwidth"), (0, 13, 300001)):
+            with self.subTest(test=test, size=size):
+                rows = self.perf(test, "--size", str(size), "--verify")
+                self.assertEqual([row["bytes"] for row in rows], [size] * 2)
+
     def test_default_is_both_tests_over_shm_and_tcp(self) -> None:
         rows = self.perf("--size", "8")
         self.assertEqual(
@@ -72,3 +90,4 @@ class Perf(ToolTest):
         self.addCleanup(os.sched_setaffinity, 0, allowed)
         os.sched_setaffinity(0, {max(allowed)})
         self.assertEqual(len(self.perf("--size", "8", "--verify")), 4)
+        self.assertEqual(len(self.perf("put-latency", "--size", "8")), 2)

@@ -1,4 +1,4 @@
-"""The example and the benchmarks."""
+"""The first example and the benchmarks."""
 
 import os
 import sys
@@ -38,16 +38,31 @@ class Programs(ToolTest):
         outcome = self.execute(PROGRAMS / "bench_match", status=1, settings=damage("flip 0"))
         self.assertIn("asked for message 1 and got 0", outcome.stderr)
 
-    def test_compare_takes_ratios_against_the_faster_peer(self) -> None:
+    def compare(self, rates: list[float], *arguments: str) -> list[list[str]]:
+        """The cells of the table, beside a mock of ucx_perftest for each rate."""
         command = [sys.executable, str(ROOT / "bench" / "compare.py"), "--plait", str(PLAIT)]
-        command += ["--rounds", "1", "--time", "0.005", "--row", "tag-latency:shm:1k"]
+        command += ["--rounds", "1", "--time", "0.005", *arguments]
         with tempfile.TemporaryDirectory(dir=os.environ["TEST_BUILD"]) as folder:
-            for rate in (1e6, 1e7):
+            for rate in rates:
                 mock = Path(folder) / str(rate)
                 mock.write_text(MOCK_PERFTEST.format(python=sys.executable, rate=rate))
                 mock.chmod(0o700)
                 command += ["--ucx", str(mock)]
-            line = self.execute(*command).stdout.splitlines()[2]
-        work, ours, slow, fast, ratio, _ = line.strip("| ").split(" | ")
+            lines = self.execute(*command).stdout.splitlines()[2:]
+        return [line.strip("| ").split(" | ") for line in lines if line.startswith("|")]
+
+    def test_compare_gives_both_programs_the_peers_default_window(self) -> None:
+        rows = ("put-bandwidth:shm:8", "get-bandwidth:tcp:8", "get-bandwidth:shm:8:4")
+        self.assertEqual(
+            [cells[0] for cells in self.compare([1e6], *(f"--row={row}" for row in rows))],
+            [
+                "shm put-bandwidth, 8 B, 32 in flight",
+                "tcp get-bandwidth, 8 B, 1 in flight",
+                "shm get-bandwidth, 8 B, 4 in flight",
+            ],
+        )
+
+    def test_compare_takes_ratios_against_the_faster_peer(self) -> None:
+        [[work, ours, slow, fast, ratio, _]] = self.compare([1e6, 1e7], "--row=tag-latency:shm:1k")
         self.assertEqual((work, slow, fast), ("shm tag-latency, 1k", "1.000 us", "0.100 us"))
         self.assertAlmostEqual(float(ratio[:-1]), float(ours.split()[0]) / 0.1, delta=0.02)

@@ -7,6 +7,7 @@
 
 static const size_t sweep[] = {8,        64,        512,     4 << 10, 16 << 10,
                                64 << 10, 256 << 10, 1 << 20, 4 << 20};
+static const size_t words[] = {4, 8};
 
 /* Warming up ends with the first run that takes this share of the measuring time. */
 #define WARM_UP_SHARE (1.0 / 16)
@@ -30,7 +31,8 @@ static bool time_run(struct client *client, const struct run *run, double *secon
                                         side_prepare(side, run->shape) && side_await_signal(side);
     if (!ready)
         return false;
-    test_loop *loop = is_alone(client) ? run->test->alone : run->test->client;
+    const struct loops *loops = test_loops(run->test, run->shape);
+    test_loop *loop = is_alone(client) ? loops->alone : loops->client;
     double start = clock_now();
     bool ok = loop(side, run->iterations);
     *seconds = clock_now() - start;
@@ -61,10 +63,14 @@ static bool run_test(struct client *client, const struct test *test)
     const struct options *options = client->options;
     const size_t *sizes = options->sweep ? sweep : &options->size;
     size_t count = options->sweep ? sizeof sweep / sizeof *sweep : 1;
-    double messages_per_iteration = test->round_trip && !is_alone(client) ? 2 : 1;
+    if (options->sweep && test->traits & ON_WORDS) {
+        sizes = words;
+        count = sizeof words / sizeof *words;
+    }
+    double messages_per_iteration = test->traits & TO_AND_FRO && !is_alone(client) ? 2 : 1;
 
     for (size_t i = 0; i < count; i++) {
-        struct shape shape = {sizes[i], test->round_trip ? 1 : options->window, options->verify};
+        struct shape shape = test_shape(test, sizes[i], options->window, options->verify);
         struct run run = {.test = test, .shape = shape};
         double seconds;
         if (!measure(client, &run, &seconds))
@@ -81,7 +87,7 @@ static bool run_tests(struct client *client)
     if (client->options->test)
         return run_test(client, client->options->test);
     for (const struct test *test = tests; test->name; test++)
-        if (test->by_default && !run_test(client, test))
+        if (test->traits & BY_DEFAULT && !run_test(client, test))
             return false;
     return true;
 }

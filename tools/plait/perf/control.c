@@ -155,9 +155,10 @@ bool control_receive_run(int fd, struct side *side, struct run *run)
     if (!number_parse(next_word(&rest), 0, SIZE_MAX, &size) ||
         !number_parse(next_word(&rest), 1, WINDOW_MAX, &window) ||
         !number_parse(next_word(&rest), 0, 1, &verify) ||
-        !number_parse(next_word(&rest), 1, UINT64_MAX, &run->iterations) || rest)
+        !number_parse(next_word(&rest), 1, UINT64_MAX, &run->iterations) || rest ||
+        test_refuses_size(run->test, (size_t)size))
         return fail("the other side sent a malformed request to run %s", name);
-    run->shape = (struct shape){(size_t)size, (unsigned)window, verify == 1};
+    run->shape = test_shape(run->test, (size_t)size, (unsigned)window, verify == 1);
     return true;
 }
 

@@ -120,6 +120,15 @@ static const char *listen_value(int count, char **arguments)
     return optind < count && arguments[optind][0] != '-' ? arguments[optind++] : DEFAULT_PORT;
 }
 
+static bool check_size(const struct options *options)
+{
+    if (!options->test || options->sweep)
+        return true;
+    const char *sizes = test_refuses_size(options->test, options->size);
+    return !sizes ||
+           fail_usage("%s takes a size of %s, not %zu", options->test->name, sizes, options->size);
+}
+
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
@@ -142,5 +151,5 @@ bool options_parse(struct options *options, int count, char **arguments)
                 for_client);
     if (options->mode != MODE_LOCAL && transport_is_self(options->transport))
         return fail_usage("the transport self has no other side to listen for or connect to");
-    return true;
+    return check_size(options);
 }

@@ -9,7 +9,7 @@ static void print_heading(const struct options *options, const struct result *re
     printf("%s%s over %s%s\n", separator, result->test->name, result->transport,
            options->verify ? ", every byte verified" : "");
     printf("%12s %14s %12s %14s\n", "size",
-           result->test->round_trip ? "latency (us)" : "us/message", "MiB/s", "messages/s");
+           result->test->traits & SERIAL ? "latency (us)" : "us/message", "MiB/s", "messages/s");
     separator = "\n";
 }
 

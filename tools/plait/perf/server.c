@@ -22,7 +22,7 @@ static bool serve(struct side *side, int fd)
         if (!run.test)
             return control_send_end(fd);
         if (!side_prepare(side, run.shape) || !side_signal(side) ||
-            !run.test->server(side, run.iterations))
+            !test_loops(run.test, run.shape)->server(side, run.iterations))
             break;
     }
     return false;

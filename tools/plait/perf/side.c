@@ -4,7 +4,9 @@
 #include "failure.h"
 #include "perf/am.h"
 #include "perf/clock.h"
+#include "perf/pattern.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -65,8 +67,10 @@ bool side_is_lost(const struct side *side)
 bool side_prepare(struct side *side, struct shape shape)
 {
     if (shape.size == side->shape.size && shape.window == side->shape.window &&
-        shape.verify == side->shape.verify)
+        shape.verify == side->shape.verify && shape.one_sided == side->shape.one_sided)
         return true;
+    if (!target_close(side))
+        return false;
     window_close(&side->sends);
     window_close(&side->receives);
     if (!window_open(&side->sends, shape.window, shape.size, shape.verify) ||
@@ -74,7 +78,7 @@ bool side_prepare(struct side *side, struct shape shape)
         return false;
     side->shape = shape;
     side->wait_ms = milliseconds(side->timeout + (double)shape.size / SLOWEST_BYTES_PER_SECOND);
-    return true;
+    return !shape.one_sided || target_open(side);
 }
 
 bool side_fail(const struct side *side, const plait_request *request, plait_status status)
@@ -87,24 +91,37 @@ bool side_fail(const struct side *side, const plait_request *request, plait_stat
     return fail("%s: %s", plait_status_text(status), plait_request_error(request));
 }
 
-static bool finish_signal(struct side *side, plait_status status)
+bool side_finish(struct side *side, plait_request *request, plait_status status)
 {
     if (status == PLAIT_PENDING)
-        status = plait_wait(side->worker, &side->signal, side->wait_ms);
-    return status == PLAIT_OK || side_fail(side, &side->signal, status);
+        status = plait_wait(side->worker, request, side->wait_ms);
+    return status == PLAIT_OK || side_fail(side, request, status);
+}
+
+bool side_verify(const struct side *side, const struct slot *slot)
+{
+    /* Only one of the two applies to a receive, and the other is 0. A get fills its buffer. */
+    size_t size =
+        plait_request_tag_info(&slot->request)->size + plait_request_received(&slot->request);
+    if (!side->shape.one_sided && size != slot->buffer.size)
+        return fail("message %" PRIu64 " differs in length: %zu bytes instead of %zu", slot->number,
+                    size, slot->buffer.size);
+    return pattern_check(slot->buffer, side->peer, slot->number);
 }
 
 bool side_signal(struct side *side)
 {
     plait_buffer empty = plait_bytes(NULL, 0);
-    return finish_signal(side, plait_tag_send(side->endpoint, TAG_SIGNAL, empty, &side->signal));
+    return side_finish(side, &side->signal,
+                       plait_tag_send(side->endpoint, TAG_SIGNAL, empty, &side->signal));
 }
 
 bool side_await_signal(struct side *side)
 {
     plait_buffer empty = plait_bytes(NULL, 0);
-    return finish_signal(side, plait_tag_receive(side->worker, side->endpoint, TAG_SIGNAL,
-                                                 PLAIT_TAG_EXACT, empty, &side->signal));
+    return side_finish(side, &side->signal,
+                       plait_tag_receive(side->worker, side->endpoint, TAG_SIGNAL, PLAIT_TAG_EXACT,
+                                         empty, &side->signal));
 }
 
 bool side_close(struct side *side, bool ok)
@@ -112,6 +129,8 @@ bool side_close(struct side *side, bool ok)
     /* After a failure the windows may hold pending requests, so the worker goes first. */
     if (plait_worker_close(side->worker, ok ? side->wait_ms : 0) != PLAIT_OK)
         ok = fail("cannot close the worker: %s", plait_last_error());
+    side->worker = NULL;
+    ok = target_close(side) && ok;
     plait_context_close(side->context);
     free(side->arrivals.kept);
     window_close(&side->sends);

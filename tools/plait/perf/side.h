@@ -2,15 +2,22 @@
 #ifndef PERF_SIDE_H
 #define PERF_SIDE_H
 
+#include "perf/target.h"
 #include "perf/window.h"
 
-enum { TAG_DATA = 1, TAG_SIGNAL = 2 };
+enum {
+    TAG_DATA = 1,
+    TAG_SIGNAL = 2,
+    TAG_KEY = 3,
+    TAG_BUSY_BIT = 4 /* With TAG_SIGNAL: not yet, but this side is alive. */
+};
 
 /* What the messages of a run look like. */
 struct shape {
     size_t size;
     unsigned window;
     bool verify;
+    bool one_sided;
 };
 
 /* Active messages that the measuring loop has yet to count. */
@@ -33,6 +40,7 @@ struct side {
     plait_id peer;
     plait_context *context;
     plait_request signal;
+    struct target target;
 };
 
 /* Whether `transport`, which may be NULL, keeps both sides in one worker. */
@@ -46,13 +54,19 @@ bool side_open(struct side *side, const char *transport);
 
 bool side_connect(struct side *side, const void *address, size_t limit);
 
-/* Makes the windows fit the shape. They are kept, and so stay warm, if they fit already. */
+/* Makes the windows and the target fit the shape. If they fit already, they stay warm. */
 bool side_prepare(struct side *side, struct shape shape);
 
 /* The transport that really carries the messages. */
 const char *side_transport(const struct side *side);
 
 bool side_is_lost(const struct side *side);
+
+/* Waits for an operation that started with `status`, and records why if it does not succeed. */
+bool side_finish(struct side *side, plait_request *request, plait_status status);
+
+/* Checks what a receive or a get has brought into its slot. */
+bool side_verify(const struct side *side, const struct slot *slot);
 
 /* Sends an empty message, and waits for one: the sides' way to agree on a moment. */
 bool side_signal(struct side *side);

@@ -1,54 +1,14 @@
-/* The measuring loops. A message can cost under 20 ns, so they read no clock, allocate nothing and
- * divide nothing, and --verify is a branch that is never taken without it. */
+/* The table of tests, and the loops of those that send messages. One can cost under 20 ns, so they
+ * read no clock, allocate nothing and divide nothing, and --verify is a branch that is never taken
+ * without it. */
 #include "perf/tests.h"
 
-#include "failure.h"
+#include "perf/access.h"
 #include "perf/am.h"
+#include "perf/flight.h"
 #include "perf/pattern.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-static bool verify(const struct side *side, const struct slot *slot)
-{
-    /* Only one of the two applies to a request, and the other is 0. */
-    size_t size =
-        plait_request_tag_info(&slot->request)->size + plait_request_received(&slot->request);
-    if (size != slot->buffer.size)
-        return fail("message %" PRIu64 " differs in length: %zu bytes instead of %zu", slot->number,
-                    size, slot->buffer.size);
-    return pattern_check(slot->buffer, side->peer, slot->number);
-}
-
-static inline bool ended(struct side *side, const struct window *window, const struct slot *slot,
-                         plait_status status)
-{
-    if (status != PLAIT_OK)
-        return side_fail(side, &slot->request, status);
-    return window == &side->sends || !side->shape.verify || verify(side, slot);
-}
-
-static inline bool started(struct side *side, struct window *window, plait_status status)
-{
-    if (status != PLAIT_PENDING)
-        return ended(side, window, window->vacant, status);
-    window_push(window);
-    return true;
-}
-
-static inline bool wait_oldest(struct side *side, struct window *window)
-{
-    struct slot *slot = window_pop(window);
-    return ended(side, window, slot, plait_wait(side->worker, &slot->request, side->wait_ms));
-}
-
-static inline bool wait_all(struct side *side, struct window *window)
-{
-    while (window->pending > 0)
-        if (!wait_oldest(side, window))
-            return false;
-    return true;
-}
 
 /* Each loop is written once, and compiled once for each kind of message. */
 #define FOR_EACH_KIND __attribute__((always_inline)) static inline
@@ -58,12 +18,12 @@ enum kind { TAG, AM, STREAM };
 FOR_EACH_KIND bool send_next(struct side *side, enum kind kind)
 {
     struct window *window = &side->sends;
-    if (window_is_full(window) && !wait_oldest(side, window))
+    if (!flight_make_room(side, window))
         return false;
     struct slot *slot = window->vacant;
     if (side->shape.verify)
         pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++);
-    return started(
+    return flight_started(
         side, window,
         kind == TAG  ? plait_tag_send(side->endpoint, TAG_DATA, slot->buffer, &slot->request)
         : kind == AM ? plait_am_send(side->endpoint, AM_DATA, NULL, 0, slot->buffer, &slot->request)
@@ -79,7 +39,7 @@ FOR_EACH_KIND bool receive_next(struct side *side, enum kind kind)
         return false;
     if (kind == AM && !am)
         return true;
-    if (window_is_full(window) && !wait_oldest(side, window))
+    if (!flight_make_room(side, window))
         return false;
     struct slot *slot = window->vacant;
     if (side->shape.verify)
@@ -91,14 +51,14 @@ FOR_EACH_KIND bool receive_next(struct side *side, enum kind kind)
                      : plait_stream_receive_all(side->endpoint, slot->buffer, &slot->request);
     if (kind == AM)
         plait_am_release(side->worker, am);
-    return started(side, window, status);
+    return flight_started(side, window, status);
 }
 
 FOR_EACH_KIND bool ping(struct side *side, uint64_t iterations, enum kind kind)
 {
     for (; iterations > 0; iterations--)
-        if (!send_next(side, kind) || !receive_next(side, kind) || !wait_all(side, &side->sends) ||
-            !wait_all(side, &side->receives))
+        if (!send_next(side, kind) || !receive_next(side, kind) ||
+            !flight_wait_all(side, &side->sends) || !flight_wait_all(side, &side->receives))
             return false;
     return true;
 }
@@ -106,9 +66,9 @@ FOR_EACH_KIND bool ping(struct side *side, uint64_t iterations, enum kind kind)
 /* As ping, half a turn later. */
 FOR_EACH_KIND bool pong(struct side *side, uint64_t iterations, enum kind kind)
 {
-    return receive_next(side, kind) && wait_all(side, &side->receives) &&
+    return receive_next(side, kind) && flight_wait_all(side, &side->receives) &&
            ping(side, iterations - 1, kind) && send_next(side, kind) &&
-           wait_all(side, &side->sends);
+           flight_wait_all(side, &side->sends);
 }
 
 FOR_EACH_KIND bool source(struct side *side, uint64_t iterations, enum kind kind)
@@ -116,7 +76,7 @@ FOR_EACH_KIND bool source(struct side *side, uint64_t iterations, enum kind kind
     for (; iterations > 0; iterations--)
         if (!send_next(side, kind))
             return false;
-    return wait_all(side, &side->sends) && side_await_signal(side);
+    return flight_wait_all(side, &side->sends) && side_await_signal(side);
 }
 
 FOR_EACH_KIND bool sink(struct side *side, uint64_t iterations, enum kind kind)
@@ -124,7 +84,7 @@ FOR_EACH_KIND bool sink(struct side *side, uint64_t iterations, enum kind kind)
     for (; iterations > 0; iterations--)
         if (!receive_next(side, kind))
             return false;
-    return wait_all(side, &side->receives) && side_signal(side);
+    return flight_wait_all(side, &side->receives) && side_signal(side);
 }
 
 FOR_EACH_KIND bool both(struct side *side, uint64_t iterations, enum kind kind)
@@ -132,7 +92,7 @@ FOR_EACH_KIND bool both(struct side *side, uint64_t iterations, enum kind kind)
     for (; iterations > 0; iterations--)
         if (!send_next(side, kind) || !receive_next(side, kind))
             return false;
-    return wait_all(side, &side->sends) && wait_all(side, &side->receives);
+    return flight_wait_all(side, &side->sends) && flight_wait_all(side, &side->receives);
 }
 
 #define LOOP(loop, kind)                                              \
@@ -155,14 +115,37 @@ LOOP(source, STREAM)
 LOOP(sink, STREAM)
 LOOP(both, STREAM)
 
+static const struct loops tag_latency = {ping_TAG, pong_TAG, ping_TAG};
+static const struct loops tag_bandwidth = {source_TAG, sink_TAG, both_TAG};
+static const struct loops am_latency = {ping_AM, pong_AM, ping_AM};
+static const struct loops am_bandwidth = {source_AM, sink_AM, both_AM};
+static const struct loops stream_bandwidth = {source_STREAM, sink_STREAM, both_STREAM};
+
 const struct test tests[] = {
-    {"tag-latency", true, true, ping_TAG, pong_TAG, ping_TAG},
-    {"tag-bandwidth", true, false, source_TAG, sink_TAG, both_TAG},
-    {"am-latency", false, true, ping_AM, pong_AM, ping_AM},
-    {"am-bandwidth", false, false, source_AM, sink_AM, both_AM},
-    {"stream-bandwidth", false, false, source_STREAM, sink_STREAM, both_STREAM},
-    {NULL, false, false, NULL, NULL, NULL},
+    {"tag-latency", BY_DEFAULT | SERIAL | TO_AND_FRO, &tag_latency, &tag_latency},
+    {"tag-bandwidth", BY_DEFAULT, &tag_bandwidth, &tag_bandwidth},
+    {"am-latency", SERIAL | TO_AND_FRO, &am_latency, &am_latency},
+    {"am-bandwidth", 0, &am_bandwidth, &am_bandwidth},
+    {"stream-bandwidth", 0, &stream_bandwidth, &stream_bandwidth},
+    {"put-latency", ONE_SIDED | SERIAL | TO_AND_FRO, &put_latency, &put_latency_checked},
+    {"put-bandwidth", ONE_SIDED, &put_bandwidth, &put_bandwidth_checked},
+    {"get-bandwidth", ONE_SIDED, &get_bandwidth, &get_bandwidth_checked},
+    {"atomic-latency", ONE_SIDED | SERIAL | ON_WORDS, &atomic_latency, &atomic_latency_checked},
+    {NULL, 0, NULL, NULL},
 };
+
+const char *test_refuses_size(const struct test *test, size_t size)
+{
+    if (test->traits & ON_WORDS)
+        return size == sizeof(uint32_t) || size == sizeof(uint64_t) ? NULL : "4 or 8 bytes";
+    return test->plain == &put_latency && size == 0 ? "at least 1 byte" : NULL;
+}
+
+struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify)
+{
+    return (struct shape){size, test->traits & SERIAL ? 1 : window, verify,
+                          (test->traits & ONE_SIDED) != 0};
+}
 
 const struct test *test_find(const char *name)
 {

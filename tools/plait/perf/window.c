@@ -7,10 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    SEPARATE_BYTES_MAX = 32 << 20, /* For all of a window's buffers, unless one alone is larger. */
-    BUFFERS_PER_HOST = 4           /* Two sides, with a window in each direction. */
-};
+enum { BUFFERS_PER_HOST = 6 }; /* Two sides, with a window in each direction and a region. */
 
 bool window_open(struct window *window, unsigned capacity, size_t size, bool separate)
 {

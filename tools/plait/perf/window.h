@@ -8,7 +8,10 @@
 #include <plait/plait.h>
 #include <stdbool.h>
 
-enum { WINDOW_MAX = 65536 };
+enum {
+    WINDOW_MAX = 65536,
+    SEPARATE_BYTES_MAX = 32 << 20 /* For all of a window's buffers, unless one alone is larger. */
+};
 
 struct slot {
     plait_request request;

@@ -1,0 +1,65 @@
+/* Opens and closes a side's region, and exchanges its key. */
+#include "perf/target.h"
+
+#include "failure.h"
+#include "perf/side.h"
+
+#include <string.h>
+
+/* The receive comes first, since settings can make even so short a send wait for one. */
+static bool exchange_keys(struct side *side)
+{
+    struct target *target = &side->target;
+    size_t size;
+    const void *own = plait_region_key(target->region, &size);
+    plait_status received =
+        plait_tag_receive(side->worker, side->endpoint, TAG_KEY, PLAIT_TAG_EXACT,
+                          plait_bytes(target->packed, sizeof target->packed), &target->request);
+    plait_status sent =
+        plait_tag_send(side->endpoint, TAG_KEY, plait_bytes(own, size), &side->signal);
+    if (!side_finish(side, &side->signal, sent) || !side_finish(side, &target->request, received))
+        return false;
+    if (plait_key_open(side->endpoint, target->packed, sizeof target->packed, &target->key) !=
+        PLAIT_OK)
+        return fail("the other side sent a bad key: %s", plait_last_error());
+    return true;
+}
+
+/* It does not depend on the size of a page, as a window's capacity does: both sides must agree. */
+static unsigned count_places(struct shape shape)
+{
+    if (!shape.verify || shape.size >= SEPARATE_BYTES_MAX)
+        return 1;
+    size_t most = shape.size > 0 ? SEPARATE_BYTES_MAX / shape.size : WINDOW_MAX;
+    return shape.window < most ? shape.window : (unsigned)most;
+}
+
+bool target_open(struct side *side)
+{
+    struct target *target = &side->target;
+    target->places = count_places(side->shape);
+    size_t size = side->shape.size > 0 ? target->places * side->shape.size : 1;
+    if (plait_region_allocate(side->context, size, NULL, &target->region) != PLAIT_OK)
+        return fail("%s", plait_last_error());
+    plait_region_info info = {.size = sizeof info};
+    plait_region_query(target->region, &info);
+    target->data = info.data;
+    /* It is zero already. This gives it pages of its own before anything is timed. */
+    memset(target->data, 0, size);
+    return exchange_keys(side);
+}
+
+bool target_close(struct side *side)
+{
+    struct target *target = &side->target;
+    plait_status status = plait_region_close(target->region);
+    /* The worker may have yet to hear that the other side's last get is over. */
+    while (status == PLAIT_ERR_BUSY && side->worker &&
+           plait_wait(side->worker, NULL, side->wait_ms) == PLAIT_OK)
+        status = plait_region_close(target->region);
+    if (status != PLAIT_OK)
+        return fail("cannot close the region: %s", plait_last_error());
+    plait_key_close(target->key);
+    *target = (struct target){0};
+    return true;
+}
