@@ -1,6 +1,6 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-foreach(name base channel layout match ring route)
+foreach(name base channel key layout match ring route target)
     add_executable(test_unit_${name} ${name}.c)
     target_include_directories(test_unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_options(test_unit_${name} PRIVATE -fno-strict-aliasing)
@@ -8,7 +8,13 @@ foreach(name base channel layout match ring route)
     add_test(NAME unit.${name} COMMAND test_unit_${name})
     set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
-target_sources(test_unit_channel PRIVATE puppet.c)
+
+add_library(test_puppet OBJECT puppet.c)
+target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(test_puppet PRIVATE -fno-strict-aliasing)
+target_link_libraries(test_puppet PRIVATE plait_static)
+target_link_libraries(test_unit_channel PRIVATE test_puppet)
+target_link_libraries(test_unit_target PRIVATE test_puppet)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME unit.source COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/source.py
