@@ -166,7 +166,7 @@ static struct operation *prepare(struct flow *flow, uint64_t tag, struct request
 {
     struct access *access = &request->send.access;
     struct operation *operation = pl_request_operation(request, access_ended);
-    access->aim.origin = flow->origin;
+    access->aim.origin = flow->origin.number;
     access->loose = false;
     access->serial = 0;
     request->send.envelope =

@@ -44,7 +44,7 @@ struct accesses {
     struct regions *regions; /* the context's */
     struct pool visits;      /* see target.c */
     struct mappings mappings;
-    uint32_t origins; /* how many flows have been opened */
+    uint32_t origins; /* how many have been numbered */
 };
 
 struct engine {
@@ -93,15 +93,14 @@ struct flow {
     struct stream *stream; /* NULL until it has one */
     uint64_t soft_mark;    /* as `mark`, for frames that only matter while the peer is there */
     uint64_t access_mark;  /* its accesses are applied once the peer has handled this much */
+    struct origin origin;
     uint32_t number;
-    uint32_t origin;   /* unlike its number, this is not used again when it closes */
     uint32_t accesses; /* pending ones */
     uint32_t held;     /* those of them that are mapped, and wait for a fence */
     uint32_t receives; /* posted ones that name it */
     bool lost;         /* a send failed with the link */
     bool closing;
-    bool fenced;  /* its next mapped access may have to wait */
-    bool refused; /* the peer has refused an access that had ended, and no flush has said so */
+    bool fenced; /* its next mapped access may have to wait */
 };
 
 static inline struct peer *pl_peer(struct link *link)

@@ -67,11 +67,26 @@ static enum reading flushed_frame(struct link *link, const struct frame *frame)
     return READ_ON;
 }
 
+static struct origin *find_origin(struct flow *flow, uint64_t number)
+{
+    if (flow->origin.number == number)
+        return &flow->origin;
+    LIST_EACH (node, &flow->pending) {
+        struct request *request = CONTAINER_OF(node, struct request, node);
+        if (request->state.kind == REQUEST_FLUSH && request->flush.number == number)
+            return &request->flush;
+    }
+    return NULL;
+}
+
 /* The endpoint may have been closed meanwhile. */
 static enum reading refused_frame(struct link *link, const struct frame *frame)
 {
-    LIST_EACH (node, &pl_peer(link)->flows)
-        pl_flow_at(node)->refused |= pl_flow_at(node)->origin == frame->word;
+    LIST_EACH (node, &pl_peer(link)->flows) {
+        struct origin *origin = find_origin(pl_flow_at(node), frame->word);
+        if (origin)
+            origin->refused = true;
+    }
     return READ_ON;
 }
 

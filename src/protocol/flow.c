@@ -38,12 +38,17 @@ static void enlist_numbered(struct peer *peer, struct flow *flow)
     pl_list_append(before->next, &flow->peer_node);
 }
 
+static void renew_origin(struct flow *flow)
+{
+    flow->origin = (struct origin){.number = ++flow->engine->accesses.origins & INT32_MAX};
+}
+
 void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
                   void (*notify)(struct task *), void (*destroy)(struct flow *))
 {
     *flow = (struct flow){
         .link = link, .engine = pl_engine(link), .destroy = destroy, .number = FLOW_UNNUMBERED};
-    flow->origin = ++flow->engine->accesses.origins;
+    renew_origin(flow);
     pl_list_init(&flow->unflushed_node);
     pl_list_init(&flow->pending);
     pl_task_init(&flow->notice, notify);
@@ -112,8 +117,7 @@ static bool end_oldest_wait(struct flow *flow, plait_status status)
     struct request *request = oldest(flow);
     const char *error = pl_link_error(flow->link);
     detach(request);
-    if (status == PLAIT_OK && flow->refused && request->state.kind == REQUEST_FLUSH) {
-        flow->refused = false;
+    if (status == PLAIT_OK && request->state.kind == REQUEST_FLUSH && request->flush.refused) {
         status = PLAIT_ERR_ACCESS;
         error = "the peer refused an earlier put or atomic: " REFUSAL_CAUSES;
     }
@@ -199,6 +203,8 @@ plait_status pl_flow_flush(struct flow *flow, struct request *request)
     bool behind_close = !pl_list_empty(&flow->pending) && last->state.kind == REQUEST_CLOSE;
     pl_mapped_barrier();
     add_wait(flow, request, REQUEST_FLUSH);
+    request->flush = flow->origin;
+    renew_origin(flow);
     /* A worker's flush covers endpoints that are closing, whose close has to stay last. */
     if (behind_close) {
         pl_link_recall(flow->link, &last->transfer.operation);

@@ -34,7 +34,7 @@ static size_t count_unflushed(struct engine *engine)
     size_t count = 0;
     LIST_EACH (node, &engine->unflushed) {
         struct flow *flow = flow_at(node);
-        if (pl_list_empty(&flow->pending) && pl_accesses_applied(flow) && !flow->refused &&
+        if (pl_list_empty(&flow->pending) && pl_accesses_applied(flow) && !flow->origin.refused &&
             pl_flow_reached(flow, false) == PLAIT_OK)
             pl_list_remove(node);
         else

@@ -59,6 +59,13 @@ struct envelope {
     bool expendable; /* losing it with the link is no error */
 };
 
+/* An endpoint's accesses from one flush to the next, by which the peer names one that it refuses
+ * after it has ended. The flow has the latest, and each pending flush the one that it closed. */
+struct origin {
+    uint32_t number : 31; /* unlike a flow's, it is not soon used again */
+    bool refused : 1;
+};
+
 struct request {
     plait_callback callback;
     void *user_data;
@@ -88,6 +95,7 @@ struct request {
                     struct timer deadline;
                     struct task give_up;
                 } close;
+                struct origin flush;
             };
             struct transfer transfer; /* or only its operation */
         };

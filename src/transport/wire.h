@@ -75,7 +75,7 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *
  *     aim = region:8  secret:8  offset:8  origin:4  flags:2  atomic's kind:1  atomic's size:1
  *
- * `origin` names the initiator's endpoint. Serials rise, and are answered in order.
+ * `origin` names the initiator's next flush. Serials rise, and are answered in order.
  *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
