@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define assert_invalid(call) assert_refused(call, PLAIT_ERR_INVALID)
-
 static void bad_buffers(struct role *me)
 {
     char byte = 0;

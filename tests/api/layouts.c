@@ -1,130 +1,9 @@
 /* Buffers that are not contiguous: every pairing of layouts in every protocol, and callbacks that
  * give little or fail. */
+#include "support/shape.h"
 #include "support/support.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-enum shape { CONTIGUOUS, IOV, STRIDED, BACKWARDS, PACKED, SHAPES };
-enum { BLOCK = 24, STRIDE = 40, PIECES = 9, ELEMENT = 12, GAP = 0xee, TAG = 3 };
-
-/* `size` bytes in some shape. Whatever else is in `memory` must stay GAP. */
-struct shaped {
-    enum shape shape;
-    size_t size, memory_size;
-    unsigned char *memory;
-    struct iovec iov[PIECES];
-    plait_layout layout;
-    size_t next;    /* The offset that a callback must be given. */
-    size_t failure; /* The offset from which callbacks fail. */
-    bool failed;
-    plait_request request;
-};
-
-/* Gives only whole elements, and at most 500 of them a call. */
-static size_t pack(void *user_data, size_t offset, void *to, size_t size)
-{
-    struct shaped *shaped = user_data;
-    assert_int_equal(offset, shaped->next);
-    assert_in_range(size, 1, shaped->size - offset);
-    if (offset >= shaped->failure)
-        return 0;
-    size = size < 500 * ELEMENT ? size - size % ELEMENT : 500 * ELEMENT;
-    size = size < shaped->failure - offset ? size : shaped->failure - offset;
-    memcpy(to, shaped->memory + offset, size);
-    shaped->next += size;
-    return size;
-}
-
-static int unpack(void *user_data, size_t offset, const void *from, size_t size)
-{
-    struct shaped *shaped = user_data;
-    assert_false(shaped->failed);
-    assert_int_equal(offset, shaped->next);
-    assert_in_range(size, 1, shaped->size - offset);
-    memcpy(shaped->memory + offset, from, size);
-    shaped->next += size;
-    shaped->failed = shaped->next > shaped->failure;
-    return shaped->failed;
-}
-
-/* `size` is a multiple of BLOCK. */
-static struct shaped *shaped_new(enum shape shape, size_t size)
-{
-    struct shaped *shaped = allocate(1, sizeof *shaped);
-    *shaped = (struct shaped){.shape = shape, .size = size, .failure = SIZE_MAX};
-    shaped->memory_size = 2 * size + STRIDE + PIECES;
-    shaped->memory = memset(allocate(1, shaped->memory_size), GAP, shaped->memory_size);
-    plait_layout *layout = &shaped->layout;
-    *layout = (plait_layout){.size = sizeof *layout,
-                             .kind = PLAIT_LAYOUT_STRIDED,
-                             .count = size / BLOCK,
-                             .base = shaped->memory,
-                             .block = BLOCK,
-                             .stride = STRIDE};
-    if (shape == BACKWARDS) {
-        layout->base = shaped->memory + layout->count * STRIDE;
-        layout->stride = -STRIDE;
-    } else if (shape == PACKED) {
-        *layout = (plait_layout){.size = sizeof *layout,
-                                 .kind = PLAIT_LAYOUT_PACKED,
-                                 .count = size,
-                                 .pack = pack,
-                                 .unpack = unpack,
-                                 .user_data = shaped};
-    } else if (shape == IOV) {
-        /* Pieces halve in size, run backwards through memory, and every other one is empty. */
-        for (size_t i = 0, left = size; i < PIECES; i += 2) {
-            size_t length = i + 1 == PIECES ? left : left / 2;
-            left -= length;
-            shaped->iov[i] = (struct iovec){shaped->memory + left + PIECES - i, length};
-        }
-        *layout = (plait_layout){
-            .size = sizeof *layout, .kind = PLAIT_LAYOUT_IOV, .count = PIECES, .iov = shaped->iov};
-    }
-    return shaped;
-}
-
-static unsigned char *byte_at(const struct shaped *shaped, size_t offset)
-{
-    const plait_layout *layout = &shaped->layout;
-    if (shaped->shape == CONTIGUOUS || shaped->shape == PACKED)
-        return shaped->memory + offset;
-    if (shaped->shape != IOV)
-        return (unsigned char *)layout->base + (ptrdiff_t)(offset / BLOCK) * layout->stride +
-               offset % BLOCK;
-    const struct iovec *piece = shaped->iov;
-    for (; offset >= piece->iov_len; piece++)
-        offset -= piece->iov_len;
-    return (unsigned char *)piece->iov_base + offset;
-}
-
-static plait_buffer buffer_of(const struct shaped *shaped)
-{
-    return shaped->shape == CONTIGUOUS ? plait_bytes(shaped->memory, shaped->size)
-                                       : plait_laid_out(&shaped->layout);
-}
-
-static unsigned char value_at(size_t offset)
-{
-    return (unsigned char)(offset % 229 + offset / 229 % 7);
-}
-
-static plait_status shaped_end(struct role *me, struct shaped *shaped, size_t received)
-{
-    plait_status status = finish(me, &shaped->request);
-    size_t wrong = 0;
-    for (size_t i = 0; i < received; i++) {
-        wrong += *byte_at(shaped, i) != value_at(i);
-        *byte_at(shaped, i) = GAP;
-    }
-    for (size_t i = 0; received > 0 && i < shaped->memory_size; i++)
-        wrong += shaped->memory[i] != GAP;
-    assert_int_equal(wrong, 0);
-    free(shaped->memory);
-    free(shaped);
-    return status;
-}
+enum { TAG = 3 };
 
 struct trial {
     enum shape from, to;
@@ -141,29 +20,29 @@ static plait_status run_trial(struct role *me, struct trial trial)
         shaped_new(sends ? trial.from : trial.to, sends ? trial.size : trial.capacity);
     shaped->failure = (sends ? trial.pack_failure : trial.unpack_failure) - 1;
     if (sends) {
-        for (size_t i = 0; i < trial.size; i++)
-            *byte_at(shaped, i) = value_at(i);
+        shaped_fill(shaped);
         meet(me);
         (trial.synchronous ? plait_tag_send_sync : plait_tag_send)(
-            me->endpoint, TAG, buffer_of(shaped), &shaped->request);
+            me->endpoint, TAG, shaped_buffer(shaped), &shaped->request);
         return shaped_end(me, shaped, 0);
     }
     if (!trial.expected) {
         meet(me);
         assert_int_equal(await_message(me, TAG).size, trial.size);
     }
-    plait_tag_receive(me->worker, NULL, TAG, PLAIT_TAG_EXACT, buffer_of(shaped), &shaped->request);
+    plait_tag_receive(me->worker, NULL, TAG, PLAIT_TAG_EXACT, shaped_buffer(shaped),
+                      &shaped->request);
     if (trial.expected)
         meet(me);
     size_t received = trial.size < trial.capacity ? trial.size : trial.capacity;
     return shaped_end(me, shaped, trial.pack_failure || trial.unpack_failure ? 0 : received);
 }
 
-/* A multiple of BLOCK that goes by the protocol. */
+/* A multiple of SHAPE_BLOCK that goes by the protocol. */
 static size_t size_for(const struct sizes *sizes, enum protocol protocol)
 {
     size_t size = protocol == RENDEZVOUS ? sizes->of[FRAGMENTS] + 300 * KIB : sizes->of[protocol];
-    return size - size % BLOCK;
+    return size - size % SHAPE_BLOCK;
 }
 
 static void every_pairing_in_every_protocol(struct role *me)
@@ -175,7 +54,7 @@ static void every_pairing_in_every_protocol(struct role *me)
         assert_ok(run_trial(me, (struct trial){.from = i % SHAPES,
                                                .to = i / SHAPES % SHAPES,
                                                .size = size,
-                                               .capacity = size + BLOCK,
+                                               .capacity = size + SHAPE_BLOCK,
                                                .expected = i < SHAPES * SHAPES * (PROTOCOLS + 1),
                                                .synchronous = i % 7 == 0}));
     }
@@ -189,7 +68,7 @@ static void every_pairing_can_be_truncated(struct role *me)
         assert_status(run_trial(me, (struct trial){.from = i % SHAPES,
                                                    .to = i / SHAPES % SHAPES,
                                                    .size = size,
-                                                   .capacity = size / BLOCK / 2 * BLOCK,
+                                                   .capacity = size / SHAPE_BLOCK / 2 * SHAPE_BLOCK,
                                                    .expected = i % 2}),
                       me->index == SENDER ? PLAIT_OK : PLAIT_ERR_TRUNCATED);
     }
@@ -220,14 +99,14 @@ static void a_failed_pack_withdraws_the_message(struct role *me)
                                                    .capacity = size,
                                                    .expected = true,
                                                    .synchronous = i % 2,
-                                                   .pack_failure = size - BLOCK + 1}),
+                                                   .pack_failure = size - SHAPE_BLOCK + 1}),
                       me->index == SENDER ? PLAIT_ERR_CALLBACK : PLAIT_ERR_PEER_CLOSED);
     }
     /* One that fails before any of it has left is never seen. */
     for (unsigned protocol = 0; me->index == SENDER && protocol < RENDEZVOUS; protocol++) {
         struct shaped *shaped = shaped_new(PACKED, size_for(&sizes, protocol));
         shaped->failure = 0;
-        plait_tag_send(me->endpoint, TAG, buffer_of(shaped), &shaped->request);
+        plait_tag_send(me->endpoint, TAG, shaped_buffer(shaped), &shaped->request);
         assert_status(shaped_end(me, shaped, 0), PLAIT_ERR_CALLBACK);
     }
     pass_message(me, (struct message){.tag = TAG, .size = 100});

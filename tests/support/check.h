@@ -24,6 +24,7 @@ enum { EXIT_SKIPPED = 77 };
 
 /* The call returned this error, and plait_last_error has a sentence of several words for it. */
 #define assert_refused(actual, expected) check_refused(actual, expected, __FILE__, __LINE__)
+#define assert_invalid(call) assert_refused(call, PLAIT_ERR_INVALID)
 
 void check_status(plait_status actual, plait_status expected, const char *file, int line);
 void check_ok_or(plait_status actual, plait_status excuse, const char *file, int line);

@@ -14,8 +14,8 @@
 struct board *board_open(unsigned roles, bool one_worker)
 {
     assert_in_range(roles, 1, ROLES_MAX);
-    struct board *board =
-        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_ptr_not_equal(board, MAP_FAILED);
     board->roles = roles;
     board->one_worker = one_worker;
@@ -121,6 +121,14 @@ void share(struct role *me, unsigned owner, void *data, size_t size)
     meet(me);
     memcpy(data, me->board->notes, size);
     meet_idle(me);
+}
+
+void *take_commons(struct role *me, size_t size)
+{
+    void *memory = me->board->commons + me->commons_taken;
+    me->commons_taken += (size + 63) / 64 * 64;
+    assert_true(me->commons_taken <= COMMONS_SIZE);
+    return memory;
 }
 
 void progress_in_lockstep(struct role *me, unsigned steps)

@@ -10,7 +10,7 @@
 
 struct role;
 
-enum { ROLES_MAX = 32, NOTES_SIZE = 16384 };
+enum { ROLES_MAX = 32, NOTES_SIZE = 16384, COMMONS_SIZE = 256 << 20 };
 
 enum role_state { ROLE_RUNNING, ROLE_STOPPED, ROLE_ENDED };
 
@@ -32,6 +32,7 @@ struct board {
     bool one_worker;
     struct seat seats[ROLES_MAX];
     unsigned char notes[NOTES_SIZE];
+    _Alignas(64) unsigned char commons[COMMONS_SIZE];
 };
 
 struct board *board_open(unsigned roles, bool one_worker);
@@ -54,6 +55,9 @@ void arrive(struct role *me);
 
 /* Copies one role's data to the others. They make progress meanwhile. */
 void share(struct role *me, unsigned owner, void *data, size_t size);
+
+/* Zeroed memory that all roles see, if each makes the same calls. It lasts for the scenario. */
+void *take_commons(struct role *me, size_t size);
 
 /* Each role in turn makes progress once, `steps` times over, and none at any other time. */
 void progress_in_lockstep(struct role *me, unsigned steps);

@@ -33,9 +33,15 @@ static void record_failure(plait_endpoint *endpoint, plait_status status, const 
     assert_string_equal(info.error, error);
 }
 
+plait_endpoint_options recording(struct failure *failure)
+{
+    return (plait_endpoint_options){sizeof(plait_endpoint_options), failure ? record_failure : NULL,
+                                    failure};
+}
+
 plait_endpoint *open_endpoint(struct role *me, unsigned other, struct failure *failure)
 {
-    plait_endpoint_options options = {sizeof options, failure ? record_failure : NULL, failure};
+    plait_endpoint_options options = recording(failure);
     plait_endpoint *endpoint = NULL;
     assert_ok(plait_endpoint_open(me->worker, address_of(me, other), PLAIT_ADDRESS_MAX, &options,
                                   &endpoint));
@@ -123,7 +129,7 @@ void join(struct role *me, const char *const *settings)
     meet_idle(me);
 
     me->failure = (struct failure){0};
-    plait_endpoint_options options = {sizeof options, record_failure, &me->failure};
+    plait_endpoint_options options = recording(&me->failure);
     plait_status status = plait_endpoint_open(me->worker, address_of(me, me->partner),
                                               PLAIT_ADDRESS_MAX, &options, &me->endpoint);
     if (!me->scenario->bare)

@@ -24,6 +24,7 @@ struct role {
     const struct scenario *scenario;
     const struct setup *setup;
     struct board *board;
+    size_t commons_taken;
 };
 
 /* Runs the scenario's body, and then checks that the setup's lane alone carried the traffic, that
@@ -39,6 +40,9 @@ plait_status leave(struct role *me, int timeout_ms);
 
 plait_id id_of(const struct role *me, unsigned other);
 const void *address_of(const struct role *me, unsigned other);
+
+/* Options that record an endpoint's failure, unless `failure` is NULL. */
+plait_endpoint_options recording(struct failure *failure);
 
 /* `failure` may be NULL. */
 plait_endpoint *open_endpoint(struct role *me, unsigned other, struct failure *failure);
