@@ -1,0 +1,184 @@
+/* Datatypes that are not plain bytes: vectors of pieces, and those that the program packs. */
+#include "datatype.h"
+
+_Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec) &&
+                   offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
+               "UCP's pieces are passed on as they are");
+
+/* A generic datatype is the address of one of these, with its class in the low bits. */
+struct generic {
+    ucp_generic_dt_ops_t calls;
+    void *context;
+};
+
+static struct generic *generic_of(ucp_datatype_t datatype)
+{
+    return (struct generic *)(uintptr_t)(datatype & ~(ucp_datatype_t)UCP_DATATYPE_CLASS_MASK);
+}
+
+ucs_status_t ucp_dt_create_generic(const ucp_generic_dt_ops_t *ops, void *context,
+                                   ucp_datatype_t *datatype_p)
+{
+    if (!ops || !datatype_p)
+        return INVALID("ucp_dt_create_generic was given NULL");
+    struct generic *generic = malloc(sizeof *generic);
+    if (!generic)
+        return NO_MEMORY("a datatype");
+    *generic = (struct generic){*ops, context};
+    *datatype_p = (uintptr_t)generic + UCP_DATATYPE_GENERIC;
+    return UCS_OK; /* NOLINT(clang-analyzer-unix.Malloc): the datatype is its address */
+}
+
+void ucp_dt_destroy(ucp_datatype_t datatype)
+{
+    if (dropin_class(datatype) == UCP_DATATYPE_GENERIC)
+        free(generic_of(datatype));
+}
+
+static ucs_status_t spill(struct packing *packing, const void *from, size_t size)
+{
+    size_t needed = packing->spill_size + size;
+    if (needed > packing->spill_capacity) {
+        uint8_t *larger = realloc(packing->spill, 2 * needed);
+        if (!larger)
+            return UCS_ERR_NO_MEMORY;
+        packing->spill = larger;
+        packing->spill_capacity = 2 * needed;
+    }
+    memcpy(packing->spill + packing->spill_size, from, size);
+    packing->spill_size = needed;
+    return UCS_OK;
+}
+
+/* Plait may cut a message anywhere, and some programs unpack only whole elements: MPICH calls a
+ * piece that ends inside one truncated. That piece and all after it are then gathered, and
+ * unpacked in one call at the end. */
+static int unpack(void *user_data, size_t offset, const void *from, size_t size)
+{
+    struct packing *packing = user_data;
+    if (!packing->spill) {
+        packing->status = packing->unpack(packing->state, offset, from, size);
+        packing->spill_offset = offset;
+    }
+    if (packing->spill || packing->status == UCS_ERR_MESSAGE_TRUNCATED)
+        packing->status = spill(packing, from, size);
+    return packing->status != UCS_OK;
+}
+
+ucs_status_t dropin_finish_packing(struct packing *packing, ucs_status_t status)
+{
+    bool has_all = status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED;
+    if (packing->spill && has_all)
+        packing->status = packing->unpack(packing->state, packing->spill_offset, packing->spill,
+                                          packing->spill_size);
+    if (packing->status != UCS_OK)
+        status = packing->status;
+    packing->finish(packing->state);
+    free(packing->spill);
+    *packing = (struct packing){0};
+    return status;
+}
+
+static void start_packing(struct operation *operation, const struct generic *generic, void *data,
+                          size_t count, bool sends)
+{
+    const ucp_generic_dt_ops_t *calls = &generic->calls;
+    void *state = sends ? calls->start_pack(generic->context, data, count)
+                        : calls->start_unpack(generic->context, data, count);
+    operation->elaborate = true;
+    operation->packing =
+        (struct packing){.state = state, .unpack = calls->unpack, .finish = calls->finish};
+    operation->layout = (plait_layout){.size = sizeof(plait_layout),
+                                       .kind = PLAIT_LAYOUT_PACKED,
+                                       .count = calls->packed_size(state),
+                                       .pack = calls->pack,
+                                       .unpack = unpack,
+                                       .user_data = sends ? state : &operation->packing};
+}
+
+static plait_buffer refuse(struct operation *operation, ucs_status_t status)
+{
+    dropin_fault(operation, status);
+    return plait_bytes(NULL, 1);
+}
+
+static ucs_status_t contiguous_size(ucp_datatype_t datatype, size_t count, size_t *size)
+{
+    size_t element = dropin_element_size(datatype);
+    if (dropin_class(datatype) != UCP_DATATYPE_CONTIG)
+        return INVALID("this call takes no datatype of class %u", dropin_class(datatype));
+    if (__builtin_mul_overflow(count, element, size) || *size > PTRDIFF_MAX)
+        return INVALID("%zu elements of %zu bytes are more than a buffer holds", count, element);
+    return UCS_OK;
+}
+
+plait_buffer dropin_describe(struct operation *operation, const void *data, size_t count,
+                             const ucp_request_param_t *param, bool sends)
+{
+    ucp_datatype_t datatype = dropin_datatype(param);
+    unsigned class = dropin_class(datatype);
+    bool forced = sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL;
+    if (class == UCP_DATATYPE_IOV || class == UCP_DATATYPE_GENERIC) {
+        if (forced)
+            return refuse(operation, UCS_ERR_NO_RESOURCE);
+        if (class == UCP_DATATYPE_IOV)
+            operation->layout = (plait_layout){.size = sizeof(plait_layout),
+                                               .kind = PLAIT_LAYOUT_IOV,
+                                               .count = count,
+                                               .iov = data};
+        else
+            start_packing(operation, generic_of(datatype), plait_bytes(data, 0).data, count, sends);
+        return plait_laid_out(&operation->layout);
+    }
+    size_t size = 0;
+    ucs_status_t status = contiguous_size(datatype, count, &size);
+    if (status != UCS_OK || (forced && size > ROOM))
+        return refuse(operation, status != UCS_OK ? status : UCS_ERR_NO_RESOURCE);
+    return plait_bytes(forced && data ? memcpy(operation->payload, data, size) : data, size);
+}
+
+plait_status dropin_fill(plait_buffer buffer, const uint8_t *from, size_t size)
+{
+    const plait_layout *layout = buffer.size == PLAIT_BUFFER_LAID_OUT ? buffer.data : NULL;
+    if (!buffer.data && buffer.size > 0)
+        return PLAIT_ERR_INVALID;
+    if (layout && layout->kind == PLAIT_LAYOUT_PACKED) {
+        size_t part = size < layout->count ? size : layout->count;
+        if (part > 0 && layout->unpack(layout->user_data, 0, from, part) != 0)
+            return PLAIT_ERR_CALLBACK;
+        return part < size ? PLAIT_ERR_TRUNCATED : PLAIT_OK;
+    }
+    struct iovec whole = {buffer.data, buffer.size};
+    const struct iovec *pieces = layout ? layout->iov : &whole;
+    for (size_t i = 0; i < (layout ? layout->count : 1) && size > 0; i++) {
+        size_t part = size < pieces[i].iov_len ? size : pieces[i].iov_len;
+        if (part > 0)
+            memcpy(pieces[i].iov_base, from, part);
+        from += part;
+        size -= part;
+    }
+    return size > 0 ? PLAIT_ERR_TRUNCATED : PLAIT_OK;
+}
+
+ucs_status_t later_datatype_query(ucp_datatype_t datatype, struct later_datatype_query *query)
+{
+    if (!(query->mask & LATER_QUERY_PACKED_SIZE))
+        return UCS_OK;
+    const void *data = query->mask & LATER_QUERY_BUFFER ? query->buffer : NULL;
+    size_t count = query->mask & LATER_QUERY_COUNT ? query->count : 1;
+    if (dropin_class(datatype) == UCP_DATATYPE_GENERIC) {
+        const struct generic *generic = generic_of(datatype);
+        void *state = generic->calls.start_pack(generic->context, data, count);
+        query->packed_size = generic->calls.packed_size(state);
+        generic->calls.finish(state);
+        return UCS_OK;
+    }
+    if (dropin_class(datatype) != UCP_DATATYPE_IOV)
+        return contiguous_size(datatype, count, &query->packed_size);
+    if (!data)
+        return INVALID("ucp_dt_query needs the buffer of an iov datatype");
+    query->packed_size = 0;
+    for (size_t i = 0; i < count; i++)
+        query->packed_size += ((const ucp_dt_iov_t *)data)[i].length;
+    return UCS_OK;
+}

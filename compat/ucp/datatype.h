@@ -1,0 +1,47 @@
+/* UCP's datatypes as Plait's buffers. */
+#ifndef DROPIN_DATATYPE_H
+#define DROPIN_DATATYPE_H
+
+#include "operation.h"
+
+static inline ucp_datatype_t dropin_datatype(const ucp_request_param_t *param)
+{
+    return OPTION(param, UCP_OP_ATTR_FIELD_DATATYPE, datatype, ucp_dt_make_contig(1));
+}
+
+static inline unsigned dropin_class(ucp_datatype_t datatype)
+{
+    return datatype & UCP_DATATYPE_CLASS_MASK;
+}
+
+/* Of a contiguous datatype. */
+static inline size_t dropin_element_size(ucp_datatype_t datatype)
+{
+    return datatype >> UCP_DATATYPE_SHIFT;
+}
+
+plait_buffer dropin_describe(struct operation *operation, const void *data, size_t count,
+                             const ucp_request_param_t *param, bool sends);
+
+/* The buffer of an operation that has begun. A send that may not stay pending gets a copy. If
+ * something is wrong, the operation has a fault, and the buffer is one that Plait refuses. */
+static inline plait_buffer dropin_buffer(struct operation *operation, const void *data,
+                                         size_t count, const ucp_request_param_t *param, bool sends)
+{
+    ucp_datatype_t datatype = dropin_datatype(param);
+    size_t size;
+    if (UNLIKELY(dropin_class(datatype) != UCP_DATATYPE_CONTIG ||
+                 __builtin_mul_overflow(count, dropin_element_size(datatype), &size) ||
+                 size > PTRDIFF_MAX ||
+                 (sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)))
+        return dropin_describe(operation, data, count, param, sends);
+    return plait_bytes(data, size);
+}
+
+/* Fills a receive's buffer from memory, as Plait would, and returns what Plait would. */
+plait_status dropin_fill(plait_buffer buffer, const uint8_t *from, size_t size);
+
+/* Ends the use of a generic datatype, and returns the status of its operation. */
+ucs_status_t dropin_finish_packing(struct packing *packing, ucs_status_t status);
+
+#endif

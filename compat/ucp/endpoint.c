@@ -1,0 +1,238 @@
+/* Endpoints: opening, asking about, flushing and closing them. */
+#include "endpoint.h"
+
+#include "am_receive.h"
+#include "operation.h"
+
+enum { CONNECTION_FIELDS = UCP_EP_PARAM_FIELD_SOCK_ADDR | UCP_EP_PARAM_FIELD_CONN_REQUEST };
+
+static plait_endpoint_info query(const plait_endpoint *native)
+{
+    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_query(native, &info);
+    return info;
+}
+
+struct ucp_ep *dropin_endpoint_of(const plait_endpoint *native)
+{
+    return query(native).user_data;
+}
+
+static void failed(plait_endpoint *native, plait_status status, const char *error, void *user_data)
+{
+    (void)native;
+    struct ucp_ep *ep = user_data;
+    bool orderly = status == PLAIT_ERR_PEER_CLOSED;
+    /* The peer's last messages come before the news of its end. If their handlers close the
+     * endpoint, freeing it is left to this function. */
+    ep->failing = true;
+    dropin_run_handlers(ep->worker);
+    ep->failing = false;
+    if (!ep->native)
+        free(ep);
+    else if (ep->on_error.cb && (!orderly || ep->hears_of_closing))
+        ep->on_error.cb(ep->on_error.arg, ep, dropin_status(status));
+    else if (!orderly)
+        dropin_report("%s", error);
+}
+
+static plait_endpoint_options options_for(struct ucp_ep *ep)
+{
+    return (plait_endpoint_options){sizeof(plait_endpoint_options), failed, ep};
+}
+
+static struct ucp_ep *allocate(struct ucp_worker *worker)
+{
+    struct ucp_ep *ep = calloc(1, sizeof *ep);
+    if (ep) {
+        ep->worker = worker;
+        dropin_name(ep->name, NULL, ep);
+    }
+    return ep;
+}
+
+static struct ucp_ep *find_unclaimed(const struct ucp_worker *worker, plait_id peer)
+{
+    struct ucp_ep *ep = LIST_FIRST(&worker->unclaimed);
+    while (ep && ep->peer != peer)
+        ep = LIST_NEXT(ep, node);
+    return ep;
+}
+
+struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer)
+{
+    struct ucp_ep *ep = find_unclaimed(worker, peer);
+    if (ep || !(ep = allocate(worker)))
+        return ep;
+    plait_endpoint_options options = options_for(ep);
+    if (plait_endpoint_open_id(worker->native, peer, &options, &ep->native) != PLAIT_OK) {
+        free(ep);
+        return NULL;
+    }
+    ep->peer = peer;
+    LIST_INSERT_HEAD(&worker->unclaimed, ep, node);
+    return ep;
+}
+
+/* Streams pair endpoints in the order of their opening, so an unclaimed one has to become the
+ * program's first. Returns NULL if there is none, or if it has failed and would never say so. */
+static struct ucp_ep *claim(struct ucp_worker *worker, const void *address)
+{
+    plait_id peer;
+    if (LIST_EMPTY(&worker->unclaimed) ||
+        plait_address_id(address, PLAIT_ADDRESS_MAX, &peer) != PLAIT_OK)
+        return NULL;
+    struct ucp_ep *ep = find_unclaimed(worker, peer);
+    if (!ep || query(ep->native).status != PLAIT_OK)
+        return NULL;
+    LIST_REMOVE(ep, node);
+    return ep;
+}
+
+static ucs_status_t open_endpoint(struct ucp_worker *worker, const ucp_ep_params_t *params,
+                                  struct ucp_ep **opened)
+{
+    bool connects = params->field_mask & CONNECTION_FIELDS;
+    if (!connects && (*opened = claim(worker, params->address)))
+        return UCS_OK;
+    struct ucp_ep *ep = allocate(worker);
+    if (!ep)
+        return NO_MEMORY("an endpoint");
+    plait_endpoint_options options = options_for(ep);
+    ucs_status_t status =
+        connects ? INVALID("an endpoint needs a worker's address")
+                 : dropin_check(plait_endpoint_open(worker->native, params->address,
+                                                    PLAIT_ADDRESS_MAX, &options, &ep->native));
+    ep->hears_of_closing = connects;
+    if (status == UCS_OK)
+        *opened = ep;
+    else
+        free(ep);
+    return status;
+}
+
+/* Every error mode gets Plait's whole promise. */
+static void configure(struct ucp_ep *ep, const ucp_ep_params_t *params)
+{
+    if (params->field_mask & UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE)
+        ep->hears_of_closing |= params->err_mode != UCP_ERR_HANDLING_MODE_NONE;
+    ep->on_error = FIELD(params, UCP_EP_PARAM_FIELD_ERR_HANDLER, err_handler, ep->on_error);
+    ep->user_data = FIELD(params, UCP_EP_PARAM_FIELD_USER_DATA, user_data, ep->user_data);
+    if (params->field_mask & UCP_EP_PARAM_FIELD_NAME)
+        dropin_name(ep->name, params->name, ep);
+}
+
+ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, ucp_ep_h *ep_p)
+{
+    if (!worker || !params || !ep_p)
+        return INVALID("ucp_ep_create was given NULL");
+    if (!(params->field_mask & (CONNECTION_FIELDS | UCP_EP_PARAM_FIELD_REMOTE_ADDRESS)))
+        return INVALID("ucp_ep_create needs a worker's address, a socket address or a request");
+    unsigned mode = FIELD(params, UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE, err_mode, 0);
+    if (mode > LATER_ERROR_MODE_FAILOVER)
+        return INVALID("there is no error handling mode %u", mode);
+    dropin_lock(worker);
+    struct ucp_ep *ep = NULL;
+    ucs_status_t status = open_endpoint(worker, params, &ep);
+    if (status == UCS_OK) {
+        configure(ep, params);
+        LIST_INSERT_HEAD(&worker->endpoints, ep, node);
+        *ep_p = ep;
+    }
+    dropin_unlock(worker);
+    return status;
+}
+
+ucs_status_ptr_t ucp_ep_modify_nb(ucp_ep_h ep, const ucp_ep_params_t *params)
+{
+    if (params->field_mask & (CONNECTION_FIELDS | UCP_EP_PARAM_FIELD_REMOTE_ADDRESS))
+        return UCS_STATUS_PTR(INVALID("an endpoint's peer cannot be changed"));
+    dropin_lock(ep->worker);
+    configure(ep, params);
+    dropin_unlock(ep->worker);
+    return NULL;
+}
+
+ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
+{
+    struct operation *operation = dropin_begin(ep->worker);
+    if (!operation)
+        return dropin_exhausted(param);
+    return dropin_conclude(operation, KIND_FLUSH, param,
+                           plait_endpoint_flush(ep->native, &operation->request));
+}
+
+/* A forced close is one whose time is up at once. Unlike an abort it has a request, which ends
+ * after those that it cancels. A graceful one ends when its peer is lost, at the latest. */
+ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
+{
+    struct ucp_worker *worker = ep->worker;
+    struct operation *operation = dropin_begin(worker);
+    if (!operation)
+        return dropin_exhausted(param);
+    bool forced = OPTION(param, UCP_OP_ATTR_FIELD_FLAGS, flags, 0) & UCP_EP_CLOSE_FLAG_FORCE;
+    plait_status status =
+        plait_endpoint_close(ep->native, forced ? 0 : PLAIT_FOREVER, &operation->request);
+    dropin_inbox_forget(&worker->inbox, ep);
+    LIST_REMOVE(ep, node);
+    ep->native = NULL;
+    if (!ep->failing)
+        free(ep);
+    return dropin_conclude(operation, forced ? KIND_FORCED_CLOSE : KIND_CLOSE, param, status);
+}
+
+static void free_from(struct ucp_ep *ep)
+{
+    while (ep) {
+        struct ucp_ep *next = LIST_NEXT(ep, node);
+        free(ep);
+        ep = next;
+    }
+}
+
+void dropin_free_endpoints(struct ucp_worker *worker)
+{
+    free_from(LIST_FIRST(&worker->endpoints));
+    free_from(LIST_FIRST(&worker->unclaimed));
+}
+
+/* Only the lane that carries messages is named. The program says how large its entries are. */
+static void name_transport(const struct ucp_ep *ep, struct later_endpoint_tail *tail)
+{
+    plait_endpoint_info info = query(ep->native);
+    struct later_transport entry = {info.transport, info.device};
+    if (tail->transport_count == 0)
+        return;
+    memcpy(tail->transports, &entry,
+           tail->transport_size < sizeof entry ? tail->transport_size : sizeof entry);
+    tail->transport_count = 1;
+}
+
+ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr)
+{
+    struct later_endpoint_tail *tail = (void *)((char *)attr + LATER_ENDPOINT_TAIL);
+    ucs_status_t status = UCS_OK;
+    dropin_lock(ep->worker);
+    if (attr->field_mask & UCP_EP_ATTR_FIELD_NAME)
+        memcpy(attr->name, ep->name, sizeof attr->name);
+    if (attr->field_mask & LATER_ENDPOINT_TRANSPORTS)
+        name_transport(ep, tail);
+    if (attr->field_mask & LATER_ENDPOINT_USER_DATA)
+        tail->user_data = ep->user_data;
+    if (attr->field_mask & (UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR | UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR))
+        status = UCS_ERR_NOT_CONNECTED;
+    dropin_unlock(ep->worker);
+    return status;
+}
+
+ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
+                                  ucp_ep_evaluate_perf_attr_t *attr)
+{
+    if (!(param->field_mask & UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE) ||
+        !(attr->field_mask & UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME))
+        return INVALID("ucp_ep_evaluate_perf needs a message's size, and gives only its time");
+    dropin_lock(ep->worker);
+    attr->estimated_time = plait_endpoint_estimate(ep->native, param->message_size);
+    dropin_unlock(ep->worker);
+    return UCS_OK;
+}

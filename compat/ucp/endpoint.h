@@ -1,0 +1,17 @@
+/* What the rest of the drop-in needs of endpoints. All of it is called with the worker's lock. */
+#ifndef DROPIN_ENDPOINT_H
+#define DROPIN_ENDPOINT_H
+
+#include "objects.h"
+
+/* NULL for one of the native worker's own. */
+struct ucp_ep *dropin_endpoint_of(const plait_endpoint *native);
+
+/* An endpoint for replying to a peer to which the program has none, or NULL if the peer has gone.
+ * It lasts as long as the worker, unless the program claims it by making one to that peer. */
+struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer);
+
+/* After the native worker has closed. */
+void dropin_free_endpoints(struct ucp_worker *worker);
+
+#endif

@@ -1,0 +1,171 @@
+/* Mapping memory as Plait's regions.
+ *
+ * Plait cannot close a region while some worker still moves a large transfer of it, as one does
+ * when a peer has all of a get and the word of that has yet to be read. UCP's unmap cannot fail,
+ * and the worker may be another thread's. Such a region, which takes no new access, is closed at a
+ * later map or unmap, or when the worker is destroyed. */
+#include "objects.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static bool try_to_free(struct ucp_mem *memory)
+{
+    if (plait_region_close(memory->region) == PLAIT_ERR_BUSY)
+        return false;
+    if (memory->own_pages)
+        munmap(memory->data, memory->length);
+    free(memory);
+    return true;
+}
+
+/* Frees `memory`, unless that is NULL, and all that was left before. */
+static void unmap(struct ucp_context *context, struct ucp_mem *memory)
+{
+    pthread_mutex_lock(&context->lock);
+    if (memory)
+        SLIST_INSERT_HEAD(&context->unmapping, memory, node);
+    for (struct ucp_mem **at = &SLIST_FIRST(&context->unmapping); *at;) {
+        struct ucp_mem *next = SLIST_NEXT(*at, node);
+        if (try_to_free(*at))
+            *at = next;
+        else
+            at = &SLIST_NEXT(*at, node);
+    }
+    pthread_mutex_unlock(&context->lock);
+}
+
+void dropin_finish_unmapping(struct ucp_context *context)
+{
+    unmap(context, NULL);
+}
+
+ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh)
+{
+    unmap(context, memh);
+    return UCS_OK;
+}
+
+static unsigned rights_of(const ucp_mem_map_params_t *params)
+{
+    unsigned allowed = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_PROT, prot, ~0U);
+    unsigned rights = allowed & UCP_MEM_MAP_PROT_REMOTE_READ ? PLAIT_RIGHT_GET : 0;
+    if (allowed & UCP_MEM_MAP_PROT_REMOTE_WRITE)
+        rights |= PLAIT_RIGHT_PUT | PLAIT_RIGHT_ATOMIC;
+    return rights ? rights : PLAIT_RIGHT_NONE;
+}
+
+static ucs_status_t enrol(plait_context *context, struct ucp_mem *memory, unsigned rights)
+{
+    plait_region_options options = {.size = sizeof options, .rights = rights};
+    return dropin_check(
+        plait_region_register(context, memory->data, memory->length, &options, &memory->region));
+}
+
+/* An allocated region takes a file descriptor, and a program may want more regions than it has. */
+static ucs_status_t allocate_privately(plait_context *context, struct ucp_mem *memory,
+                                       const plait_region_options *options)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (options->address ? MAP_FIXED : 0);
+    void *data = mmap(options->address, memory->length, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (data == MAP_FAILED)
+        return REFUSE(UCS_ERR_NO_MEMORY, "cannot map %zu bytes: %s", memory->length,
+                      strerror(errno));
+    memory->data = data;
+    memory->own_pages = true;
+    return enrol(context, memory, options->rights);
+}
+
+static ucs_status_t allocate(plait_context *context, struct ucp_mem *memory, unsigned rights,
+                             bool fixed)
+{
+    plait_region_options options = {sizeof options, rights, fixed ? memory->data : NULL};
+    plait_status status = plait_region_allocate(context, memory->length, &options, &memory->region);
+    /* A fixed map takes the place of what is there: programs reserve the range beforehand. */
+    if (status == PLAIT_ERR_BUSY && munmap(options.address, memory->length) == 0)
+        status = plait_region_allocate(context, memory->length, &options, &memory->region);
+    if (status == PLAIT_ERR_SYSTEM)
+        return allocate_privately(context, memory, &options);
+    plait_region_info info = {.size = sizeof info};
+    if (status == PLAIT_OK)
+        status = plait_region_query(memory->region, &info);
+    memory->data = info.data;
+    return dropin_check(status);
+}
+
+static ucs_status_t check_request(const ucp_mem_map_params_t *params, const void *address,
+                                  unsigned flags)
+{
+    ucs_memory_type_t type =
+        FIELD(params, UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE, memory_type, UCS_MEMORY_TYPE_HOST);
+    bool allocates = flags & UCP_MEM_MAP_ALLOCATE;
+    if (params->field_mask & LATER_MAP_EXPORTED)
+        return REFUSE(UCS_ERR_UNSUPPORTED, "exported memory handles are not supported");
+    /* The unknown type counts as the host's. Its number differs between releases, but is above
+     * these. */
+    if (type > UCS_MEMORY_TYPE_HOST && type <= UCS_MEMORY_TYPE_ROCM_MANAGED)
+        return REFUSE(UCS_ERR_UNSUPPORTED, "only the host's memory can be mapped, not a device's");
+    if (!(params->field_mask & UCP_MEM_MAP_PARAM_FIELD_LENGTH))
+        return INVALID("ucp_mem_map needs a length");
+    if (flags & UCP_MEM_MAP_FIXED && !(allocates && address))
+        return INVALID("UCP_MEM_MAP_FIXED needs an address and UCP_MEM_MAP_ALLOCATE");
+    if (!allocates && !address && params->length > 0)
+        return INVALID("ucp_mem_map needs an address or UCP_MEM_MAP_ALLOCATE");
+    return UCS_OK;
+}
+
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params,
+                         ucp_mem_h *memh_p)
+{
+    if (!context || !params || !memh_p)
+        return INVALID("ucp_mem_map was given NULL");
+    void *address = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_ADDRESS, address, NULL);
+    unsigned flags = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_FLAGS, flags, 0);
+    ucs_status_t status = check_request(params, address, flags);
+    if (status != UCS_OK)
+        return status;
+    dropin_finish_unmapping(context);
+    struct ucp_mem *memory = malloc(sizeof *memory);
+    if (!memory)
+        return NO_MEMORY("a memory handle");
+    *memory = (struct ucp_mem){.data = address, .length = params->length};
+    if (flags & UCP_MEM_MAP_ALLOCATE && memory->length > 0)
+        status = allocate(context->native, memory, rights_of(params), flags & UCP_MEM_MAP_FIXED);
+    else
+        status = enrol(context->native, memory, rights_of(params));
+    if (status == UCS_OK)
+        *memh_p = memory;
+    else
+        unmap(context, memory);
+    return status;
+}
+
+ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr)
+{
+    if (attr->field_mask & UCP_MEM_ATTR_FIELD_ADDRESS)
+        attr->address = memh->data;
+    if (attr->field_mask & UCP_MEM_ATTR_FIELD_LENGTH)
+        attr->length = memh->length;
+    if (attr->field_mask & UCP_MEM_ATTR_FIELD_MEM_TYPE)
+        attr->mem_type = UCS_MEMORY_TYPE_HOST;
+    return UCS_OK;
+}
+
+/* Regions are not pinned, so the advice is for the kernel, which may ignore it. */
+ucs_status_t ucp_mem_advise(ucp_context_h context, ucp_mem_h memh, ucp_mem_advise_params_t *params)
+{
+    (void)context;
+    uint64_t needed = UCP_MEM_ADVISE_PARAM_FIELD_ADDRESS | UCP_MEM_ADVISE_PARAM_FIELD_LENGTH |
+                      UCP_MEM_ADVISE_PARAM_FIELD_ADVICE;
+    if ((params->field_mask & needed) != needed)
+        return INVALID("ucp_mem_advise needs an address, a length and the advice");
+    uintptr_t start = (uintptr_t)params->address;
+    size_t offset = start - (uintptr_t)memh->data;
+    if (offset > memh->length || params->length > memh->length - offset)
+        return INVALID("ucp_mem_advise was given a range outside the mapped memory");
+    size_t before = start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(start - before), before + params->length,
+            params->advice == UCP_MADV_WILLNEED ? MADV_WILLNEED : MADV_NORMAL);
+    return UCS_OK;
+}

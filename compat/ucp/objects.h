@@ -1,0 +1,135 @@
+/* What UCP's handles point at, and the lock of a worker that threads share. */
+#ifndef DROPIN_OBJECTS_H
+#define DROPIN_OBJECTS_H
+
+#include "status.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* A field of a parameter struct, which may be read only if the struct's mask names it. */
+#define FIELD(params, bit, field, otherwise) \
+    ((params)->field_mask & (bit) ? (params)->field : (otherwise))
+#define OPTION(param, bit, field, otherwise) \
+    ((param)->op_attr_mask & (bit) ? (param)->field : (otherwise))
+
+struct ucp_context {
+    plait_context *native;
+    uint64_t features;
+    size_t request_size; /* of the program's part */
+    ucp_request_init_callback_t request_init;
+    ucp_request_cleanup_callback_t request_cleanup;
+    bool shared;
+    char name[UCP_ENTITY_NAME_MAX];
+    pthread_mutex_t lock;            /* for `unmapping` */
+    SLIST_HEAD(, ucp_mem) unmapping; /* see memory.c */
+};
+
+/* See am_receive.c. */
+struct inbox {
+    struct handler **handlers; /* by id */
+    size_t handler_count;
+    size_t alignment;
+    TAILQ_HEAD(, arrival) waiting; /* for their handlers */
+    TAILQ_HEAD(, arrival) held;    /* by the program */
+    TAILQ_HEAD(, arrival) spare;
+    unsigned depth;         /* how many handlers are running */
+    bool in_place;          /* one runs inside Plait's own */
+    bool handlers_progress; /* one has asked for progress */
+};
+
+/* See progress.c. Without the wake-up feature both descriptors are -1. */
+struct wakeup {
+    int fd;    /* an epoll set of the native worker's descriptor and of `event` */
+    int event; /* readable until the next ucp_worker_arm */
+    atomic_bool signaled;
+    bool armed;
+    bool forwarded; /* into an epoll set of the program's */
+};
+
+struct ucp_worker {
+    plait_worker *native;
+    bool shared;
+    bool closing;
+    struct operation *spare;
+    STAILQ_HEAD(, operation) due; /* ended, with a callback for the next progress to run */
+    size_t due_count;
+    struct wakeup wakeup;
+    struct inbox inbox;
+    /* Recursive, and held while callbacks run. */
+    pthread_mutex_t lock;
+    struct ucp_context *context;
+    struct operation *newest; /* heads the chain of all that it has made */
+    LIST_HEAD(, ucp_ep) endpoints;
+    LIST_HEAD(, ucp_ep) unclaimed; /* opened for replies, not by the program */
+    LIST_HEAD(, ucp_listener) listeners;
+    ucs_thread_mode_t thread_mode;
+    uint64_t client_id;
+    char name[UCP_ENTITY_NAME_MAX];
+};
+
+struct ucp_ep {
+    plait_endpoint *native;
+    struct ucp_worker *worker;
+    LIST_ENTRY(ucp_ep) node;
+    plait_id peer; /* while it is unclaimed */
+    ucp_err_handler_t on_error;
+    bool hears_of_closing; /* whether a peer's orderly close is reported as an error */
+    bool failing;          /* see `failed` in endpoint.c */
+    void *user_data;
+    char name[UCP_ENTITY_NAME_MAX];
+};
+
+struct ucp_listener {
+    plait_listener *native;
+    struct ucp_worker *worker;
+    LIST_ENTRY(ucp_listener) node;
+    ucp_listener_conn_handler_t on_call;
+    ucp_listener_accept_handler_t on_accept;
+};
+
+struct ucp_mem {
+    plait_region *region;
+    void *data;
+    size_t length;
+    bool own_pages; /* they were mapped here, and not by the region */
+    SLIST_ENTRY(ucp_mem) node;
+};
+
+struct ucp_rkey {
+    plait_key *native;
+    plait_key_info info;
+};
+
+static inline void dropin_lock(struct ucp_worker *worker)
+{
+    if (UNLIKELY(worker->shared))
+        pthread_mutex_lock(&worker->lock);
+}
+
+static inline void dropin_unlock(struct ucp_worker *worker)
+{
+    if (UNLIKELY(worker->shared))
+        pthread_mutex_unlock(&worker->lock);
+}
+
+/* An object without a name is called by its address. */
+static inline void dropin_name(char name[UCP_ENTITY_NAME_MAX], const char *given,
+                               const void *object)
+{
+    if (given)
+        snprintf(name, UCP_ENTITY_NAME_MAX, "%s", given);
+    else
+        snprintf(name, UCP_ENTITY_NAME_MAX, "%p", object);
+}
+
+/* memory.c: frees what ucp_mem_unmap had to leave, as far as that is possible by now. */
+void dropin_finish_unmapping(struct ucp_context *context);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the rest of the drop-in needs of progress and of the wake-up descriptor. */
+#ifndef DROPIN_PROGRESS_H
+#define DROPIN_PROGRESS_H
+
+#include "objects.h"
+
+#include <sys/eventfd.h>
+
+/* Call dropin_wakeup_close afterwards, even if it failed. */
+ucs_status_t dropin_wakeup_open(struct ucp_worker *worker, const ucp_worker_params_t *params);
+void dropin_wakeup_close(struct wakeup *wakeup);
+
+/* Says that there is work which Plait's descriptor will not tell of. */
+static inline void dropin_alert(struct ucp_worker *worker)
+{
+    if (UNLIKELY(worker->wakeup.armed)) {
+        worker->wakeup.armed = false;
+        eventfd_write(worker->wakeup.event, 1);
+    }
+}
+
+/* Whether the calling thread can wait now. If not, that has been reported. */
+bool dropin_may_block(struct ucp_worker *worker);
+
+/* Waits for what a call returned to end, frees the request and gives its status. */
+ucs_status_t dropin_block(struct ucp_worker *worker, ucs_status_ptr_t request);
+
+#endif

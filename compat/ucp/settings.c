@@ -1,0 +1,102 @@
+/* UCX_TLS and UCX_NET_DEVICES as Plait's settings. They are passed as options, over which a PLAIT_*
+ * variable wins. As in UCX, a name that is not here is no error while another is. */
+#include "config.h"
+
+enum { POSIX = 1, SYSV = 2, CMA = 4, TCP = 8, SELF = 16, MEMORY = POSIX | SYSV, EVERY = 31 };
+enum { DEVICES_TEXT_MAX = 1024 };
+
+/* Which of UCX's transports a name stands for, of those that Plait has a match for. */
+static const struct {
+    const char *name;
+    unsigned transports;
+} aliases[] = {
+    {"all", EVERY}, {"sm", MEMORY | CMA}, {"shm", MEMORY | CMA}, {"mm", MEMORY}, {"posix", POSIX},
+    {"sysv", SYSV}, {"cma", CMA},         {"tcp", TCP},          {"self", SELF},
+};
+
+/* Whether a list has this name. UCX writes a backslash before one that is no alias. */
+static bool lists(const char *list, const char *name)
+{
+    while (*list) {
+        list += strspn(list, ", ^\\");
+        size_t length = strcspn(list, ", ");
+        if (length == strlen(name) && strncasecmp(list, name, length) == 0)
+            return true;
+        list += length;
+    }
+    return false;
+}
+
+static bool excludes(const char *list)
+{
+    return list[strspn(list, " ")] == '^';
+}
+
+static unsigned transports_of(const char *list)
+{
+    unsigned named = 0;
+    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+        if (lists(list, aliases[i].name))
+            named |= aliases[i].transports;
+    return excludes(list) ? EVERY & ~named : named;
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = secure_getenv(variable);
+    return value && value[strspn(value, " ")];
+}
+
+static ucs_status_t open_with(const char *const *settings, plait_context **context)
+{
+    plait_context_options options = {sizeof options, settings};
+    return dropin_check(plait_context_open(&options, context));
+}
+
+/* Writes the interfaces that the list allows, of those that Plait would use by itself. */
+static ucs_status_t choose_devices(const char *list, char *text, size_t capacity)
+{
+    plait_context *context;
+    ucs_status_t status = open_with(NULL, &context);
+    if (status != UCS_OK)
+        return status;
+    plait_device_info info = {.size = sizeof info};
+    for (size_t i = 0; plait_context_device(context, i, &info) == PLAIT_OK; i++) {
+        size_t length = strlen(text);
+        bool named = lists(list, info.device) || lists(list, "all");
+        if (strcmp(info.transport, "tcp") == 0 && named != excludes(list))
+            snprintf(text + length, capacity - length, "%s ", info.device);
+    }
+    plait_context_close(context);
+    return UCS_OK;
+}
+
+ucs_status_t dropin_open_native(const struct ucp_config *config, plait_context **context)
+{
+    const char *tls = config->values[CONFIG_TLS];
+    const char *interfaces = config->values[CONFIG_NET_DEVICES];
+    unsigned transports = is_set("PLAIT_TRANSPORTS") ? EVERY : transports_of(tls);
+    char devices[DEVICES_TEXT_MAX] = "DEVICES=";
+    char *chosen = devices + strlen(devices);
+    if (transports & TCP && strcmp(interfaces, "all") != 0 && !is_set("PLAIT_DEVICES")) {
+        ucs_status_t status =
+            choose_devices(interfaces, chosen, sizeof devices - (size_t)(chosen - devices));
+        if (status != UCS_OK)
+            return status;
+        if (!*chosen) {
+            dropin_report("UCX_NET_DEVICES=%s leaves no interface for TCP; plait info lists them",
+                          interfaces);
+            transports &= ~(unsigned)TCP;
+        }
+    }
+    if (!(transports & (MEMORY | TCP | SELF)))
+        return REFUSE(UCS_ERR_NO_DEVICE,
+                      "UCX_TLS=%s leaves no transport to use; Plait has self, shm and tcp", tls);
+    char list[32];
+    snprintf(list, sizeof list, "TRANSPORTS=self%s%s", transports & MEMORY ? ",shm" : "",
+             transports & TCP ? ",tcp" : "");
+    /* An empty value leaves a setting as it is. */
+    const char *settings[] = {transports == EVERY ? "TRANSPORTS=" : list,
+                              transports & CMA ? "SHM_DIRECT=" : "SHM_DIRECT=off", devices, NULL};
+    return open_with(settings, context);
+}

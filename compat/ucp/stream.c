@@ -1,0 +1,109 @@
+/* Streams. */
+#include "datatype.h"
+#include "endpoint.h"
+
+enum { POLL_MAX = 256 };
+
+ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count,
+                                     const ucp_request_param_t *param)
+{
+    struct operation *operation = dropin_begin(ep->worker);
+    if (!operation)
+        return dropin_exhausted(param);
+    plait_buffer data = dropin_buffer(operation, buffer, count, param, true);
+    return dropin_conclude(operation, KIND_SEND, param,
+                           plait_stream_send(ep->native, data, &operation->request));
+}
+
+/* A receive gets whole elements: those that lie ready, or else the next one. */
+static size_t elements_to_take(plait_endpoint *endpoint, size_t element_size, size_t count)
+{
+    const void *data;
+    size_t size = 0;
+    size_t ready =
+        plait_stream_borrow(endpoint, &data, &size) == PLAIT_OK ? size / element_size : 0;
+    if (ready == 0)
+        ready = 1;
+    return ready < count ? ready : count;
+}
+
+ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, size_t *length,
+                                     const ucp_request_param_t *param)
+{
+    struct operation *operation = dropin_begin(ep->worker);
+    if (!operation)
+        return dropin_exhausted(param);
+    ucp_datatype_t datatype = dropin_datatype(param);
+    bool all = OPTION(param, UCP_OP_ATTR_FIELD_FLAGS, flags, 0) & UCP_STREAM_RECV_FLAG_WAITALL;
+    if (!all && dropin_class(datatype) == UCP_DATATYPE_CONTIG &&
+        dropin_element_size(datatype) > 1) {
+        count = elements_to_take(ep->native, dropin_element_size(datatype), count);
+        all = true;
+    }
+    plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
+    plait_status status = all ? plait_stream_receive_all(ep->native, data, &operation->request)
+                              : plait_stream_receive(ep->native, data, &operation->request);
+    if (status == PLAIT_OK && length)
+        *length = plait_request_received(&operation->request);
+    return dropin_conclude(operation, KIND_STREAM_RECEIVE, param, status);
+}
+
+/* The program may hold any number of these and free them in any order, so each is a copy. */
+static ucs_status_ptr_t take_ready(plait_endpoint *endpoint, size_t *length)
+{
+    const void *data;
+    size_t size;
+    plait_status status = plait_stream_borrow(endpoint, &data, &size);
+    if (status == PLAIT_NONE || status == PLAIT_ERR_BUSY)
+        return NULL;
+    if (status != PLAIT_OK)
+        return UCS_STATUS_PTR(dropin_status(status));
+    void *copy = malloc(size);
+    if (!copy)
+        return UCS_STATUS_PTR(NO_MEMORY("a stream's data"));
+    memcpy(copy, data, size);
+    plait_stream_consume(endpoint, size);
+    *length = size;
+    return copy;
+}
+
+ucs_status_ptr_t ucp_stream_recv_data_nb(ucp_ep_h ep, size_t *length)
+{
+    dropin_lock(ep->worker);
+    ucs_status_ptr_t result = take_ready(ep->native, length);
+    dropin_unlock(ep->worker);
+    return result;
+}
+
+void ucp_stream_data_release(ucp_ep_h ep, void *data)
+{
+    (void)ep;
+    free(data);
+}
+
+static bool has_bytes(plait_endpoint *endpoint)
+{
+    const void *data;
+    size_t size;
+    return plait_stream_borrow(endpoint, &data, &size) == PLAIT_OK;
+}
+
+/* Plait takes its endpoints in turn, and also names those whose streams have ended or are still
+ * being fetched, which UCP does not. */
+ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps,
+                               unsigned flags)
+{
+    (void)flags;
+    plait_endpoint *ready[POLL_MAX];
+    size_t count = 0;
+    dropin_lock(worker);
+    size_t named =
+        plait_stream_ready(worker->native, ready, max_eps < POLL_MAX ? max_eps : POLL_MAX);
+    for (size_t i = 0; i < named; i++) {
+        struct ucp_ep *ep = dropin_endpoint_of(ready[i]);
+        if (has_bytes(ready[i]))
+            poll_eps[count++] = (ucp_stream_poll_ep_t){.ep = ep, .user_data = ep->user_data};
+    }
+    dropin_unlock(worker);
+    return (ssize_t)count;
+}
