@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 import unittest
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ["TEST_BUILD"]) / "bin"
 PLAIT = PROGRAMS / "plait"
+DROP_IN = PROGRAMS.parent / "lib" / "plait" / "libucp.so.0"
 PATIENCE_SECONDS = 60
 BRIEFLY = ("--time", "0.005")
 
@@ -62,13 +64,24 @@ class ToolTest(unittest.TestCase):
     ) -> Outcome:
         return self.finish(self.start(*command, settings=settings), status)
 
+    def for_foreign_programs(self) -> Settings:
+        """What a program that was built without the sanitizers needs to load the drop-in."""
+        if not DROP_IN.exists():
+            self.cannot_run("needs the drop-in, and so libucx-dev")
+        if "address" not in os.environ["TEST_SANITIZE"]:
+            return {}
+        runtime = re.search(r"=> (\S*/libasan\S*)", self.execute("ldd", PLAIT).stdout)
+        if not runtime:
+            self.cannot_run("needs AddressSanitizer as a shared library, as gcc has it")
+        return {"LD_PRELOAD": runtime[1], "ASAN_OPTIONS": "detect_leaks=0"}
+
     def until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not condition():
             self.assertLess(time.monotonic(), deadline, "waited in vain")
             time.sleep(0.005)
 
-    def cannot_run(self, reason: str) -> None:
+    def cannot_run(self, reason: str) -> NoReturn:
         if os.environ.get("CI") == "true":
             self.fail(f"cannot run in CI: {reason}")
         self.skipTest(reason)

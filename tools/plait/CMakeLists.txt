@@ -2,11 +2,12 @@
 
 add_executable(plait_cli
     failure.c info.c main.c
+    run.c run_child.c run_environment.c run_traffic.c
     perf/access.c perf/am.c perf/checked.c perf/client.c perf/control.c perf/local.c perf/number.c
     perf/options.c perf/output.c perf/pattern.c perf/perf.c perf/server.c perf/side.c perf/socket.c
     perf/target.c perf/tests.c perf/window.c)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_include_directories(plait_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(plait_cli PRIVATE plait::plait)
+target_link_libraries(plait_cli PRIVATE plait::plait ${CMAKE_DL_LIBS})
 # The measuring loops call into the shared library for every message: spare them the PLT's jump.
 target_compile_options(plait_cli PRIVATE -fno-plt)

@@ -7,5 +7,7 @@
 
 bool info_command(int count, char **arguments);
 bool perf_command(int count, char **arguments);
+/* Returns only if it could not run the command. Otherwise the process ends as that did. */
+bool run_command(int count, char **arguments);
 
 #endif

@@ -9,10 +9,12 @@
 static const char help[] =
     "Usage: plait info [--json]\n"
     "       plait perf [TEST] [OPTION]...\n"
+    "       plait run -- COMMAND [ARGUMENT]...\n"
     "       plait --help | --version\n"
     "\n"
     "plait info shows the transports, the devices and the settings in use.\n"
     "plait perf measures Plait. By default it starts both sides itself, each on its own CPU.\n"
+    "plait run runs an MPI, OpenSHMEM or UCP program on Plait in place of UCX.\n"
     "\n"
     "Tests (default: the first two):\n"
     "  tag-latency             one tagged message to and fro; gives the one-way time\n"
@@ -42,12 +44,17 @@ static const char help[] =
     "  plait perf tag-bandwidth --size 1MiB --verify --json\n"
     "  plait perf --listen                   # on the host node1\n"
     "  plait perf --connect node1:13579      # on another host\n"
+    "  plait run -- mpirun -np 4 ./app\n"
     "  PLAIT_DEVICES=lo plait info\n"
     "\n"
-    "Exit status: 0 on success, 1 on a failure, 2 for a bad argument or setting.\n";
+    "Exit status: 0 on success, 1 on a failure, 2 for a bad argument or setting.\n"
+    "plait run ends as its command does.\n";
 
 static bool asks_for_help(int count, char **arguments)
 {
+    /* What follows the first word of run belongs to its command. */
+    if (count > 3 && strcmp(arguments[1], "run") == 0)
+        count = 3;
     for (int i = 1; i < count; i++)
         if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0)
             return true;
@@ -57,7 +64,7 @@ static bool asks_for_help(int count, char **arguments)
 static bool dispatch(int count, char **arguments)
 {
     if (count < 2)
-        return fail_usage("name a command: info or perf");
+        return fail_usage("name a command: info, perf or run");
     if (asks_for_help(count, arguments)) {
         fputs(help, stdout);
         return true;
@@ -70,7 +77,9 @@ static bool dispatch(int count, char **arguments)
         return info_command(count - 1, arguments + 1);
     if (strcmp(arguments[1], "perf") == 0)
         return perf_command(count - 1, arguments + 1);
-    return fail_usage("unknown command '%s'; the commands are info and perf", arguments[1]);
+    if (strcmp(arguments[1], "run") == 0)
+        return run_command(count - 1, arguments + 1);
+    return fail_usage("unknown command '%s'; the commands are info, perf and run", arguments[1]);
 }
 
 int main(int count, char **arguments)
