@@ -34,6 +34,7 @@ demo)
     ;;
 test)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"
+    offer_packages "${interop_packages[@]}"
     configure -DPLAIT_BUILD_TESTS=ON
     compile
     ctest --test-dir "$build" --output-on-failure --no-tests=error

@@ -8,7 +8,8 @@
 {
     build_packages=(gcc libc6-dev make cmake)
     test_packages=(libcmocka-dev libucx-dev iproute2 nftables pkg-config python3)
-    lint_packages=(clang-format clang-tidy shellcheck git)
+    interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc ucx-utils)
+    lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev)
 }
 
 die() {
@@ -33,6 +34,11 @@ has_package() {
     libucx-dev) has_header ucp/api/ucp.h ;;
     iproute2) has_command ip ;;
     nftables) PATH=$PATH:/usr/sbin:/sbin has_command nft ;;
+    libmpich-dev) has_header mpich/mpi.h ;;
+    libopenmpi-dev) has_header openmpi/mpi.h ;;
+    mpich) has_command mpirun.mpich ;;
+    openmpi-bin) has_command mpirun.openmpi ;;
+    ucx-utils) has_command ucx_perftest ;;
     *) has_command "$1" ;;
     esac
 }
@@ -48,11 +54,12 @@ missing_packages() {
 use_unpacked_packages() {
     local usr=$1/packages/root/usr
     [[ -d $usr ]] || return 0
-    local libraries
+    local libraries headers
     libraries=$(printf '%s:' "$usr"/lib/*-linux-* "$usr"/../lib/*-linux-*)$usr/lib
+    headers=$(printf '%s:' "$usr"/include/*-linux-*)$usr/include
     export PATH=$usr/bin:$usr/sbin:$usr/../bin:$usr/../sbin:$PATH
     export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-    export C_INCLUDE_PATH=$usr/include${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
+    export C_INCLUDE_PATH=$headers${C_INCLUDE_PATH:+:$C_INCLUDE_PATH}
     export CMAKE_PREFIX_PATH=$usr${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }
 
@@ -102,6 +109,15 @@ require_packages() {
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]} == 0)) ||
         die "Some packages are missing. As root, run: apt-get install ${missing[*]}"
+}
+
+# For packages that work only when installed, and whose tests skip without them.
+offer_packages() {
+    local missing
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]} > 0)) || return 0
+    has_command apt-get && install_packages "${missing[@]}" && return 0
+    echo "Some tests will be skipped. To have them run, as root: apt-get install ${missing[*]}"
 }
 
 # Debian 12 has no ruff, so these two come from conda-forge. Usage: require_python_linters BUILD
