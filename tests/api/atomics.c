@@ -54,7 +54,7 @@ enum { PAIRS = COUNT(values) * COUNT(values), TRIALS = PAIRS * KINDS * 4 };
 /* Each trial has a word of its own, among bytes that must not change. */
 static struct atomic trial(size_t index)
 {
-    size_t size = index / PAIRS % 2 ? 4 : 8;
+    unsigned size = index / PAIRS % 2 ? 4 : 8;
     return (struct atomic){.offset = index * SLOT + index % 2 * size,
                            .kind = (plait_atomic_kind)(1 + index / PAIRS / 4),
                            .size = size,
@@ -97,7 +97,7 @@ static void compare_and_swap_looks_at_the_whole_word_and_no_more(struct role *me
     for (enum backing backing = 0; backing < BACKINGS; backing++) {
         struct target *target = open_target(me, (struct target){.backing = backing, .size = 16});
         for (unsigned i = 0; me->index == INITIATOR && i < 2 * 65; i++) {
-            size_t size = i % 2 ? 4 : 8;
+            unsigned size = i % 2 ? 4 : 8;
             uint64_t word = load_word(target->model + 8, size);
             uint64_t difference = i / 2 < 64 ? UINT64_C(1) << i / 2 : 0;
             struct atomic atomic = {8,     PLAIT_ATOMIC_COMPARE_SWAP, size,
@@ -144,7 +144,8 @@ static void join_crowd(struct role *me)
 enum { BATCH = 50, BATCHES = 60, ADDS = BATCH * BATCHES };
 
 /* Every other add fetches, and no two of those may find the same value. */
-static void add_to_counter(struct role *me, struct target *target, size_t size, atomic_uchar *seen)
+static void add_to_counter(struct role *me, struct target *target, unsigned size,
+                           atomic_uchar *seen)
 {
     struct transfer *adds[BATCH];
     for (unsigned batch = 0; batch < BATCHES; batch++) {
@@ -170,7 +171,7 @@ static void four_processes_and_the_processor_add_to_one_counter(struct role *me)
 {
     join_crowd(me);
     for (unsigned i = 0; i < 2 * BACKINGS; i++) {
-        size_t size = i < BACKINGS ? 8 : 4;
+        unsigned size = i < BACKINGS ? 8 : 4;
         struct target *target = open_for_crowd(me, i % BACKINGS, 8);
         add_to_counter(me, target, size, take_commons(me, (CROWD + 1) * ADDS));
         if (me->index == OWNER)

@@ -64,7 +64,7 @@ void get_bytes(struct role *me, const struct target *target, size_t offset, size
 struct atomic {
     size_t offset;
     plait_atomic_kind kind;
-    size_t size;
+    unsigned size;
     uint64_t operand, expected;
     bool fetching;
 };
