@@ -26,28 +26,28 @@ plait_endpoint *pl_endpoint_create(struct link *link, bool numbered)
     return endpoint;
 }
 
-/* Opens an endpoint to `peer`, or if that is NULL, to the linked worker `id`. */
-static plait_status open_endpoint(plait_worker *worker, const struct address *peer, plait_id id,
-                                  const plait_endpoint_options *options, plait_endpoint **out)
+plait_status pl_endpoint_check(const char *function, const plait_worker *worker,
+                               const plait_endpoint_options *options, plait_endpoint_options *own,
+                               plait_endpoint **out)
 {
+    *own = (plait_endpoint_options){0};
+    if (out)
+        *out = NULL;
     if (!worker || !out)
-        return pl_fail_null("plait_endpoint_open",
-                            worker ? "the place of the endpoint" : "the worker");
-    plait_endpoint_options own = {0};
-    struct links *links = &worker->engine.links;
-    struct link *link = NULL;
-    plait_status status = pl_read_options(options, &own, sizeof own, "plait_endpoint_options");
-    if (status == PLAIT_OK)
-        status = peer ? pl_link_acquire(links, peer, &link) : pl_link_acquire_id(links, id, &link);
-    if (status != PLAIT_OK)
-        return status;
+        return pl_fail_null(function, worker ? "the place of the endpoint" : "the worker");
+    return pl_read_options(options, own, sizeof *own, "plait_endpoint_options");
+}
+
+plait_status pl_endpoint_open(struct link *link, const plait_endpoint_options *own,
+                              plait_endpoint **out)
+{
     plait_endpoint *endpoint = pl_endpoint_create(link, true);
     if (!endpoint) {
         pl_link_release(link);
         return pl_fail_memory("an endpoint");
     }
-    endpoint->on_error = own.on_error;
-    endpoint->user_data = own.user_data;
+    endpoint->on_error = own->on_error;
+    endpoint->user_data = own->user_data;
     *out = endpoint;
     return PLAIT_OK;
 }
@@ -55,20 +55,27 @@ static plait_status open_endpoint(plait_worker *worker, const struct address *pe
 plait_status plait_endpoint_open(plait_worker *worker, const void *address, size_t limit,
                                  const plait_endpoint_options *options, plait_endpoint **endpoint)
 {
-    if (endpoint)
-        *endpoint = NULL;
+    plait_endpoint_options own;
     struct address peer;
-    plait_status status = pl_address_parse(address, limit, &peer);
-    return status == PLAIT_OK ? open_endpoint(worker, &peer, 0, options, endpoint) : status;
+    struct link *link = NULL;
+    plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
+    if (status == PLAIT_OK)
+        status = pl_address_parse(address, limit, &peer);
+    if (status == PLAIT_OK)
+        status = pl_link_acquire(&worker->engine.links, &peer, &link);
+    return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
 }
 
 plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
                                     const plait_endpoint_options *options,
                                     plait_endpoint **endpoint)
 {
-    if (endpoint)
-        *endpoint = NULL;
-    return open_endpoint(worker, NULL, peer, options, endpoint);
+    plait_endpoint_options own;
+    struct link *link = NULL;
+    plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
+    if (status == PLAIT_OK)
+        status = pl_link_acquire_id(&worker->engine.links, peer, &link);
+    return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
 }
 
 plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request)

@@ -21,6 +21,10 @@ struct plait_worker {
     plait_context *context;
     struct stats_source stats;
     unsigned spin_backoff, spins_to_skip; /* see wait.c */
+    struct list listeners;
+
+    plait_lane_callback on_lane;
+    void *on_lane_data;
 };
 
 struct plait_endpoint {
@@ -57,6 +61,15 @@ static inline plait_status pl_prepare(plait_request *request, plait_buffer buffe
 
 /* A numbered endpoint takes over one use of the link. Returns NULL when memory has run out. */
 plait_endpoint *pl_endpoint_create(struct link *link, bool numbered);
+/* The two ends of every call that opens an endpoint: checking its arguments and reading its options
+ * into `own`; and making the endpoint, which takes over one use of the link. */
+plait_status pl_endpoint_check(const char *function, const plait_worker *worker,
+                               const plait_endpoint_options *options, plait_endpoint_options *own,
+                               plait_endpoint **out);
+plait_status pl_endpoint_open(struct link *link, const plait_endpoint_options *own,
+                              plait_endpoint **out);
+
+void pl_listeners_close(plait_worker *worker);
 
 /* A handler runs in the middle of a run, which cannot be entered again. */
 static inline plait_status pl_fail_in_handler(void)

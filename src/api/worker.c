@@ -3,6 +3,7 @@
 
 static void destroy(plait_worker *worker)
 {
+    pl_listeners_close(worker);
     pl_engine_close(&worker->engine);
     pl_stats_leave(&worker->stats, &worker->engine.links.site.log);
     atomic_fetch_sub(&worker->context->workers, 1);
@@ -25,6 +26,7 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
         return pl_fail_memory("a worker");
     opened->context = context;
     opened->engine.accesses.regions = &context->regions;
+    pl_list_init(&opened->listeners);
     atomic_fetch_add(&context->workers, 1);
     status = pl_engine_open(&opened->engine, &context->inventory, own.name);
     if (status == PLAIT_OK && context->stats_directory)
@@ -62,6 +64,8 @@ plait_status plait_worker_close(plait_worker *worker, int timeout_ms)
         return PLAIT_ERR_BUSY;
     struct engine *engine = &worker->engine;
     uint64_t deadline = pl_deadline(timeout_ms);
+
+    pl_listeners_close(worker);
     pl_engine_wind_down(engine);
     pl_progress(worker);
     plait_status status;

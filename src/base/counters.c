@@ -14,9 +14,10 @@ struct counter_section {
 static const struct counter_section protocols = {
     "protocols", {"sent_messages", "sent_bytes", "received_messages", "received_bytes"}};
 static const struct counter_section matching = {"matching", {"unexpected_messages"}};
-static const struct counter_section links = {"links", {"opened", "failed", "retired"}};
+static const struct counter_section links = {
+    "links", {"opened", "failed", "retired", "replayed_bytes", "refetched_bytes"}};
 static const struct counter_section lanes = {
-    "lanes", {"connections", "sent_bytes", "received_bytes", "direct_bytes"}};
+    "lanes", {"connections", "sent_bytes", "received_bytes", "direct_bytes", "failures"}};
 
 void pl_counters_init(struct counters *counters)
 {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static const char *const families[] = {"any", "ipv4", "ipv6", NULL};
+static const char *const streams[] = {"1", "2", "3", "4", "5", "6", "7", "8", NULL};
 static const char *const switches[] = {"off", "on", "no", "yes", "false", "true", "0", "1", NULL};
 
 const struct setting pl_setting_table[SETTING_COUNT] = {
@@ -24,7 +25,7 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
     [SETTING_SPIN] = {"SPIN", SETTING_IS_DURATION, "100us", .least = "0", .most = "1h",
                       .help = "How long a wait polls before it sleeps"},
     [SETTING_PEER_TIMEOUT] = {"PEER_TIMEOUT", SETTING_IS_DURATION, "30s", .least = "10ms",
-                              .most = "24h", .help = "How long a peer's host may stay silent"},
+                              .most = "24h", .help = "How long a peer may be out of reach"},
     [SETTING_FRAGMENT_SIZE] = {"FRAGMENT_SIZE", SETTING_IS_SIZE, "auto", .least = "256",
                                .most = "1g",
                                .help = "Most payload in one frame, up to the lane's limit"},
@@ -35,6 +36,8 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                         .help = "Unacknowledged bytes per TCP link"},
     [SETTING_TCP_FAMILY] = {"TCP_FAMILY", SETTING_IS_CHOICE, "any", .choices = families,
                             .help = "Which IP version TCP uses"},
+    [SETTING_TCP_STREAMS] = {"TCP_STREAMS", SETTING_IS_CHOICE, "1", .choices = streams,
+                             .help = "TCP connections to a peer on each rail"},
     [SETTING_TCP_ZERO_COPY] = {"TCP_ZERO_COPY", SETTING_IS_SWITCH, "on", .choices = switches,
                                .help = "Whether TCP sends large messages without copying them"},
     [SETTING_SHM_BUDGET] = {"SHM_BUDGET", SETTING_IS_SIZE, "1m", .least = "0", .most = "64g",

@@ -1,14 +1,24 @@
 /* system.h on Linux. */
 #include "base/system.h"
 
+#include "base/hash.h"
+#include "base/socket.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <limits.h>
+#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <net/if.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -145,6 +155,33 @@ int pl_sys_unacknowledged(int fd)
     return ioctl(fd, SIOCOUTQ, &count) < 0 ? -errno : count;
 }
 
+void pl_sys_reset_on_close(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+}
+
+/* A peer's kernel limits how often it answers probes, so the first two may go unanswered. Before
+ * Linux 5.4 the peer's window is not told, and is taken to be closed. */
+int pl_sys_health(int fd, struct socket_health *health)
+{
+    enum { SYN_SENT = 2, PROBES_UNANSWERED = 3, ANSWER_MS = 100 };
+    struct tcp_info info = {0};
+    int result = pl_sys_get_option(fd, IPPROTO_TCP, TCP_INFO, &info, sizeof info);
+    bool has_room = info.tcpi_snd_wnd >= info.tcpi_snd_mss;
+    bool retried = info.tcpi_unacked > 0 && (info.tcpi_retransmits > 0 || info.tcpi_backoff > 0);
+    bool unanswered = info.tcpi_last_data_sent >= ANSWER_MS &&
+                      info.tcpi_last_ack_recv > info.tcpi_last_data_sent + ANSWER_MS;
+    bool unsendable = has_room && info.tcpi_unacked == 0 && info.tcpi_notsent_bytes > 0;
+    *health =
+        (struct socket_health){.connected = info.tcpi_state != SYN_SENT,
+                               .waiting = info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
+                               .struggling = (retried && (has_room || unanswered)) || unsendable ||
+                                             info.tcpi_probes >= PROBES_UNANSWERED,
+                               .acknowledged = info.tcpi_bytes_acked,
+                               .round_trip = info.tcpi_rtt * MICROSECOND};
+    return result;
+}
+
 /* One piece goes by send or recv, which spare the kernel from reading in a header and a vector. */
 static bool is_plain(const struct msghdr *message)
 {
@@ -168,6 +205,81 @@ ssize_t pl_sys_receive(int fd, struct msghdr *message)
         TEMP_FAILURE_RETRY(is_plain(message) ? recv(fd, piece->iov_base, piece->iov_len, 0)
                                              : recvmsg(fd, message, MSG_CMSG_CLOEXEC));
     return received < 0 ? -errno : received;
+}
+
+int pl_sys_location(struct location *location)
+{
+    char boot_id[64];
+    struct stat network;
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, boot_id, sizeof boot_id));
+    pl_sys_close(&fd);
+    if (size <= 0)
+        return -ENOENT;
+    /* A kernel built without network namespaces has no such file, and only one network stack. */
+    bool has_namespaces = stat("/proc/thread-self/ns/net", &network) == 0;
+    *location = (struct location){pl_hash_bytes(boot_id, (size_t)size),
+                                  has_namespaces ? (uint32_t)network.st_ino : 0};
+    return 0;
+}
+
+static bool read_interface(const struct ifaddrs *from, struct interface *to)
+{
+    const uint8_t *ip = NULL;
+    const uint8_t *mask = NULL;
+    size_t size = pl_socket_ip(from->ifa_addr, &ip);
+    size_t mask_size = pl_socket_ip(from->ifa_netmask, &mask);
+    if (size == 0 || !(from->ifa_flags & IFF_UP))
+        return false;
+    snprintf(to->name, sizeof to->name, "%s", from->ifa_name);
+    memcpy(to->ip.bytes, ip, size);
+    to->ip.size = size;
+    for (size_t i = 0; i < mask_size; i++)
+        to->ip.prefix += (unsigned)__builtin_popcount(mask[i]);
+    return true;
+}
+
+int pl_sys_interfaces(struct interface **list)
+{
+    struct ifaddrs *all;
+    if (getifaddrs(&all) != 0)
+        return -errno;
+    size_t capacity = 1;
+    for (const struct ifaddrs *at = all; at; at = at->ifa_next)
+        capacity++;
+    int count = 0;
+    *list = calloc(capacity, sizeof **list);
+    for (const struct ifaddrs *at = all; at && *list; at = at->ifa_next)
+        count += read_interface(at, *list + count);
+    freeifaddrs(all);
+    return *list ? count : -ENOMEM;
+}
+
+int pl_sys_carriers_open(void)
+{
+    struct sockaddr_nl links = {.nl_family = AF_NETLINK, .nl_groups = RTMGRP_LINK};
+    int fd = pl_sys_socket(AF_NETLINK, SOCK_RAW);
+    int result = fd < 0 ? fd : pl_sys_bind(fd, (struct sockaddr *)&links, sizeof links);
+    if (result < 0)
+        pl_sys_close(&fd);
+    return result < 0 ? result : fd;
+}
+
+/* What the messages say is asked for afresh, so it does not matter if some were lost. */
+void pl_sys_carriers_drain(int fd)
+{
+    char byte;
+    for (int i = 0; i < 1024 && (recv(fd, &byte, 1, 0) >= 0 || errno == ENOBUFS); i++)
+        continue;
+}
+
+bool pl_sys_has_carrier(int fd, const char *name)
+{
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
+    if (ioctl(fd, SIOCGIFFLAGS, &request) != 0)
+        return errno != ENODEV;
+    return request.ifr_flags & IFF_RUNNING;
 }
 
 int pl_sys_pipe_open(int *pipe, int size)

@@ -3,28 +3,14 @@
 
 #include "base/hash.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 _Static_assert(ADDRESS_HEAD + DEVICES_MAX * (2 + ADDRESS_ENTRY_MAX) + ADDRESS_CHECK <=
                    PLAIT_ADDRESS_MAX,
                "every device has room in an address");
 
 struct location pl_location_here(plait_id worker)
 {
-    char boot_id[64];
-    struct stat network;
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, boot_id, sizeof boot_id));
-    pl_sys_close(&fd);
-    if (size <= 0)
-        return (struct location){.host = worker};
-    /* A kernel built without network namespaces has no such file, and only one network stack. */
-    bool has_namespaces = stat("/proc/thread-self/ns/net", &network) == 0;
-    return (struct location){pl_hash_bytes(boot_id, (size_t)size),
-                             has_namespaces ? (uint32_t)network.st_ino : 0};
+    struct location location;
+    return pl_sys_location(&location) == 0 ? location : (struct location){.host = worker};
 }
 
 static uint32_t check_of(const uint8_t *bytes, size_t size)

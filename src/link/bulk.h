@@ -10,12 +10,17 @@
  * A direct copy that cannot be made, or fails on the way, starts again as chunks. So does any
  * transfer with a buffer that is not contiguous.
  *
+ * Between contiguous buffers on the network, chunks are packets on any lane and in any order. When
+ * the sender says that it has lost a lane, the receiver names in a REFETCH what it still lacks. It
+ * may then get some bytes twice, which does no harm. Other chunks are frames.
+ *
  * Lent chunks are read from the sender's buffer as late as when they are received, and cannot be
  * called back. So the receiver trusts them only once the sender has confirmed, after DONE, that it
  * had not taken the buffer back. */
 #ifndef PLAIT_LINK_BULK_H
 #define PLAIT_LINK_BULK_H
 
+#include "base/ranges.h"
 #include "link/link.h"
 #include "memory/buffer.h"
 
@@ -44,11 +49,13 @@ struct transfer {
     struct operation operation;
     enum transfer_state state;
     bool lent;
+    bool asked; /* the receiver has sent its FETCH for packets */
     struct list node;
     struct link *link;
     uint64_t id, peer_id;
     struct buffer *buffer; /* its owner's */
     struct copy copy;
+    struct ranges *ranges; /* the sender has to send them again; the receiver has them */
 };
 
 /* Registers the first `size` bytes of a buffer for the peer to fetch, until it says DONE, or
@@ -72,14 +79,17 @@ void pl_bulk_withdrawn(struct link *link, uint64_t offer);
 bool pl_bulk_owes_receipt(struct link *link);
 
 /* For the files of this layer. */
-void pl_bulk_handle_frames(frame_handler *handlers);
-bool pl_bulk_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,
-                          const uint8_t *data, size_t size);
-uint8_t *pl_bulk_place(struct lane *lane, const struct packet *packet);
+void pl_offer_handle_frames(frame_handler *handlers);
+void pl_fetch_handle_frames(frame_handler *handlers);
+bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,
+                           const uint8_t *data, size_t size);
+uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet);
+/* Asks again for all that the link's transfers lack. */
+void pl_fetch_again(struct link *link);
 /* Moves a bounded amount of data, and schedules the link again if there is more. */
 void pl_bulk_run(struct link *link);
 bool pl_bulk_is_idle(const struct link *link);
-/* Takes every transfer off the lane and into `stopped`, for pl_bulk_abandon to end. */
+/* Takes every transfer off the lanes and into `stopped`, for pl_bulk_abandon to end. */
 void pl_bulk_stop(struct link *link, struct list *stopped);
 void pl_bulk_abandon(struct list *stopped, plait_status status);
 

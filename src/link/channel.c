@@ -3,11 +3,18 @@
  *     acknowledged <= written <= handed <= outlet.position <= limit
  *
  * where `handed` is what the lane has been given, and `written` what it has passed to the kernel.
+ * A move to another lane sets both back to `acknowledged`. So the receiver never sees a gap, only
+ * bytes that it has had, and drops those by comparing with the one number `received`.
+ *
+ * Acknowledgements return on the lanes that brought data. That way both ends have bytes in flight
+ * on every lane in use, and their kernels find out if one has gone dark.
  *
  * A frame is written at once unless it follows another closely, with no progress between them.
  * That is a burst: its frames wait for the link's task, as pending sends, and share a system call.
  */
 #include "link/channel.h"
+
+#include "link/rails.h"
 
 enum {
     BLOCK_BYTES = PACKET_FRAMES_MAX / 2,
@@ -30,25 +37,27 @@ struct block {
 struct channel {
     struct outlet outlet;
     struct link *link;
-    struct lane *lane;
-    size_t window; /* the smaller of the two sides' */
+    struct lane *lane; /* NULL while the link has none */
+    size_t window;     /* the smaller of the two sides' */
 
     struct list blocks;
     struct block *unhanded; /* the first block with bytes past `handed`, or NULL */
     uint64_t acknowledged, handed;
-    uint64_t limit;       /* the peer's credit */
-    uint64_t probe;       /* an acknowledgement of this much has been asked for, */
-    bool probe_due;       /* or has yet to be */
-    bool awaited;         /* the link waits for `acknowledged` or `limit` to move */
-    size_t trailing;      /* bytes of packets handed since the last with frames */
-    uint64_t chunk_fetch; /* whose chunk the latest packet was, or 0 */
+    uint64_t furthest;  /* the highest that `handed` has been */
+    uint64_t delivered; /* to the peer's kernel, by the lanes that it has left */
+    uint64_t limit;     /* the peer's credit */
+    uint64_t probe;     /* an acknowledgement of this much has been asked for, */
+    bool probe_due;     /* or has yet to be */
+    bool awaited;       /* the link waits for `acknowledged` or `limit` to move */
+    size_t trailing;    /* bytes of packets handed since the last with frames */
+
     bool frames_filled_lane;
     bool in_message;                /* the latest frame had FRAME_MORE */
     uint64_t write_run, write_time; /* when a frame was last written at once */
 
     uint64_t received;
     uint64_t reported; /* the latest `received` that the peer was told */
-    bool ack_due;
+    bool ack_due;      /* the lanes that owe one are to send it now */
     struct timer ack_timer;
 };
 
@@ -64,32 +73,36 @@ static struct block *block_at(struct list *node)
 
 static struct loop *loop_of(const struct channel *channel)
 {
-    return &channel->lane->site->loop;
+    return &channel->link->links->site.loop;
 }
 
-void pl_channel_written(struct channel *channel)
+void pl_channel_written(struct channel *channel, const struct lane *lane)
 {
-    channel->outlet.held = channel->outlet.position - channel->handed;
+    if (lane == channel->lane)
+        channel->outlet.held = channel->outlet.position - channel->handed;
 }
 
 /* Every packet carries the acknowledgement and the credit. */
-static void send_packet(struct channel *channel, struct packet *packet, const struct iovec *pieces,
-                        size_t count)
+static void send_packet(struct channel *channel, struct lane *lane, struct packet *packet,
+                        const struct iovec *pieces, size_t count)
 {
+    bool has_frames = packet->kind == PACKET_FRAMES && packet->size > 0;
+    bool is_main = lane == channel->lane;
     packet->acknowledged = channel->reported = channel->received;
     packet->credit = channel->received + channel->window;
-    channel->ack_due = false;
-    if (channel->probe_due && channel->handed >= channel->probe) {
+    if (is_main && channel->probe_due && channel->handed >= channel->probe) {
         packet->flags |= PACKET_WANTS_ACK;
         channel->probe_due = false;
     }
-    bool has_frames = packet->kind == PACKET_FRAMES && packet->size > 0;
+    lane->owes_ack = false;
+    lane->chunk_fetch = packet->fetch;
+    lane->ops->send(lane, packet, pieces, count);
+    if (!is_main)
+        return;
     channel->trailing = has_frames ? 0 : channel->trailing + PACKET_HEADER + packet->size;
-    channel->chunk_fetch = packet->fetch;
-    channel->lane->ops->send(channel->lane, packet, pieces, count);
-    channel->frames_filled_lane = has_frames && channel->lane->busy;
-    if (!channel->lane->busy)
-        pl_channel_written(channel);
+    channel->frames_filled_lane = has_frames && lane->busy;
+    if (!lane->busy)
+        pl_channel_written(channel, lane);
 }
 
 static void send_frames(struct channel *channel)
@@ -108,18 +121,38 @@ static void send_frames(struct channel *channel)
         block = channel->handed < channel->outlet.position ? block_at(block->node.next) : NULL;
         channel->unhanded = block;
     }
-    send_packet(channel, &packet, pieces, count);
+    channel->furthest = pl_max(channel->furthest, channel->handed);
+    send_packet(channel, channel->lane, &packet, pieces, count);
+}
+
+static bool can_send(const struct channel *channel)
+{
+    return channel->lane && !channel->lane->busy;
+}
+
+static void send_acks(struct channel *channel)
+{
+    channel->ack_due = false;
+    LIST_EACH (node, &channel->link->connection->started) {
+        struct lane *lane = pl_lane_at(node);
+        struct packet packet = {.kind = PACKET_FRAMES, .position = channel->handed};
+        if (lane->owes_ack && !lane->busy)
+            send_packet(channel, lane, &packet, NULL, 0);
+        channel->ack_due |= lane->owes_ack;
+    }
 }
 
 void pl_channel_transmit(struct channel *channel)
 {
-    while (!channel->lane->busy && (channel->unhanded || channel->ack_due || channel->probe_due))
+    while (can_send(channel) && (channel->unhanded || channel->probe_due))
         send_frames(channel);
+    if (channel->ack_due)
+        send_acks(channel);
 }
 
 void pl_channel_acknowledge(struct channel *channel)
 {
-    channel->ack_due |= channel->reported != channel->received;
+    channel->ack_due = true;
     pl_channel_transmit(channel);
 }
 
@@ -149,7 +182,7 @@ static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t s
     channel->in_message = type & FRAME_MORE;
     if (!channel->unhanded)
         channel->unhanded = block;
-    if (!channel->lane->busy && !should_batch(channel, batch_is_open)) {
+    if (can_send(channel) && !should_batch(channel, batch_is_open)) {
         pl_channel_transmit(channel);
         /* A message's own fragments do not make a burst. */
         if (!channel->in_message) {
@@ -202,26 +235,53 @@ static uint64_t taken(struct outlet *outlet, uint64_t wanted)
 /* The bytes that the kernel lacks are taken to be frames, unless they are known not to be. */
 uint64_t pl_channel_delivered(const struct channel *channel)
 {
+    if (!channel->lane)
+        return channel->acknowledged;
     size_t undelivered = channel->lane->ops->undelivered(channel->lane);
     size_t frames = undelivered - pl_min(undelivered, channel->trailing);
     return channel->handed - pl_min(frames, channel->handed - channel->acknowledged);
 }
 
-void pl_channel_send_chunk(struct channel *channel, uint64_t fetch, size_t offset, void *data,
-                           size_t size, bool lent)
+uint64_t pl_channel_ever_delivered(const struct channel *channel)
 {
-    struct packet packet = {.size = size,
-                            .kind = PACKET_CHUNK,
-                            .flags = lent ? PACKET_LENT : 0,
-                            .position = offset,
-                            .fetch = fetch};
-    send_packet(channel, &packet, &(struct iovec){data, size}, 1);
+    return pl_max(channel->delivered, pl_channel_delivered(channel));
 }
 
-void pl_channel_detach_chunk(struct channel *channel, uint64_t fetch)
+/* Goes on from `position`, before which nothing has to be sent. */
+static void seek(struct channel *channel, uint64_t position)
 {
-    if (channel->lane->busy && channel->chunk_fetch == fetch)
-        channel->lane->ops->detach(channel->lane);
+    channel->handed = position;
+    channel->outlet.held = channel->outlet.position - position;
+    channel->unhanded = NULL;
+    LIST_EACH (node, &channel->blocks)
+        if (block_at(node)->position + block_at(node)->size > position) {
+            channel->unhanded = block_at(node);
+            return;
+        }
+}
+
+void pl_channel_move(struct channel *channel, struct lane *lane)
+{
+    pl_link_counters(channel->link)[LINKS_REPLAYED_BYTES] +=
+        channel->handed - channel->acknowledged;
+    channel->delivered = pl_channel_ever_delivered(channel);
+    channel->lane = lane;
+    channel->trailing = 0;
+    channel->frames_filled_lane = false;
+    channel->probe_due = channel->probe > channel->acknowledged;
+    seek(channel, channel->acknowledged);
+    pl_link_schedule(channel->link);
+}
+
+struct lane *pl_channel_lane(const struct channel *channel)
+{
+    return channel->lane;
+}
+
+void pl_channel_send_chunk(struct lane *lane, struct packet packet, void *data)
+{
+    send_packet(lane->link->connection->channel, lane, &packet, &(struct iovec){data, packet.size},
+                1);
 }
 
 bool pl_channel_chunk_is_due(const struct channel *channel)
@@ -240,25 +300,52 @@ static void release_blocks(struct channel *channel, uint64_t position)
     channel->outlet.room = 0;
 }
 
-bool pl_channel_hear(struct channel *channel, const struct packet *packet)
+static void take_ack(struct channel *channel, uint64_t position)
 {
-    struct link *link = channel->link;
+    channel->acknowledged = position;
+    /* A replay may turn out to be needless, even while the lane is writing it. */
+    if (UNLIKELY(position > channel->outlet.position - channel->outlet.held)) {
+        if (channel->lane && channel->lane->busy)
+            channel->lane->ops->detach(channel->lane);
+        if (position > channel->handed)
+            seek(channel, position);
+        channel->outlet.held = channel->outlet.position - position;
+        channel->awaited = true;
+    }
+    release_blocks(channel, position);
+}
+
+static void owe_ack(struct channel *channel, struct lane *lane, bool at_once)
+{
+    lane->owes_ack = true;
+    if (at_once) {
+        channel->ack_due = true;
+        pl_link_schedule(channel->link);
+    } else if (!pl_timer_running(&channel->ack_timer)) {
+        pl_timer_start(loop_of(channel), &channel->ack_timer, ACK_DELAY);
+    }
+}
+
+/* Packets on different lanes pass each other, so an older acknowledgement is no fault. */
+bool pl_channel_hear(struct lane *lane, const struct packet *packet)
+{
+    struct link *link = lane->link;
+    struct channel *channel = link->connection->channel;
     if (link->state >= LINK_RETIRED)
         return false;
-    /* This side's own window caps the replay buffer, whatever the peer offers. */
-    uint64_t limit = pl_min(packet->credit, packet->acknowledged + channel->window);
-    if (packet->acknowledged < channel->acknowledged || limit < channel->limit ||
-        packet->acknowledged > channel->outlet.position - channel->outlet.held) {
+    if (packet->acknowledged > channel->furthest || packet->credit < packet->acknowledged) {
         pl_link_refuse(link, "an acknowledgement or a credit that is out of range");
         return false;
     }
-    bool moved = packet->acknowledged != channel->acknowledged || limit != channel->limit;
-    channel->acknowledged = packet->acknowledged;
-    channel->limit = limit;
-    channel->ack_due |= packet->flags & PACKET_WANTS_ACK;
-    if (moved)
-        release_blocks(channel, packet->acknowledged);
-    if (channel->ack_due || (moved && channel->awaited)) {
+    /* This side's own window caps the replay buffer, whatever the peer offers. */
+    uint64_t limit = pl_min(packet->credit, packet->acknowledged + channel->window);
+    bool moved = packet->acknowledged > channel->acknowledged || limit > channel->limit;
+    channel->limit = pl_max(channel->limit, limit);
+    if (packet->acknowledged > channel->acknowledged)
+        take_ack(channel, packet->acknowledged);
+    if (packet->size > 0 || packet->flags & PACKET_WANTS_ACK)
+        owe_ack(channel, lane, packet->flags & PACKET_WANTS_ACK);
+    if (moved && channel->awaited) {
         channel->awaited = false;
         pl_link_schedule(link);
     }
@@ -281,34 +368,40 @@ static bool deliver_frames(struct link *link, struct reader frames)
     return true;
 }
 
+/* Replies are cheapest on the lane that the message came on. Only the follower moves for that. */
+static void follow(struct channel *channel, struct lane *lane)
+{
+    if (!pl_link_leads(channel->link) && channel->handed == channel->acknowledged)
+        pl_channel_move(channel, lane);
+}
+
 bool pl_channel_frames(struct lane *lane, const struct packet *packet, const uint8_t *body)
 {
     struct link *link = lane->link;
     struct channel *channel = link->connection->channel;
-    if (!pl_channel_hear(channel, packet))
+    if (!pl_channel_hear(lane, packet))
         return false;
-    if (packet->position != channel->received ||
+    if (packet->size == 0)
+        return true;
+    if (packet->position > channel->received ||
         packet->position + packet->size > channel->reported + channel->window) {
         pl_link_refuse(link, "frames out of sequence or beyond their credit");
         return false;
     }
-    if (packet->size == 0)
-        return true;
+    size_t repeated = pl_min(channel->received - packet->position, packet->size);
+    if (UNLIKELY(lane != channel->lane) && repeated < packet->size)
+        follow(channel, lane);
     /* Counted first, so that a reply from a handler acknowledges the packet that caused it. */
-    channel->received += packet->size;
-    if (channel->received - channel->reported >= channel->window / 4) {
-        channel->ack_due = true;
-        pl_link_schedule(link);
-    } else if (!pl_timer_running(&channel->ack_timer)) {
-        pl_timer_start(loop_of(channel), &channel->ack_timer, ACK_DELAY);
-    }
-    return deliver_frames(link, pl_reader(body, packet->size));
+    channel->received += packet->size - repeated;
+    if (repeated > 0 || channel->received - channel->reported >= channel->window / 4)
+        owe_ack(channel, lane, true);
+    return deliver_frames(link, pl_reader(body + repeated, packet->size - repeated));
 }
 
 static void ack_timer_expired(struct timer *timer)
 {
     struct channel *channel = CONTAINER_OF(timer, struct channel, ack_timer);
-    channel->ack_due |= channel->reported != channel->received;
+    channel->ack_due = true;
     pl_link_schedule(channel->link);
 }
 
@@ -317,15 +410,15 @@ struct pool pl_channel_pool(void)
     return pl_pool(sizeof(struct block), BLOCKS_KEPT);
 }
 
-struct channel *pl_channel_open(struct link *link, struct lane *lane)
+struct channel *pl_channel_open(struct link *link, size_t peer_window)
 {
     struct channel *channel = malloc(sizeof *channel);
     if (!channel)
         return NULL;
-    size_t window = pl_min(pl_setting(lane->site, SETTING_WINDOW), lane->peer_window);
+    size_t window = pl_min(pl_setting(&link->links->site, SETTING_WINDOW), peer_window);
     *channel = (struct channel){.outlet = {.commit = commit, .reserve = reserve, .taken = taken},
                                 .link = link,
-                                .lane = lane,
+
                                 .window = window,
                                 .limit = window};
     pl_list_init(&channel->blocks);

@@ -1,240 +1,237 @@
-/* From dialing or accepting to one started lane.
+/* From dialing or accepting to a started lane. First connect, a further rail and reconnect are the
+ * same steps: on each lane the dialer says HELLO, the acceptor WELCOME, and the dialer START.
  *
- * On each lane the dialer says HELLO, the acceptor WELCOME, and the dialer START. Either side may
- * dial, on several routes, at any time. One lane wins because the leader, the side with the lower
- * id, says WELCOME or START on only one lane at a time, while the other side answers at once.
+ * Either side may dial, on several routes, at any time. The follower answers everything at once, so
+ * it is the leader's WELCOME or START that decides: it grants one memory lane, or else network
+ * lanes, of which no two are twins.
  *
- * Nothing here times out a peer that has not answered: it may be computing. A lane fails when the
- * kernel says so, and the link fails when no lane and no route is left. */
+ * A session is one side's number for one life of the link, and a worker's numbers only rise. So a
+ * greeting with a lower one is stale, and a higher one proves that the peer has started over. */
+#include "link/call.h"
 #include "link/channel.h"
-#include "link/link.h"
+#include "link/greeting.h"
+#include "link/paths.h"
+#include "link/rails.h"
 
-/* How long a route may go unanswered before the next is dialed beside it. */
-#define STAGGER (250 * MILLISECOND)
+static const char session_ended[] = "the peer has given up the link";
 
-enum { HELLO_HEAD = 19 };
-
-_Static_assert(HELLO_HEAD + PLAIT_ADDRESS_MAX <= GREETING_MAX, "an address fits in a greeting");
-
-static struct links *links_of(struct lane *lane)
-{
-    return CONTAINER_OF(lane->site, struct links, site);
-}
-
-static void say(struct lane *lane, enum greeting_kind kind)
-{
-    uint8_t greeting[5] = {(uint8_t)kind};
-    pl_write(greeting + 1, 4, pl_setting(lane->site, SETTING_WINDOW));
-    lane->ops->greet(lane, greeting, kind == GREETING_WELCOME ? sizeof greeting : 1);
-}
-
-static void say_hello(struct link *link, struct lane *lane)
-{
-    const struct address *own = &link->links->address;
-    uint8_t greeting[GREETING_MAX];
-    uint8_t *at = pl_write(greeting, 1, GREETING_HELLO);
-    at = pl_write(at, 4, WIRE_MAGIC);
-    at = pl_write(at, 2, WIRE_VERSION);
-    at = pl_write(at, 8, pl_link_peer(link));
-    at = pl_write(at, 4, pl_setting(lane->site, SETTING_WINDOW));
-    at = pl_write_bytes(at, own->bytes, own->size);
-    lane->ops->greet(lane, greeting, (size_t)(at - greeting));
-}
-
-static void refuse(struct lane *lane, const char *reason)
-{
-    char greeting[256] = {GREETING_REFUSE};
-    struct text text = pl_text(greeting + 1, sizeof greeting - 1);
-    pl_text_add(&text, "%s", reason);
-    pl_log(&lane->site->log, LOG_INFO, "refused a connection: %s", reason);
-    lane->ops->greet(lane, greeting, 1 + text.length);
-    pl_link_close_lane(lane);
-}
-
-static void start(struct link *link, struct lane *lane)
+static bool open_link(struct link *link, struct lane *lane)
 {
     struct connection *connection = link->connection;
-    struct site *site = lane->site;
-    if (!lane->outlet) {
-        connection->channel = pl_channel_open(link, lane);
-        if (!connection->channel) {
-            pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
-            return;
-        }
+    if (!lane->outlet && !(connection->channel = pl_channel_open(link, lane->peer.window))) {
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
+        return false;
     }
-    pl_list_remove(&lane->node);
     /* A lane that the peer dialed is left to the peer, which may be a step ahead of this side. */
-    LIST_EACH (node, &connection->lanes)
-        if (CONTAINER_OF(node, struct lane, node)->state != LANE_CALLED)
-            pl_link_close_lane(CONTAINER_OF(node, struct lane, node));
-    pl_timer_stop(&connection->timer);
-    connection->lane = lane;
-    lane->state = LANE_STARTED;
+    LIST_EACH (node, &connection->lanes) {
+        struct lane *other = pl_lane_at(node);
+        bool joins = !lane->outlet && !other->outlet && other->state != LANE_PARKED;
+        if (!joins && other->state != LANE_CALLED && other->state != LANE_ACCEPTED)
+            pl_link_close_lane(other);
+    }
+    if (lane->outlet) {
+        connection->lane = lane;
+        pl_paths_close(connection);
+    }
     link->outlet = lane->outlet ? lane->outlet : pl_channel_outlet(connection->channel);
     link->state = LINK_CONNECTED;
     pl_link_use_device(link, lane->device);
-    lane->counters[LANE_CONNECTIONS]++;
-    site->counters.groups[COUNTERS_LINKS].values[LINKS_OPENED]++;
-    pl_log(&site->log, LOG_INFO, PEER_FORMAT " is connected on %s/%s", pl_link_peer(link),
-           lane->device->transport->name, lane->device->name);
-    if (lane->ops->start)
-        lane->ops->start(lane);
-    pl_link_schedule(link);
+    pl_link_counters(link)[LINKS_OPENED]++;
+    return true;
 }
 
-static void find_routes(const struct link *link, struct routes *routes)
+void pl_handshake_start(struct lane *lane)
 {
-    struct address peer = pl_address_view(link->address);
-    pl_routes_find(link->links->site.inventory, &link->links->address, &peer, routes);
-}
-
-/* Starts a text with the failures so far. */
-static struct text list_failures(const struct connection *connection, char *buffer)
-{
-    struct text text = pl_text(buffer, ERROR_MAX);
-    pl_text_add(&text, "%s", connection->failures ? connection->failures : "");
-    return text;
-}
-
-static void note_failure(struct link *link, const struct candidate *candidate, const char *cause)
-{
-    char buffer[ERROR_MAX];
-    struct text text = list_failures(link->connection, buffer);
-    pl_route_explain(candidate, cause, &text);
-    pl_log(&link->links->site.log, LOG_DEBUG, "dialing " PEER_FORMAT ": %s", pl_link_peer(link),
-           buffer);
-    free(link->connection->failures);
-    link->connection->failures = strdup(buffer);
-}
-
-static void give_up(struct link *link, const struct routes *routes)
-{
-    char buffer[ERROR_MAX];
-    struct text text = list_failures(link->connection, buffer);
-    pl_routes_explain_rejected(routes, &text);
-    pl_link_fail(link, PLAIT_ERR_UNREACHABLE, "cannot be reached. %s", buffer);
-}
-
-void pl_handshake_dial_next(struct link *link)
-{
-    struct connection *connection = link->connection;
-    struct routes routes;
-    find_routes(link, &routes);
-    while (connection->next_route < routes.usable) {
-        const struct candidate *candidate = &routes.list[connection->next_route++];
-        enum transport_id id = candidate->transport->id;
-        struct lane *lane;
-        if (candidate->transport->dial(link->links->transports[id], &candidate->route, &lane) !=
-            PLAIT_OK) {
-            note_failure(link, candidate, plait_last_error());
-            continue;
-        }
-        lane->link = link;
-        lane->state = LANE_DIALED;
-        lane->route = connection->next_route - 1;
-        pl_list_append(&connection->lanes, &lane->node);
-        if (lane->ops->greet)
-            say_hello(link, lane);
-        else
-            start(link, lane);
-        /* Silence on a network may mean a dead route. In memory it only means a busy peer. */
-        if (!lane->outlet && connection->next_route < routes.usable)
-            pl_timer_start(&link->links->site.loop, &connection->timer, STAGGER);
+    struct link *link = lane->link;
+    pl_paths_settle(lane, DIAL_WORKED, NULL);
+    pl_list_remove(&lane->node);
+    if (link->state == LINK_CONNECTING && !open_link(link, lane)) {
+        pl_link_close_lane(lane);
         return;
     }
-    if (pl_list_empty(&connection->lanes))
-        give_up(link, &routes);
+    lane->state = LANE_STARTED;
+    if (lane->ops->start)
+        lane->ops->start(lane);
+    pl_rails_add(lane);
 }
 
-static struct lane *find_lane(struct link *link, enum lane_state state)
+static bool are_twins(const struct lane *a, const struct lane *b)
 {
-    LIST_EACH (node, &link->connection->lanes)
-        if (CONTAINER_OF(node, struct lane, node)->state == state)
-            return CONTAINER_OF(node, struct lane, node);
+    return a->device->rail == b->device->rail && a->peer.rail == b->peer.rail &&
+           a->stream == b->stream;
+}
+
+/* A network lane that this side has granted between the same two interfaces, or NULL. */
+static struct lane *find_twin(const struct connection *connection, const struct lane *lane)
+{
+    LIST_EACH (node, &connection->started)
+        if (are_twins(pl_lane_at(node), lane))
+            return pl_lane_at(node);
+    LIST_EACH (node, &connection->lanes)
+        if (pl_lane_at(node)->state == LANE_WELCOMING && are_twins(pl_lane_at(node), lane))
+            return pl_lane_at(node);
     return NULL;
 }
 
-void pl_handshake_advance(struct link *link)
+static void turn_away(struct lane *lane, enum refusal refusal, const char *sentence)
 {
-    bool leads = link->links->site.id < pl_link_peer(link);
-    while (link->state == LINK_CONNECTING && !(leads && find_lane(link, LANE_WELCOMING))) {
-        struct lane *answered = find_lane(link, LANE_ANSWERED);
-        struct lane *called = find_lane(link, LANE_CALLED);
-        if (answered) {
-            say(answered, GREETING_START);
-            start(link, answered);
-        } else if (called) {
-            say(called, GREETING_WELCOME);
-            called->state = LANE_WELCOMING;
-        } else if (!pl_list_empty(&link->connection->lanes)) {
-            return;
-        } else if (link->wanted) {
-            pl_handshake_dial_next(link);
-        } else {
-            link->state = LINK_RETIRED;
-            pl_link_schedule(link);
-        }
+    pl_link_review(lane->link);
+    pl_paths_settle(lane, refusal == REFUSAL_TWIN ? DIAL_WORKED : DIAL_FAILED, sentence);
+    if (lane->state == LANE_CALLED)
+        pl_greet_refuse(lane, refusal, sentence);
+    else
+        pl_link_close_lane(lane);
+}
+
+static void grant(struct lane *lane)
+{
+    if (lane->state == LANE_ANSWERED) {
+        pl_greet(lane, GREETING_START);
+        pl_handshake_start(lane);
+    } else {
+        pl_greet_welcome(lane);
+        lane->state = LANE_WELCOMING;
+        lane->link->connection->welcomed |= !lane->outlet;
     }
 }
 
-void pl_handshake_lane_failed(struct lane *lane, const char *cause)
+/* Decides on a lane that has had HELLO or WELCOME. Returns false if it has to wait. */
+static bool decide(struct link *link, struct lane *lane)
+{
+    struct connection *connection = link->connection;
+    bool leads = pl_link_leads(link);
+    if (lane->peer.session < connection->peer_session ||
+        (lane->joins && lane->joins != connection->session)) {
+        turn_away(lane, REFUSAL_GONE, session_ended);
+        return true;
+    }
+    if (link->outlet && lane->peer.session > connection->peer_session) {
+        pl_verdict_part(link, PARTING_LINK_ENDED);
+        return false;
+    }
+    connection->peer_session = lane->peer.session;
+    const struct lane *welcoming = pl_link_find_lane(link, LANE_WELCOMING);
+    if (leads && welcoming && welcoming->outlet)
+        return false;
+    struct lane *twin = leads && !lane->outlet ? find_twin(connection, lane) : NULL;
+    if (lane->outlet && (link->outlet || (leads && connection->welcomed))) {
+        turn_away(lane, REFUSAL_UNFIT, "the link is on the network already");
+    } else if (twin) {
+        /* The peer may be dialing because it knows the twin to be dead. */
+        pl_greet(twin, GREETING_PING);
+        turn_away(lane, REFUSAL_TWIN, "there is such a lane already");
+    } else {
+        grant(lane);
+    }
+    return true;
+}
+
+static bool decide_one(struct link *link)
+{
+    struct connection *connection = link->connection;
+    LIST_EACH (node, &connection->lanes) {
+        struct lane *lane = pl_lane_at(node);
+        if (link->state >= LINK_RETIRED || connection->lane || connection->parting)
+            return false;
+        if (lane->state == LANE_WELCOMING && lane->peer.session < connection->peer_session) {
+            turn_away(lane, REFUSAL_GONE, session_ended);
+            return true;
+        }
+        if ((lane->state == LANE_CALLED || lane->state == LANE_ANSWERED) && decide(link, lane))
+            return true;
+    }
+    return false;
+}
+
+/* Beside a memory lane, and on a link that is ending, a lane waits: for its dialer to drop it, or
+ * for the link's next life. */
+void pl_handshake_advance(struct link *link)
+{
+    while (decide_one(link))
+        continue;
+}
+
+static void drop(struct lane *lane, enum outcome outcome, const char *cause)
+{
+    if (lane->link)
+        pl_link_review(lane->link);
+    else
+        pl_log(&lane->site->log, LOG_DEBUG, "a connection ended before its greeting: %s", cause);
+    pl_paths_settle(lane, outcome, cause);
+    lane->broken = true;
+    pl_link_close_lane(lane);
+}
+
+void pl_handshake_lane_failed(struct lane *lane, plait_status status, const char *cause)
 {
     struct link *link = lane->link;
-    bool was_dialed = lane->state == LANE_DIALED || lane->state == LANE_ANSWERED;
-    if (!link)
-        pl_log(&lane->site->log, LOG_DEBUG, "a connection ended before its greeting: %s", cause);
-    if (link && was_dialed) {
-        struct routes routes;
-        find_routes(link, &routes);
-        note_failure(link, &routes.list[lane->route], cause);
-    }
-    pl_link_close_lane(lane);
-    if (!link || link->state != LINK_CONNECTING)
-        return;
-    /* A route that fails hands over to the next at once, unless the peer is calling: then it has
-     * closed this lane in favour of its own. */
-    if (was_dialed && find_lane(link, LANE_DIALED) && !find_lane(link, LANE_WELCOMING))
-        pl_handshake_dial_next(link);
-    pl_handshake_advance(link);
+    if (link && link->call)
+        pl_call_lane_failed(lane, status, cause);
+    if (link && link->state == LINK_CONNECTING && lane->state == LANE_WELCOMING)
+        link->connection->hung_up |= status == PLAIT_ERR_PEER_CLOSED;
+    drop(lane, lane->outlet ? DIAL_UNFIT : pl_paths_outcome(status), cause);
 }
 
 void pl_handshake_accepted(struct lane *lane)
 {
+    struct links *links = pl_lane_links(lane);
     lane->state = LANE_ACCEPTED;
-    if (links_of(lane)->closing)
+    if (links->closing)
         pl_link_close_lane(lane);
     else
-        pl_list_append(&links_of(lane)->strangers, &lane->node);
+        pl_list_append(&links->strangers, &lane->node);
+}
+
+/* The link that a HELLO is for. Otherwise the lane is refused. */
+static struct link *link_for(struct lane *lane, const struct hello *hello)
+{
+    struct links *links = pl_lane_links(lane);
+    struct link *link = pl_link_find(links, hello->call ? hello->call : hello->address.worker);
+    bool fits = link && (link->call != NULL) == (hello->call != 0) &&
+                (!link->address || pl_address_view(link->address).worker == hello->address.worker);
+    if ((link && !fits) || (!link && hello->call) ||
+        (hello->joins && !(link && link->connection))) {
+        pl_greet_refuse(lane, REFUSAL_GONE, session_ended);
+        return NULL;
+    }
+    if (!link)
+        link = pl_link_create(links, hello->address.worker, &hello->address);
+    if (link && (link->address || pl_call_overtaken(link, &hello->address)) &&
+        (link->connection || pl_link_begin(link)))
+        return link;
+    pl_greet_refuse(lane, REFUSAL_LATER, "the peer has no memory left");
+    return NULL;
 }
 
 static void hear_hello(struct lane *lane, struct reader *reader)
 {
-    struct links *links = links_of(lane);
-    uint64_t magic = pl_read(reader, 4);
-    uint64_t version = pl_read(reader, 2);
-    plait_id target = pl_read(reader, 8);
-    size_t window = pl_read(reader, 4);
-    struct address peer;
-    struct link *link = NULL;
-    if (magic != WIRE_MAGIC || version != WIRE_VERSION)
-        refuse(lane, "the two sides speak different versions of Plait's protocol");
-    else if (target != links->site.id)
-        refuse(lane, "another worker is at this address");
-    else if (pl_address_parse(reader->at, reader->left, &peer) != PLAIT_OK ||
-             peer.worker == links->site.id || window < WINDOW_SMALLEST)
-        refuse(lane, "the greeting is damaged");
-    else if (!(link = pl_link_obtain(links, &peer)) ||
-             (link->state == LINK_IDLE && !pl_link_begin(link)))
-        refuse(lane, "the peer has no memory left");
-    if (!link || !link->connection)
+    struct hello hello;
+    const char *fault = pl_greeting_hello(reader, &hello);
+    if (!fault && hello.target != lane->site->id) {
+        pl_greet_refuse(lane, REFUSAL_STRANGER, "another worker is at this address");
         return;
-    /* On a link that has a lane, this one waits: for its dialer to drop it, or for the old one to
-     * retire. */
+    }
+    if (!fault && !hello.call && hello.address.worker == lane->site->id)
+        fault = "the greeting is damaged";
+    if (!fault && !lane->device)
+        fault = "the peer's settings leave this address out";
+    if (fault) {
+        pl_greet_refuse(lane, REFUSAL_UNFIT, fault);
+        return;
+    }
+    struct link *link = link_for(lane, &hello);
+    if (!link)
+        return;
     pl_list_remove(&lane->node);
     pl_list_append(&link->connection->lanes, &lane->node);
     lane->link = link;
+    lane->listener = NULL;
     lane->state = LANE_CALLED;
-    lane->peer_window = window;
+    lane->id = hello.lane;
+    lane->stream = hello.stream;
+    lane->peer = hello.terms;
+    lane->joins = hello.joins;
+    lane->patience = LANE_PATIENCE;
     if (!link->device)
         pl_link_use_device(link, lane->device);
     pl_handshake_advance(link);
@@ -242,51 +239,69 @@ static void hear_hello(struct lane *lane, struct reader *reader)
 
 static void hear_welcome(struct lane *lane, struct reader *reader)
 {
-    size_t window = pl_read(reader, 4);
-    if (window < WINDOW_SMALLEST) {
-        pl_handshake_lane_failed(lane, "the answer is damaged");
+    const char *fault = pl_greeting_welcome(reader, &lane->peer);
+    if (fault) {
+        drop(lane, DIAL_UNFIT, fault);
         return;
     }
-    lane->peer_window = window;
     lane->state = LANE_ANSWERED;
     pl_handshake_advance(lane->link);
 }
 
-static void hear_refusal(struct lane *lane, const struct reader *reader)
+static void hear_refusal(struct lane *lane, struct reader *reader)
 {
-    char buffer[256];
+    uint64_t refusal = pl_read(reader, 1);
+    char buffer[REFUSAL_MAX];
     struct text cause = pl_text(buffer, sizeof buffer);
-    pl_text_add(&cause, "refused: %.*s", (int)reader->left, (const char *)reader->at);
-    pl_handshake_lane_failed(lane, buffer);
+    pl_text_add(&cause, "%s: %.*s", refusal == REFUSAL_REJECTED ? "rejected the call" : "refused",
+                (int)reader->left, (const char *)reader->at);
+    struct link *link = lane->link;
+    if (refusal == REFUSAL_REJECTED && lane->state == LANE_CALLING)
+        pl_link_fail(link, PLAIT_ERR_REJECTED, "%s", buffer);
+    /* A dial from before the link had opened may be a life behind. */
+    if (refusal == REFUSAL_GONE && (link->outlet || link->call) && !link->connection->lane)
+        pl_verdict_part(link, link->call ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED);
+    drop(lane,
+         refusal == REFUSAL_TWIN                               ? DIAL_WORKED
+         : refusal == REFUSAL_STRANGER                         ? DIAL_REFUSED
+         : refusal == REFUSAL_GONE || refusal == REFUSAL_LATER ? DIAL_FAILED
+                                                               : DIAL_UNFIT,
+         buffer);
+}
+
+static void hear_farewell(struct link *link, struct reader *reader)
+{
+    uint64_t parting = pl_read(reader, 1);
+    bool known = parting == PARTING_WORKER_CLOSED || parting == PARTING_CALL_CLOSED;
+    pl_verdict_part(link, known ? (enum parting)parting : PARTING_LINK_ENDED);
 }
 
 void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t size)
 {
     struct reader reader = pl_reader(greeting, size);
     uint64_t kind = pl_read(&reader, 1);
+    enum lane_state state = lane->state;
     struct link *link = lane->link;
-    if (kind == GREETING_HELLO && lane->state == LANE_ACCEPTED)
+    if (kind == GREETING_PING && link)
+        return;
+    if (kind == GREETING_HELLO && state == LANE_ACCEPTED)
         hear_hello(lane, &reader);
-    else if (kind == GREETING_WELCOME && lane->state == LANE_DIALED)
+    else if (kind == GREETING_CALL && lane->listener)
+        pl_listener_hear(lane, &reader);
+    else if (kind == GREETING_CALL && state == LANE_ACCEPTED)
+        pl_greet_refuse(lane, REFUSAL_UNFIT, "this port is a worker's own, and no listener's");
+    else if (kind == GREETING_ACCEPT && state == LANE_CALLING)
+        pl_call_hear_accept(lane, &reader);
+    else if (kind == GREETING_WELCOME && state == LANE_DIALED)
         hear_welcome(lane, &reader);
-    else if (kind == GREETING_REFUSE && lane->state == LANE_DIALED)
+    else if (kind == GREETING_REFUSE && (state == LANE_DIALED || state == LANE_CALLING))
         hear_refusal(lane, &reader);
-    else if (kind == GREETING_START && lane->state == LANE_WELCOMING &&
-             link->state == LINK_CONNECTING)
-        start(link, lane);
-    else if (kind == GREETING_FAREWELL && lane->state == LANE_STARTED)
-        link->connection->peer_said_farewell = true;
-    else if (lane->state == LANE_STARTED)
+    else if (kind == GREETING_START && state == LANE_WELCOMING && link->state < LINK_RETIRED)
+        pl_handshake_start(lane);
+    else if (kind == GREETING_FAREWELL && state == LANE_STARTED)
+        hear_farewell(link, &reader);
+    else if (state == LANE_STARTED)
         pl_link_refuse(link, "a greeting out of turn");
     else
-        pl_handshake_lane_failed(lane, "a greeting came out of turn");
-}
-
-void pl_handshake_farewell(struct link *link)
-{
-    struct lane *lane = link->connection->lane;
-    if (link->connection->channel)
-        pl_channel_acknowledge(link->connection->channel);
-    if (lane->ops->greet)
-        say(lane, GREETING_FAREWELL);
+        drop(lane, DIAL_UNFIT, "a greeting came out of turn");
 }

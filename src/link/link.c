@@ -2,12 +2,10 @@
 #include "link/link.h"
 
 #include "link/bulk.h"
+#include "link/call.h"
 #include "link/channel.h"
-
-static void count(struct link *link, size_t field)
-{
-    link->links->site.counters.groups[COUNTERS_LINKS].values[field]++;
-}
+#include "link/paths.h"
+#include "link/rails.h"
 
 void pl_link_use_device(struct link *link, const struct device *device)
 {
@@ -17,8 +15,24 @@ void pl_link_use_device(struct link *link, const struct device *device)
 
 void pl_link_close_lane(struct lane *lane)
 {
+    if (lane->path)
+        lane->path->lane = NULL;
     pl_list_remove(&lane->node);
     lane->ops->close(lane);
+}
+
+static void close_lanes(struct list *lanes)
+{
+    while (!pl_list_empty(lanes))
+        pl_link_close_lane(pl_lane_at(pl_list_pop(lanes)));
+}
+
+struct lane *pl_link_find_lane(const struct link *link, enum lane_state state)
+{
+    LIST_EACH (node, &link->connection->lanes)
+        if (pl_lane_at(node)->state == state)
+            return pl_lane_at(node);
+    return NULL;
 }
 
 static void destroy(struct link *link)
@@ -27,64 +41,105 @@ static void destroy(struct link *link)
     pl_list_remove(&link->node);
     pl_task_cancel(&link->task);
     free(link->address);
+    free(link->call);
     free(link->error);
     link->links->handlers->destroy(link);
 }
 
-/* Lanes that the peer has dialed meanwhile are moved to `kept`, or closed if that is NULL. */
+static enum parting parting_of(const struct link *link)
+{
+    if (link->links->closing)
+        return PARTING_WORKER_CLOSED;
+    return link->status == PLAIT_ERR_CANCELED ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED;
+}
+
+/* Lanes that the peer has dialed meanwhile are moved to `kept`, unless that is NULL. */
+static void end_connection(struct link *link, struct list *kept)
+{
+    struct connection *connection = link->connection;
+    LIST_EACH (node, &connection->lanes)
+        if (kept && pl_lane_at(node)->state == LANE_CALLED) {
+            pl_list_remove(node);
+            pl_list_append(kept, node);
+        }
+    close_lanes(&connection->lanes);
+    pl_paths_close(connection);
+    pl_timer_stop(&connection->delivery);
+    pl_timer_stop(&connection->review);
+    free(connection);
+    link->connection = NULL;
+}
+
 static void tear_down(struct link *link, plait_status status, struct list *kept)
 {
     struct connection *connection = link->connection;
-    if (connection && connection->lane) {
-        /* The lane must let go of the callers' buffers before their operations end. */
+    if (link->outlet) {
+        /* The lanes must let go of the callers' buffers before their operations end. */
         struct list transfers;
         pl_bulk_stop(link, &transfers);
-        pl_link_close_lane(connection->lane);
+        pl_rails_close(link, parting_of(link));
         pl_channel_close(connection->channel);
         connection->lane = NULL;
+        connection->channel = NULL;
         link->outlet = NULL;
         pl_bulk_abandon(&transfers, status);
     }
     pl_queue_abandon(link, status);
-    if (connection) {
-        if (kept)
-            pl_list_move(kept, &connection->lanes);
-        while (!pl_list_empty(&connection->lanes))
-            pl_link_close_lane(CONTAINER_OF(pl_list_pop(&connection->lanes), struct lane, node));
-        pl_timer_stop(&connection->timer);
-        free(connection->failures);
-        free(connection);
-        link->connection = NULL;
-    }
+    if (connection)
+        end_connection(link, kept);
+    if (link->call)
+        pl_call_stop(link);
     link->links->handlers->lost(link);
+}
+
+static void review(struct link *link)
+{
+    struct connection *connection = link->connection;
+    connection->unreviewed = false;
+    pl_handshake_advance(link);
+    uint64_t next = pl_paths_dial(link);
+    next = pl_min(next, pl_verdict_reach(link));
+    if (next == UINT64_MAX)
+        pl_timer_stop(&connection->review);
+    else
+        pl_timer_start(&link->links->site.loop, &connection->review,
+                       next - pl_min(next, pl_sys_now()));
 }
 
 static void finish_retiring(struct link *link)
 {
     struct list lanes;
     pl_list_init(&lanes);
-    if (link->connection->lane)
-        count(link, LINKS_RETIRED);
+    if (link->outlet)
+        pl_link_counters(link)[LINKS_RETIRED]++;
     tear_down(link, PLAIT_ERR_PEER_CLOSED, &lanes);
     link->state = LINK_IDLE;
     link->wanted &= link->users > 0 || !pl_list_empty(&link->queue);
     if ((link->wanted || !pl_list_empty(&lanes)) && pl_link_begin(link)) {
         pl_list_move(&link->connection->lanes, &lanes);
-        pl_handshake_advance(link);
+        review(link);
     }
-    while (!pl_list_empty(&lanes))
-        pl_link_close_lane(CONTAINER_OF(pl_list_pop(&lanes), struct lane, node));
+    close_lanes(&lanes);
 }
 
 static void run(struct task *task)
 {
     struct link *link = CONTAINER_OF(task, struct link, task);
+    if (link->connection && UNLIKELY(link->connection->unreviewed))
+        review(link);
     switch (link->state) {
+    case LINK_CONNECTING:
+        if (link->call)
+            pl_call_consider_closing(link);
+        break;
     case LINK_CONNECTED:
     case LINK_RETIRING:
     case LINK_AGREED:
         pl_queue_run(link);
-        pl_retire_consider(link);
+        if (link->call)
+            pl_call_consider_closing(link);
+        else
+            pl_retire_consider(link);
         break;
     case LINK_RETIRED:
         finish_retiring(link);
@@ -94,7 +149,6 @@ static void run(struct task *task)
         tear_down(link, link->status, NULL);
         break;
     case LINK_IDLE:
-    case LINK_CONNECTING:
     case LINK_FAILED:
         break;
     }
@@ -102,20 +156,36 @@ static void run(struct task *task)
         destroy(link);
 }
 
-struct link *pl_link_obtain(struct links *links, const struct address *peer)
+struct link *pl_link_find(struct links *links, plait_id id)
 {
-    struct map_node *entry = pl_map_find(&links->by_peer, peer->worker);
-    if (entry)
-        return CONTAINER_OF(entry, struct link, entry);
-    uint8_t *address = malloc(peer->size);
-    struct link *link = address ? links->handlers->create() : NULL;
-    if (!link) {
-        free(address);
+    struct map_node *entry = pl_map_find(&links->by_peer, id);
+    return entry ? CONTAINER_OF(entry, struct link, entry) : NULL;
+}
+
+static bool copy_address(struct link *link, const struct address *peer)
+{
+    link->address = malloc(peer->size);
+    return link->address && memcpy(link->address, peer->bytes, peer->size);
+}
+
+bool pl_link_set_address(struct link *link, const struct address *peer)
+{
+    if (!copy_address(link, peer))
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
+    return link->address;
+}
+
+struct link *pl_link_create(struct links *links, plait_id id, const struct address *peer)
+{
+    struct link *link = links->handlers->create();
+    if (!link)
+        return NULL;
+    if (peer && !copy_address(link, peer)) {
+        links->handlers->destroy(link);
         return NULL;
     }
     link->links = links;
-    link->address = memcpy(address, peer->bytes, peer->size);
-    link->entry.key = peer->worker;
+    link->entry.key = id;
     pl_list_init(&link->queue);
     pl_task_init(&link->task, run);
     pl_map_add(&links->by_peer, &link->entry);
@@ -127,49 +197,55 @@ plait_status pl_link_acquire_id(struct links *links, plait_id peer, struct link 
 {
     if (peer == links->site.id)
         return pl_link_acquire(links, &links->address, link);
-    struct map_node *entry = pl_map_find(&links->by_peer, peer);
-    if (!entry)
+    *link = pl_link_find(links, peer);
+    if (!*link)
         return FAIL(PLAIT_ERR_UNREACHABLE,
                     PEER_FORMAT " is not linked to this worker; open the endpoint by its address",
                     peer);
-    struct address address = pl_address_view(CONTAINER_OF(entry, struct link, entry)->address);
-    return pl_link_acquire(links, &address, link);
+    (*link)->users++;
+    return PLAIT_OK;
 }
 
-plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **out)
+static plait_status create_reachable(struct links *links, const struct address *peer,
+                                     struct link **link)
 {
-    if (links->closing)
-        return FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
-    struct map_node *entry = pl_map_find(&links->by_peer, peer->worker);
     struct routes routes;
-    routes.usable = 0;
-    /* A peer that has dialed in is reachable, even if it could not be dialed. */
-    if (!entry)
-        pl_routes_find(links->site.inventory, &links->address, peer, &routes);
-    if (!entry && routes.usable == 0) {
+    pl_routes_find(links->site.inventory, &links->address, peer, &routes);
+    if (routes.usable == 0) {
         char buffer[ERROR_MAX];
         struct text reasons = pl_text(buffer, sizeof buffer);
         pl_routes_explain_rejected(&routes, &reasons);
         return FAIL(PLAIT_ERR_UNREACHABLE, "no lane fits " PEER_FORMAT ". %s", peer->worker,
                     buffer);
     }
-    struct link *link = pl_link_obtain(links, peer);
-    if (!link)
+    *link = pl_link_create(links, peer->worker, peer);
+    if (!*link)
         return pl_fail_memory("a link");
-    if (routes.usable > 0)
-        pl_link_use_device(link, routes.list[0].route.device);
-    link->users++;
-    *out = link;
+    pl_link_use_device(*link, routes.list[0].route.device);
     return PLAIT_OK;
+}
+
+plait_status pl_link_acquire(struct links *links, const struct address *peer, struct link **out)
+{
+    if (links->closing)
+        return FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
+    /* A peer that has dialed in is reachable, even if it could not be dialed. */
+    *out = pl_link_find(links, peer->worker);
+    plait_status status = *out ? PLAIT_OK : create_reachable(links, peer, out);
+    if (status == PLAIT_OK)
+        (*out)->users++;
+    return status;
 }
 
 void pl_link_release(struct link *link)
 {
     if (--link->users > 0)
         return;
-    link->wanted = !pl_list_empty(&link->queue);
-    if (link->connection)
+    link->wanted = link->call || !pl_list_empty(&link->queue);
+    if (link->connection) {
         link->connection->should_retire = true;
+        link->connection->unreviewed |= link->state == LINK_CONNECTING;
+    }
     if (link->state == LINK_IDLE && link->holds == 0)
         destroy(link);
     else
@@ -183,13 +259,14 @@ void pl_link_let_go(struct link *link)
         pl_link_schedule(link);
 }
 
-static void timer_expired(struct timer *timer)
+static void delivery_due(struct timer *timer)
 {
-    struct link *link = CONTAINER_OF(timer, struct connection, timer)->link;
-    if (link->state == LINK_CONNECTING)
-        pl_handshake_dial_next(link);
-    else
-        pl_link_schedule(link);
+    pl_link_schedule(CONTAINER_OF(timer, struct connection, delivery)->link);
+}
+
+static void review_due(struct timer *timer)
+{
+    pl_link_review(CONTAINER_OF(timer, struct connection, review)->link);
 }
 
 bool pl_link_begin(struct link *link)
@@ -201,10 +278,13 @@ bool pl_link_begin(struct link *link)
     }
     struct list *lists[] = {&connection->urgent,  &connection->unwritten, &connection->awaiting,
                             &connection->lanes,   &connection->resting,   &connection->pushing,
-                            &connection->helping, &connection->pulling,   &connection->unbegun};
+                            &connection->helping, &connection->pulling,   &connection->unbegun,
+                            &connection->started, &connection->records};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
-    pl_timer_init(&connection->timer, timer_expired);
+    pl_timer_init(&connection->delivery, delivery_due);
+    pl_timer_init(&connection->review, review_due);
+    connection->session = ++link->links->sessions;
     connection->link = link;
     connection->should_retire = link->wanted && link->users == 0;
     link->connection = connection;
@@ -214,9 +294,13 @@ bool pl_link_begin(struct link *link)
 
 void pl_link_connect(struct link *link)
 {
+    bool was_wanted = link->wanted;
     link->wanted = true;
-    if (link->state == LINK_IDLE && pl_link_begin(link))
-        pl_handshake_advance(link);
+    if (link->state == LINK_IDLE ? pl_link_begin(link)
+                                 : link->state == LINK_CONNECTING && !was_wanted) {
+        link->connection->outage = 0;
+        review(link);
+    }
 }
 
 void pl_link_fail(struct link *link, plait_status status, const char *format, ...)
@@ -230,7 +314,7 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
         const struct channel *channel = link->connection->channel;
         pl_text_add(&text, "on %s/%s ", link->device->transport->name, link->device->name);
         link->taken = link->outlet->taken(link->outlet, 0);
-        link->delivered = channel ? pl_channel_delivered(channel) : link->taken;
+        link->delivered = channel ? pl_channel_ever_delivered(channel) : link->taken;
     }
     va_list arguments;
     va_start(arguments, format);
@@ -240,7 +324,7 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
     bool orderly = status == PLAIT_ERR_PEER_CLOSED || status == PLAIT_ERR_CANCELED;
     pl_log(&link->links->site.log, orderly ? LOG_DEBUG : LOG_ERROR, "%s", buffer);
     if (!orderly)
-        count(link, LINKS_FAILED);
+        pl_link_counters(link)[LINKS_FAILED]++;
     link->error = strdup(buffer);
     link->status = status;
     link->state = LINK_FAILING;
@@ -265,25 +349,16 @@ const char *pl_link_error(const struct link *link)
 
 static void lane_failed(struct lane *lane, plait_status status, const char *cause)
 {
-    struct link *link = lane->link;
-    if (lane->state != LANE_STARTED) {
-        pl_handshake_lane_failed(lane, cause);
-    } else if (link->connection->peer_said_farewell) {
-        pl_link_fail(link, PLAIT_ERR_PEER_CLOSED, "has closed its worker; close the endpoint");
-    } else if (link->state == LINK_AGREED || link->state == LINK_RETIRED) {
-        link->state = LINK_RETIRED;
-        pl_link_schedule(link);
-    } else {
-        pl_link_fail(link, status,
-                     "was lost: %s; check whether its process is alive, and close the endpoint",
-                     cause);
-    }
+    if (lane->state == LANE_STARTED)
+        pl_rails_lane_failed(lane, status, cause);
+    else
+        pl_handshake_lane_failed(lane, status, cause);
 }
 
 static void lane_ready(struct lane *lane)
 {
     if (lane->link->connection->channel)
-        pl_channel_written(lane->link->connection->channel);
+        pl_channel_written(lane->link->connection->channel, lane);
     pl_link_schedule(lane->link);
 }
 
@@ -299,8 +374,8 @@ static const struct lane_handlers lane_handlers = {
     .ready = lane_ready,
     .failed = lane_failed,
     .frames = pl_channel_frames,
-    .chunk = pl_bulk_chunk_packet,
-    .place = pl_bulk_place,
+    .chunk = pl_fetch_chunk_packet,
+    .place = pl_fetch_place,
 };
 
 static plait_status open_site(struct site *site, const struct inventory *inventory,
@@ -323,7 +398,9 @@ static plait_status open_site(struct site *site, const struct inventory *invento
     for (size_t type = 0; type < FRAME_TYPE_COUNT; type++)
         site->frame_handlers[type] = unknown_frame;
     site->frame_handlers[FRAME_RETIRE] = pl_retire_frame;
-    pl_bulk_handle_frames(site->frame_handlers);
+    site->frame_handlers[FRAME_LOST] = pl_rails_lost_frame;
+    pl_offer_handle_frames(site->frame_handlers);
+    pl_fetch_handle_frames(site->frame_handlers);
     return status;
 }
 
@@ -340,8 +417,9 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
         links->thresholds[i] = pl_thresholds(&inventory->settings, inventory->devices[i].costs);
         pl_device_counters(site, &inventory->devices[i]);
     }
+    /* Clients and servers meet over TCP even where it has no device to carry their data. */
     for (size_t id = 0; id < TRANSPORT_COUNT && status == PLAIT_OK; id++)
-        if (inventory->enabled[id])
+        if (inventory->enabled[id] || id == TRANSPORT_TCP)
             status = pl_transports[id]->open(site, &links->transports[id]);
     if (status == PLAIT_OK)
         links->address = pl_address_build(links->address_bytes, site, pl_location_here(site->id),
@@ -358,14 +436,10 @@ static void drain_tasks(struct links *links)
 void pl_links_shut(struct links *links)
 {
     links->closing = true;
-    while (!pl_list_empty(&links->strangers))
-        pl_link_close_lane(CONTAINER_OF(pl_list_pop(&links->strangers), struct lane, node));
-    LIST_EACH (node, &links->all) {
-        struct link *link = CONTAINER_OF(node, struct link, node);
-        if (link->outlet && !pl_link_failed(link))
-            pl_handshake_farewell(link);
-        pl_link_fail(link, PLAIT_ERR_CANCELED, "was given up, because this worker was closed");
-    }
+    close_lanes(&links->strangers);
+    LIST_EACH (node, &links->all)
+        pl_link_fail(CONTAINER_OF(node, struct link, node), PLAIT_ERR_CANCELED,
+                     "was given up, because this worker was closed");
     drain_tasks(links);
 }
 

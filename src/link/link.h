@@ -1,11 +1,14 @@
-/* A link is all that a worker has of one peer: the lane, and the queues of what waits for it.
+/* A link is all that a worker has of one peer: the lanes, and the queues of what waits for them.
  *
  *     link.c       the table of links, and their life and failure
  *     queue.c      writing operations in order, and ending them
- *     handshake.c  from dialing or accepting to one started lane
- *     retire.c     giving the lane up once neither side has an endpoint
- *     channel.c    sequence numbers, acks, credits and replay on a network lane
- *     bulk.c       large transfers
+ *     paths.h      what to dial and when, and when to give up
+ *     handshake.c  from dialing or accepting to a started lane
+ *     call.h       links that are made through a listener
+ *     rails.h      the started lanes, and losing one
+ *     retire.c     giving the lanes up once neither side has an endpoint
+ *     channel.c    sequence numbers, acks, credits and replay on the network
+ *     bulk.h       large transfers
  *
  * A link is torn down only by its own task, so a pointer to it stays good during any handler. */
 #ifndef PLAIT_LINK_LINK_H
@@ -17,6 +20,7 @@
 #include "link/route.h"
 
 #include <inttypes.h>
+#include <plait/lane.h>
 
 #define PEER_FORMAT "peer %016" PRIx64
 
@@ -51,21 +55,35 @@ enum link_state {
 /* What a link needs only from its first dial or greeting until its teardown. */
 struct connection {
     struct link *link;
-    struct lane *lane;       /* NULL until one has started */
-    struct channel *channel; /* only on a network lane */
-    struct list urgent;      /* operations that may pass those in the link's queue */
-    struct list unwritten;   /* staged operations, by position */
-    struct list awaiting;    /* flushes and closes */
-    struct timer timer; /* dials the next route; later, asks the kernel what it has delivered */
-    bool peer_said_farewell;
+    /* Once it is connected, it has one of these. */
+    struct lane *lane; /* in memory */
+    struct channel *channel;
+    struct list urgent;    /* operations that may pass those in the link's queue */
+    struct list unwritten; /* staged operations, by position */
+    struct list awaiting;  /* flushes and closes */
+    struct timer delivery; /* asks the kernel again what it has delivered */
     bool should_retire;
+    bool unreviewed;     /* something has happened that may call for a dial or a verdict */
+    struct timer review; /* or will have by then */
 
     /* handshake.c */
-    struct list lanes; /* all but the started one */
-    size_t next_route;
-    char *failures; /* of the routes dialed so far */
+    struct list lanes; /* those that have not started */
+    uint64_t session, peer_session;
+    bool welcomed; /* this side has said WELCOME on a network lane */
 
-    /* bulk.c: each transfer is in one of these */
+    /* rails.h */
+    struct list started, records;
+
+    /* paths.h */
+    struct path *paths; /* NULL until they are needed */
+    size_t path_count;
+    uint32_t dials;
+    enum parting parting;
+    bool hung_up;    /* the peer's end of a lane was closed, which Plait does only for good */
+    uint64_t outage; /* how long the peer has been out of reach, */
+    uint64_t outage_counted; /* up to this time; 0 while the clock stands */
+
+    /* bulk.h: each transfer is in one of these */
     struct list resting; /* the peer acts next */
     struct list pushing; /* their data goes out in chunks */
     struct list helping;
@@ -82,7 +100,7 @@ struct link {
     struct links *links;
     struct map_node entry; /* its key is the peer's id; a failed link leaves the map */
     const struct thresholds *thresholds;
-    const struct device *device; /* the lane's, or the first route's; NULL if it has neither */
+    const struct device *device; /* the first lane's or route's; NULL if it has neither */
     enum link_state state;
     plait_status status; /* why it failed */
     unsigned users;
@@ -93,7 +111,8 @@ struct link {
     struct connection *connection;
     struct task task;
     struct list node;
-    uint8_t *address;          /* the peer's */
+    struct call *call;         /* NULL unless it was made through a listener */
+    uint8_t *address;          /* the peer's; NULL until its call has been accepted */
     char *error;               /* may be NULL if memory ran out */
     uint64_t taken, delivered; /* the positions that the peer had reached when it failed */
 };
@@ -103,8 +122,9 @@ struct link_handlers {
     /* Returns a link that is zeroed, or NULL. */
     struct link *(*create)(void);
     void (*destroy)(struct link *link);
-    /* The lane is gone, and every operation and transfer that was on it has ended. */
+    /* The lanes are gone, and every operation and transfer that was on them has ended. */
     void (*lost)(struct link *link);
+    void (*lane_changed)(struct link *link, const plait_lane_event *event);
 };
 
 /* A worker's links. */
@@ -117,6 +137,7 @@ struct links {
     struct list strangers; /* accepted lanes that have not said who they are */
     struct ids transfers;
     struct pool blocks; /* of the channels' replay buffers */
+    uint64_t sessions;
     bool closing;
     struct thresholds thresholds[DEVICES_MAX]; /* by device */
     struct address address;
@@ -153,7 +174,7 @@ const char *pl_link_error(const struct link *link);
 
 /* Writes the operation after all that were submitted before it. */
 void pl_link_submit(struct link *link, struct operation *operation);
-/* Writes it ahead of those, between two of their frames if need be. The link has a lane. */
+/* Writes it ahead of those, between two of their frames if need be. The link has connected. */
 void pl_link_submit_urgent(struct link *link, struct operation *operation);
 /* The same for a frame without a body, which needs no operation of the caller's. */
 void pl_link_tell(struct link *link, enum frame_type type, uint64_t word);
@@ -186,12 +207,45 @@ static inline void pl_link_schedule(struct link *link)
 
 /* For the files of this layer. */
 
-/* Finds or makes the link to a peer, with no user. NULL when memory has run out. */
-struct link *pl_link_obtain(struct links *links, const struct address *peer);
+static inline struct lane *pl_lane_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct lane, node);
+}
+
+static inline struct links *pl_lane_links(const struct lane *lane)
+{
+    return CONTAINER_OF(lane->site, struct links, site);
+}
+
+static inline uint64_t *pl_link_counters(const struct link *link)
+{
+    return link->links->site.counters.groups[COUNTERS_LINKS].values;
+}
+
+/* Of the two sides, the client leads, or else the worker with the lower id. */
+static inline bool pl_link_leads(const struct link *link)
+{
+    return link->call ? pl_link_peer(link) % 2 == 0 : link->links->site.id < pl_link_peer(link);
+}
+
+/* Has the link's task decide on its waiting lanes, dial, and judge it. */
+static inline void pl_link_review(struct link *link)
+{
+    link->connection->unreviewed = true;
+    pl_link_schedule(link);
+}
+
+struct link *pl_link_find(struct links *links, plait_id id);
+/* Makes a link with no user. `peer` may be NULL. Returns NULL when memory has run out. */
+struct link *pl_link_create(struct links *links, plait_id id, const struct address *peer);
+/* On failure the link has failed. */
+bool pl_link_set_address(struct link *link, const struct address *peer);
 /* Gives an idle link its connection. On failure the link has failed. */
 bool pl_link_begin(struct link *link);
 void pl_link_use_device(struct link *link, const struct device *device);
 void pl_link_close_lane(struct lane *lane);
+/* The first lane in a state before LANE_STARTED, or NULL. */
+struct lane *pl_link_find_lane(const struct link *link, enum lane_state state);
 
 /* Writes what waits, and ends what has left or arrived. */
 void pl_queue_run(struct link *link);
@@ -200,12 +254,13 @@ void pl_queue_abandon(struct link *link, plait_status status);
 
 void pl_handshake_accepted(struct lane *lane);
 void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t size);
-void pl_handshake_lane_failed(struct lane *lane, const char *cause);
-/* Takes the next step of a connecting link: answers a lane, dials one, or gives up. */
+void pl_handshake_lane_failed(struct lane *lane, plait_status status, const char *cause);
+/* Answers the lanes that wait for this side. */
 void pl_handshake_advance(struct link *link);
-void pl_handshake_dial_next(struct link *link);
-void pl_handshake_farewell(struct link *link);
+void pl_handshake_start(struct lane *lane);
 
+/* Whether a connected link has no user and nothing to do. */
+bool pl_link_is_unused(const struct link *link);
 /* Proposes to retire the link, if it is time. */
 void pl_retire_consider(struct link *link);
 enum reading pl_retire_frame(struct link *link, const struct frame *frame);

@@ -134,8 +134,9 @@ plait_status pl_link_reached(struct link *link, uint64_t position, bool kernel_s
         (kernel_suffices && pl_channel_delivered(connection->channel) >= position) ||
         link->outlet->taken(link->outlet, position) >= position)
         return PLAIT_OK;
-    if (kernel_suffices && !pl_timer_running(&connection->timer))
-        pl_timer_start(&link->links->site.loop, &connection->timer, DELIVERY_POLL);
+    if (kernel_suffices && pl_channel_lane(connection->channel) &&
+        !pl_timer_running(&connection->delivery))
+        pl_timer_start(&link->links->site.loop, &connection->delivery, DELIVERY_POLL);
     return PLAIT_PENDING;
 }
 
@@ -147,17 +148,15 @@ plait_status pl_link_await(struct link *link, struct operation *operation)
     return status;
 }
 
-/* Returns whether the queue is empty now. */
-static bool write_queue(struct link *link, struct list *queue)
+static void write_queue(struct link *link, struct list *queue)
 {
     while (!pl_list_empty(queue) && !pl_link_failed(link)) {
         struct operation *operation = operation_at(pl_list_pop(queue));
         if (!write_operation(link, operation)) {
             pl_list_append(queue->next, &operation->node);
-            return false;
+            return;
         }
     }
-    return pl_list_empty(queue);
 }
 
 static void end_written(struct link *link, uint64_t written)

@@ -1,4 +1,4 @@
-/* Giving up a lane that neither side uses, without losing a message.
+/* Giving up a link's lanes when neither side uses them, without losing a message.
  *
  * Closing an endpoint cannot close the lane, since the peer may still send. So a side that is left
  * with nothing proposes to retire, and holds new messages back until the answer. The other side
@@ -7,7 +7,7 @@
 #include "link/bulk.h"
 #include "link/link.h"
 
-static bool is_unused(const struct link *link)
+bool pl_link_is_unused(const struct link *link)
 {
     return link->users + link->holds == 0 && pl_list_empty(&link->queue) &&
            pl_list_empty(&link->connection->urgent) && pl_bulk_is_idle(link);
@@ -22,7 +22,8 @@ static void enter(struct link *link, enum link_state state)
 
 void pl_retire_consider(struct link *link)
 {
-    if (link->state != LINK_CONNECTED || !link->connection->should_retire || !is_unused(link))
+    if (link->state != LINK_CONNECTED || !link->connection->should_retire ||
+        !pl_link_is_unused(link))
         return;
     link->connection->should_retire = false;
     enter(link, LINK_RETIRING);
@@ -34,7 +35,7 @@ enum reading pl_retire_frame(struct link *link, const struct frame *frame)
     bool may_answer = link->state == LINK_CONNECTED || link->state == LINK_RETIRING;
     /* When both propose, this side may have agreed before its own answer comes. */
     bool has_proposed = link->state == LINK_RETIRING || link->state == LINK_AGREED;
-    if (frame->word == RETIRE_PROPOSE && may_answer && is_unused(link)) {
+    if (frame->word == RETIRE_PROPOSE && may_answer && pl_link_is_unused(link)) {
         enter(link, LINK_AGREED);
         pl_link_tell(link, FRAME_RETIRE, RETIRE_AGREE);
     } else if (frame->word == RETIRE_PROPOSE && may_answer) {

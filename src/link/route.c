@@ -74,7 +74,7 @@ static void drop_twins(struct routes *routes)
 void pl_routes_find(const struct inventory *inventory, const struct address *own,
                     const struct address *peer, struct routes *routes)
 {
-    enum distance distance = distance_between(own, peer);
+    enum distance distance = routes->distance = distance_between(own, peer);
     routes->count = routes->usable = 0;
     for (size_t id = 0; id < TRANSPORT_COUNT; id++)
         add_transport(inventory, pl_transports[id], distance, peer, routes);

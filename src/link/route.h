@@ -6,13 +6,16 @@
 
 enum { ROUTES_MAX = 64 };
 
+struct candidate {
+    const struct transport_class *transport;
+    struct route route;
+};
+
 /* The usable routes come first, in the order in which to dial them. */
 struct routes {
     size_t count, usable;
-    struct candidate {
-        const struct transport_class *transport;
-        struct route route;
-    } list[ROUTES_MAX];
+    enum distance distance;
+    struct candidate list[ROUTES_MAX];
 };
 
 /* The routes point into the peer's address. */

@@ -48,7 +48,14 @@ void pl_engine_serve(struct engine *engine, enum service service, frame_handler 
     engine->assembled[service] = assembled;
 }
 
-static const struct link_handlers link_handlers = {create_peer, destroy_peer, link_lost};
+static void lane_changed(struct link *link, const plait_lane_event *event)
+{
+    if (pl_engine(link)->lane_changed)
+        pl_engine(link)->lane_changed(pl_engine(link), event);
+}
+
+static const struct link_handlers link_handlers = {create_peer, destroy_peer, link_lost,
+                                                   lane_changed};
 
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name)

@@ -56,6 +56,7 @@ struct engine {
     struct slabs small_messages;
     void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
+    void (*lane_changed)(struct engine *engine, const plait_lane_event *event); /* or NULL */
     struct links links;
 };
 

@@ -239,7 +239,7 @@ void pl_flow_link_lost(struct flow *flow)
     if (pl_link_failed(flow->link)) {
         pl_receive_end_named(flow, flow->link->status, pl_link_error(flow->link));
         if (!flow->closing && flow->number != FLOW_UNNUMBERED)
-            pl_list_append(&flow->engine->completions.notices, &flow->notice.node);
+            pl_completions_notify(&flow->engine->completions, &flow->notice);
         return;
     }
     /* It has retired, and positions start again. */

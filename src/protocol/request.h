@@ -123,6 +123,13 @@ static inline bool pl_completions_due(const struct completions *completions)
     return completions->request_count > 0 || !pl_list_empty(&completions->notices);
 }
 
+/* Has a task run among the callbacks. Harmless on one that is due already. */
+static inline void pl_completions_notify(struct completions *completions, struct task *notice)
+{
+    if (!pl_list_linked(&notice->node))
+        pl_list_append(&completions->notices, &notice->node);
+}
+
 static inline struct request *pl_request(plait_request *request)
 {
     return (struct request *)request;

@@ -2,6 +2,7 @@
 #include "transport/acceptor.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 
 enum { ACCEPTS_PER_RUN = 32 };
 #define PAUSE (50 * MILLISECOND)
@@ -42,6 +43,11 @@ int pl_acceptor_open(struct acceptor *acceptor, struct site *site, int type,
     int result = pl_sys_socket(address->sa_family, type);
     *acceptor = (struct acceptor){.watch = {result, 0, ready}, .site = site, .accepted = accepted};
     pl_timer_init(&acceptor->pause, resume);
+    /* A port can be bound again while its old connections linger, and [::] covers IPv4 too. */
+    if (result >= 0 && address->sa_family != AF_UNIX)
+        pl_sys_set_option(result, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (result >= 0 && address->sa_family == AF_INET6)
+        pl_sys_set_option(result, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     if (result >= 0)
         result = pl_sys_bind(acceptor->watch.fd, address, size);
     if (result >= 0)

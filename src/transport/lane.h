@@ -8,6 +8,7 @@
 #define PLAIT_TRANSPORT_LANE_H
 
 #include "base/list.h"
+#include "base/text.h"
 #include "transport/wire.h"
 
 #include <plait/status.h>
@@ -15,6 +16,9 @@
 
 struct lane;
 struct link;
+struct listener;
+struct path;
+struct record;
 
 /* `body` is valid only during the handler, and a peer may be changing it: read each field once. */
 struct frame {
@@ -112,12 +116,18 @@ struct lane_ops {
     void (*detach)(struct lane *lane);
     /* How many bytes of the latest packets, with their headers, the peer's kernel may lack. */
     size_t (*undelivered)(struct lane *lane);
+    /* Sends no more. From the loop, it delivers what has arrived and fails for this cause. */
+    void (*abandon)(struct lane *lane, const char *cause);
+    /* Words for its other end. */
+    void (*describe)(struct lane *lane, struct text *text);
 
     const struct direct_ops *direct; /* NULL where there is no direct path */
 };
 
 enum lane_state {
     LANE_ACCEPTED,  /* waits for HELLO */
+    LANE_CALLING,   /* has said CALL to a listener, and waits for ACCEPT */
+    LANE_PARKED,    /* has had ACCEPT, and is kept in case nothing better turns up */
     LANE_DIALED,    /* waits for WELCOME */
     LANE_CALLED,    /* has had HELLO */
     LANE_ANSWERED,  /* has had WELCOME */
@@ -125,20 +135,41 @@ enum lane_state {
     LANE_STARTED
 };
 
+/* How long a lane may go without progress while its kernel struggles: three timeouts of a healthy
+ * connection in a row are rare, and giving a lane up costs only a replay. */
+#define LANE_PATIENCE (500 * MILLISECOND)
+
+/* What the peer has said of itself in a HELLO or a WELCOME. */
+struct terms {
+    size_t window;
+    uint64_t session;
+    unsigned rail;
+};
+
 struct lane {
     const struct lane_ops *ops;
     struct site *site;
-    const struct device *device;
+    const struct device *device; /* NULL for a call that cannot carry data */
     uint64_t *counters;
     struct outlet *outlet; /* NULL on a network lane */
     bool busy;
+    bool reached; /* the peer's kernel has accepted it */
 
     /* The link layer's. */
+    bool broken;   /* closing it resets it, and drops what it has not sent */
+    bool owes_ack; /* data has come since its latest packet */
     enum lane_state state;
+    uint64_t patience;
     struct link *link;
     struct list node;
-    size_t route; /* which of the link's routes was dialed */
-    size_t peer_window;
+    uint32_t id;     /* the same on both sides */
+    unsigned stream; /* tells it from others between the same two interfaces */
+    struct terms peer;
+    uint64_t joins;            /* the session of this side's that its HELLO named, or 0 */
+    struct listener *listener; /* where it was accepted, until its first greeting */
+    struct path *path;         /* what was dialed, until there is an outcome */
+    struct record *record;     /* once it has started */
+    uint64_t chunk_fetch;      /* whose chunk its latest packet was, or 0 */
 };
 
 struct lane_handlers {
@@ -146,7 +177,9 @@ struct lane_handlers {
     void (*greeting)(struct lane *lane, const uint8_t *greeting, size_t size);
     /* The peer has taken frames in or helped with a copy, or the lane is no longer busy. */
     void (*ready)(struct lane *lane);
-    /* Called after everything that had arrived has been delivered. */
+    /* Called after everything that had arrived has been delivered. On a network lane,
+     * PLAIT_ERR_UNREACHABLE means that nothing listens there, and PLAIT_ERR_PEER_CLOSED that the
+     * other end was closed and not reset. */
     void (*failed)(struct lane *lane, plait_status status, const char *cause);
 
     /* Network lanes. Each returns false if the link has failed. */

@@ -74,7 +74,10 @@ uint64_t *pl_device_counters(struct site *site, const struct device *device)
 void pl_lane_init(struct lane *lane, const struct lane_ops *ops, struct site *site,
                   const struct device *device)
 {
-    *lane = (struct lane){
-        .ops = ops, .site = site, .device = device, .counters = pl_device_counters(site, device)};
+    *lane = (struct lane){.ops = ops,
+                          .site = site,
+                          .device = device,
+                          .counters = device ? pl_device_counters(site, device) : site->uncounted,
+                          .patience = LANE_PATIENCE};
     pl_list_init(&lane->node);
 }

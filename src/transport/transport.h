@@ -26,6 +26,7 @@ struct device {
     char name[16];
     char detail[56]; /* for people */
     struct ip ip;
+    unsigned rail; /* the same for all addresses of one interface */
 };
 
 enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + 2 };
@@ -49,6 +50,7 @@ struct site {
     plait_id id;
     struct log log;
     struct counters counters;
+    uint64_t uncounted[COUNTER_FIELDS_MAX]; /* for lanes without a device */
 };
 
 enum distance { SAME_WORKER, SAME_NETWORK_STACK, SAME_HOST, OTHER_HOST };
@@ -59,6 +61,7 @@ struct route {
     size_t entry_size;
     plait_id peer;
     const struct device *device;
+    unsigned rail;      /* the peer's */
     unsigned rank;      /* within a transport, the lowest is dialed first */
     const char *reason; /* why it was rejected, or NULL */
 };
@@ -71,6 +74,7 @@ struct transport {
 struct transport_class {
     const char *name;
     enum transport_id id;
+    bool is_network; /* its lanes carry packets, and may break while both workers live */
     /* Adds its devices to the inventory. */
     plait_status (*discover)(struct inventory *inventory);
     plait_status (*open)(struct site *site, struct transport **transport);
@@ -85,7 +89,8 @@ struct transport_class {
     /* Sets the route's device and rank, or says why it does not fit. A pure function. */
     const char *(*judge)(const struct inventory *inventory, enum distance distance,
                          struct route *route);
-    /* Starts a lane, which takes a greeting at once. */
+    /* Starts a lane, which takes a greeting at once. Errors are as for a lane's `failed`. A route
+     * without a device leaves the choice to the kernel. */
     plait_status (*dial)(struct transport *transport, const struct route *route,
                          struct lane **lane);
 };

@@ -10,7 +10,8 @@
  *
  * `host` is a hash of the kernel's boot id, and `network` names the network namespace. `check` is
  * the low half of pl_hash_bytes over all before it. Readers skip entries of unknown transports.
- * Self and shm entries are empty. A TCP entry is port:2, then an IP address of 4 or 16 bytes. */
+ * Self and shm entries are empty. A TCP entry is port:2, rail:1, then an IP address of 4 or 16
+ * bytes; entries with the same rail belong to one interface. */
 enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_CHECK = 4, ADDRESS_ENTRY_MAX = 20 };
 enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUNT };
 
@@ -22,21 +23,46 @@ enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUN
  * allocated region has an entry, for shm: process:4  descriptor:4  inode:8. That file's first page
  * is a `struct region_page`, and the region's bytes follow. */
 
-/* Greetings open and end a lane. Each starts with kind:1.
+/* Greetings open and end a lane (docs/wire-protocol.md). Each starts with kind:1, and readers
+ * ignore bytes that follow what they know.
  *
- *     HELLO     magic:4  version:2  target worker:8  window:4  the dialer's address
- *     WELCOME   window:4
- *     REFUSE    a sentence
- *     START     (empty) the dialer has made this lane the link's
- *     FAREWELL  (empty) the worker is closing */
+ *     HELLO     opening  terms  target worker:8  call:8  joins:8  lane:4  stream:1  address
+ *     WELCOME   version:2  terms
+ *     REFUSE    refusal:1  a sentence
+ *     START     (empty)
+ *     FAREWELL  parting:1
+ *     PING      (empty) makes the kernel find out whether the lane works
+ *     CALL      opening  call:8  size:2  private data  address
+ *     ACCEPT    rail:1  address
+ *
+ *     opening = magic:4  oldest version:2  newest version:2
+ *     terms   = features:8  window:4  session:8  rail:1 */
 enum greeting_kind {
     GREETING_HELLO = 1,
     GREETING_WELCOME,
     GREETING_REFUSE,
     GREETING_START,
-    GREETING_FAREWELL
+    GREETING_FAREWELL,
+    GREETING_PING,
+    GREETING_CALL,
+    GREETING_ACCEPT
 };
-enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
+enum refusal {
+    REFUSAL_UNFIT = 1, /* dialing this way is of no use; so is any refusal unknown here */
+    REFUSAL_STRANGER,  /* another worker is at this address */
+    REFUSAL_GONE,      /* the session or the call has ended */
+    REFUSAL_TWIN,      /* there is such a lane already */
+    REFUSAL_LATER,
+    REFUSAL_REJECTED
+};
+enum parting {
+    PARTING_NONE,
+    PARTING_WORKER_CLOSED,
+    PARTING_CALL_CLOSED,
+    PARTING_LINK_ENDED /* it has retired or failed */
+};
+enum { WIRE_MAGIC = 0x74696c70, WIRE_OLDEST = 1, WIRE_VERSION = 1, GREETING_MAX = 2112 };
+enum { WIRE_FEATURES = 0, RAIL_NONE = 255, STREAMS_MAX = 8 };
 
 /* Frames are the channel's unit, delivered once and in order.
  *
@@ -52,6 +78,7 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     CANCEL        offer       (empty)                   asks to drop it, unless it has matched
  *     DECLINE       offer       (empty)                   it has been dropped
  *     FETCH         offer       size:8  fetch:8  place:8  ticket:8
+ *     REFETCH       offer       (offset:8  size:8)...     what the receiver still lacks
  *     CHUNK         fetch       offset:8  data
  *     DONE          offer       (empty)
  *     SEAL          fetch       (empty)                   answers the DONE for lent chunks
@@ -63,6 +90,7 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *     REFUSED       origin      (empty)                   an access that has no answer was refused
  *     FLUSH         position    (empty)
  *     FLUSHED       position    (empty)                   all before that FLUSH has been handled
+ *     LOST          lane        (empty)                   nothing more is sent on it
  *
  * The first four are the forms of a message, and each service has its own four types:
  *
@@ -79,7 +107,8 @@ enum { WIRE_MAGIC = 0x74696c70, WIRE_VERSION = 1, GREETING_MAX = 1088 };
  *
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
- * ticket asks for chunks. */
+ * ticket asks for chunks. On a network, a FETCH whose `place` is 1 takes them as packets, in any
+ * order; otherwise they are frames. */
 enum service {
     SERVICE_TAG,
     SERVICE_AM,
@@ -88,6 +117,7 @@ enum service {
     SERVICE_ANSWER,
     SERVICE_COUNT
 };
+
 enum form { FORM_INLINE, FORM_EAGER, FORM_FIRST, FORM_ANNOUNCE, FORM_COUNT };
 enum stream_mark {
     MARK_NONE,
@@ -113,6 +143,8 @@ enum frame_type {
     FRAME_REFUSED,
     FRAME_FLUSH,
     FRAME_FLUSHED,
+    FRAME_LOST,
+    FRAME_REFETCH,
     FRAME_TYPE_COUNT
 };
 
@@ -131,6 +163,8 @@ enum {
     ANNOUNCE_SIZE = 32,
     FETCH_SIZE = 32,
     CHUNK_HEADER = 8,
+    HOLE_SIZE = 16,
+    HOLES_MAX = 256,
     /* What a frame's body may hold besides the lane's largest payload. */
     FRAME_EXTRA_MAX = 48
 };

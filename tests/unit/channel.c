@@ -212,9 +212,8 @@ static void send_fault(struct puppet *puppet, unsigned fault)
     fault -= (unsigned)COUNT_OF(frames);
     packet.position = fault == 0;
     packet.acknowledged = fault == 1;
-    packet.credit -= fault == 2;
-    packet.size = fault >= 3 ? sizeof junk : 0;
-    packet.kind = fault == 4 ? PACKET_CHUNK : fault == 5 ? PACKET_GREETING : packet.kind;
+    packet.size = fault == 1 ? 0 : sizeof junk;
+    packet.kind = fault == 3 ? PACKET_GREETING : packet.kind;
     puppet_send(puppet, packet, junk);
 }
 
@@ -228,7 +227,7 @@ static void expect_refusal(struct puppet *puppet, plait_request *request)
 
 TEST(a_peer_that_breaks_the_protocol_loses_its_link)
 {
-    for (unsigned fault = 0; fault < 20; fault++) {
+    for (unsigned fault = 0; fault < 18; fault++) {
         void *own;
         assert_int_equal(puppet_connect(&own), 0);
         struct puppet *puppet = own;

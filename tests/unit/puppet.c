@@ -89,9 +89,11 @@ void puppet_send(struct puppet *puppet, struct packet packet, const void *body)
 
 void puppet_hello(struct puppet *puppet, unsigned version, plait_id target)
 {
-    uint8_t hello[64] = {GREETING_HELLO, 'p', 'l', 'i', 't'};
-    uint8_t *address =
-        pl_write(pl_write(pl_write(hello + 5, 2, version), 8, target), 4, PUPPET_WINDOW);
+    uint8_t hello[128] = {GREETING_HELLO, 'p', 'l', 'i', 't'};
+    uint8_t *terms = pl_write(pl_write(hello + 5, 2, version), 2, version);
+    uint8_t *rest =
+        pl_write(pl_write(pl_write(pl_write(terms, 8, 0), 4, PUPPET_WINDOW), 8, 1), 1, 0);
+    uint8_t *address = pl_write(rest, 8, target) + 8 + 8 + 4 + 1;
     pl_write(pl_write(pl_write(address, 1, 1), 2, ADDRESS_HEAD + ADDRESS_CHECK), 8, PUPPET_ID);
     uint8_t *end = pl_write(address + ADDRESS_HEAD, 4, pl_hash_bytes(address, ADDRESS_HEAD));
     puppet_send(puppet, (struct packet){.size = (size_t)(end - hello), .kind = PACKET_GREETING},

@@ -39,8 +39,8 @@ static const char *choose(struct location peer_location, const char *const *peer
     uint8_t bytes[PLAIT_ADDRESS_MAX] = {[ADDRESS_HEAD + 2] = TRANSPORT_SHM, 0, 99, 1, 7};
     uint8_t *at = bytes + ADDRESS_HEAD + 7;
     for (; *peer_ips; peer_ips++) {
-        size_t size = parse_ip(*peer_ips, at + 4);
-        at = pl_write(pl_write(pl_write(at, 1, TRANSPORT_TCP), 1, 2 + size), 2, 7) + size;
+        size_t size = parse_ip(*peer_ips, at + 5);
+        at = pl_write(pl_write(pl_write(at, 1, TRANSPORT_TCP), 1, 3 + size), 3, 7) + size;
     }
     struct address own = {.worker = 1, .location = {1, 1}};
     struct address peer = {bytes, (size_t)(at - bytes) + ADDRESS_CHECK, 2, peer_location};

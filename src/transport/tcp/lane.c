@@ -1,18 +1,14 @@
 /* A TCP lane's life, and when its socket is looked at. Sockets wait in the epoll set, but for one
  * that keeps having data: that hot lane leaves the set and is read in every run, which saves a
  * system call on this side and the wake-up callback on the sender's. */
+#include "transport/door.h"
 #include "transport/tcp/tcp.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
-enum {
-    STREAK_TO_HEAT = 16,
-    QUIET_TICKS_MAX = 2,
-    KEEPALIVE_PROBES = 5,
-    KEEPALIVE_SECONDS_MAX = 32767
-};
+enum { STREAK_TO_HEAT = 16, QUIET_TICKS_MAX = 2 };
 
 /* Data that waits in the kernel cannot be passed by a frame, and goes cold in the cache. */
 enum { UNSENT_MAX = 128 * 1024 };
@@ -68,6 +64,15 @@ void pl_tcp_break(struct tcp_lane *lane, int error)
     pl_task_defer(loop_of(lane), &lane->task);
 }
 
+void pl_tcp_abandon(struct lane *base, const char *cause)
+{
+    struct tcp_lane *lane = pl_tcp_lane(base);
+    if (lane->error)
+        return;
+    lane->cause = cause;
+    pl_tcp_break(lane, ECONNABORTED);
+}
+
 void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause)
 {
     if (lane->failed)
@@ -75,6 +80,17 @@ void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause)
     lane->failed = true;
     pl_tcp_watch(lane);
     lane->lane.site->handlers->failed(&lane->lane, status, cause);
+}
+
+void pl_tcp_fail_with(struct tcp_lane *lane, int error)
+{
+    if (lane->cause)
+        pl_tcp_fail(lane, PLAIT_ERR_PEER_LOST, lane->cause);
+    else if (error == 0)
+        pl_tcp_fail(lane, PLAIT_ERR_PEER_CLOSED, "the peer's end was closed");
+    else
+        pl_tcp_fail(lane, error == ECONNREFUSED ? PLAIT_ERR_UNREACHABLE : PLAIT_ERR_PEER_LOST,
+                    pl_errno_text(error));
 }
 
 static void finish(struct task *task)
@@ -87,7 +103,7 @@ static void finish(struct task *task)
     } else if (pl_tcp_read(lane)) {
         pl_task_defer(loop_of(lane), task);
     } else {
-        pl_tcp_fail(lane, PLAIT_ERR_PEER_LOST, pl_errno_text(lane->error));
+        pl_tcp_fail_with(lane, lane->error);
     }
 }
 
@@ -145,6 +161,14 @@ void pl_tcp_poller_init(struct tcp *tcp)
 static void start(struct lane *base)
 {
     pl_tcp_lane(base)->started = true;
+    pl_tcp_follow_carrier(pl_tcp_lane(base));
+}
+
+static void describe(struct lane *base, struct text *text)
+{
+    union socket_address remote = {0};
+    pl_door_ends(base, NULL, &remote);
+    pl_text_add_socket(text, &remote.any);
 }
 
 /* The struct outlives the call, since the lane may be closed from inside one of its handlers. */
@@ -158,7 +182,11 @@ static void close_lane(struct lane *base)
         cool(tcp);
     if (tcp->latest == lane)
         tcp->latest = NULL;
+    pl_list_remove(&lane->observed_node);
+    pl_list_remove(&lane->wired_node);
     pl_tcp_stop_lending(lane);
+    if (base->broken)
+        pl_sys_reset_on_close(lane->watch.fd);
     pl_watch_close(loop_of(lane), &lane->watch);
     pl_task_defer(loop_of(lane), &lane->task);
 }
@@ -170,28 +198,12 @@ static const struct lane_ops lane_ops = {
     .send = pl_tcp_send,
     .detach = pl_tcp_detach,
     .undelivered = pl_tcp_undelivered,
+    .abandon = pl_tcp_abandon,
+    .describe = describe,
 };
 
-static int whole_seconds(uint64_t time)
-{
-    return (int)pl_min(pl_max(time / SECOND, 1), KEEPALIVE_SECONDS_MAX);
-}
-
-/* Keepalive is answered by the peer's kernel, so a peer that only computes is not taken for dead.
- * A socket that refuses one of these options still works. */
-static void tune(const struct site *site, int fd)
-{
-    uint64_t half_timeout = pl_setting(site, SETTING_PEER_TIMEOUT) / 2;
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, whole_seconds(half_timeout));
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL,
-                      whole_seconds(half_timeout / KEEPALIVE_PROBES));
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
-    pl_sys_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-}
-
-int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **out)
+plait_status pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd,
+                              struct lane **out)
 {
     struct site *site = tcp->transport.site;
     if (!tcp->buffer)
@@ -199,14 +211,18 @@ int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struc
     struct tcp_lane *lane = tcp->buffer ? calloc(1, sizeof *lane) : NULL;
     if (!lane) {
         pl_sys_close(&fd);
-        return -ENOMEM;
+        return pl_fail_memory("a lane");
     }
     pl_lane_init(&lane->lane, &lane_ops, site, device);
     pl_task_init(&lane->task, finish);
     lane->tcp = tcp;
     lane->watch = (struct watch){fd, 0, socket_ready};
-    tune(site, fd);
+    pl_list_init(&lane->observed_node);
+    pl_list_init(&lane->wired_node);
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
+    pl_tcp_keep_alive(site, fd);
     pl_tcp_watch(lane);
-    *out = lane;
-    return 0;
+    *out = &lane->lane;
+    return PLAIT_OK;
 }

@@ -4,7 +4,7 @@
 #include "transport/tcp/tcp.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
+
 #include <stdlib.h>
 
 enum {
@@ -15,7 +15,7 @@ enum {
     GATHER_MAX = 512
 };
 
-static void encode(const struct packet *packet, uint8_t *at)
+void pl_tcp_encode(const struct packet *packet, uint8_t *at)
 {
     at = pl_write(at, 4, packet->size);
     at = pl_write(at, 2, packet->kind);
@@ -102,8 +102,10 @@ static ssize_t write_some(struct tcp_lane *lane, bool *again)
 bool pl_tcp_write(struct tcp_lane *lane)
 {
     struct outgoing *out = &lane->outgoing;
-    if (lane->error || lane->failed)
+    if (lane->error || lane->closed)
         return false;
+    if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
+        pl_tcp_observe(lane);
     size_t total = 0;
     for (bool again = true; again && out->count > 0;) {
         ssize_t written = write_some(lane, &again);
@@ -117,10 +119,7 @@ bool pl_tcp_write(struct tcp_lane *lane)
         total += (size_t)written;
     }
     lane->lane.counters[LANE_SENT_BYTES] += total;
-    if (UNLIKELY(lane->connecting) && total > 0) {
-        pl_sys_set_option(lane->watch.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
-        lane->connecting = false;
-    }
+    lane->lane.reached |= total > 0;
     lane->lane.busy = out->count > 0;
     if (!lane->lane.busy && out->detached) {
         free(out->detached);
@@ -138,7 +137,7 @@ void pl_tcp_send(struct lane *base, const struct packet *packet, const struct io
 {
     struct tcp_lane *lane = pl_tcp_lane(base);
     struct outgoing *out = &lane->outgoing;
-    encode(packet, out->header);
+    pl_tcp_encode(packet, out->header);
     out->pieces[0] = (struct iovec){out->header, PACKET_HEADER};
     for (size_t i = 0; i < count; i++)
         out->pieces[1 + i] = pieces[i];
@@ -273,9 +272,7 @@ bool pl_tcp_read(struct tcp_lane *lane)
             return i > 0;
         if (got <= 0) {
             /* A failed write has taken the socket's error with it. */
-            int error = got < 0 ? (int)-got : lane->error;
-            pl_tcp_fail(lane, PLAIT_ERR_PEER_LOST,
-                        error ? pl_errno_text(error) : "the peer's end was closed");
+            pl_tcp_fail_with(lane, got < 0 ? (int)-got : lane->error);
             return true;
         }
         lane->lane.counters[LANE_RECEIVED_BYTES] += (uint64_t)got;

@@ -1,85 +1,65 @@
 /* The TCP transport: a listener on each device's address, and dialing. */
 #include "transport/tcp/tcp.h"
 
-#include "base/bytes.h"
+#include "transport/door.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
-
-static struct tcp *tcp_of(struct transport *transport)
-{
-    return CONTAINER_OF(transport, struct tcp, transport);
-}
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
     struct tcp_listener *listener = CONTAINER_OF(acceptor, struct tcp_listener, acceptor);
-    struct tcp_lane *lane;
-    int result = pl_tcp_lane_open(listener->tcp, listener->device, fd, &lane);
-    if (result < 0) {
-        pl_log(&acceptor->site->log, LOG_WARN, "cannot take a connection: %s",
-               pl_errno_text(-result));
+    struct lane *lane = NULL;
+    if (pl_tcp_lane_open(listener->tcp, listener->device, fd, &lane) != PLAIT_OK) {
+        pl_log(&acceptor->site->log, LOG_WARN, "cannot take a connection: %s", plait_last_error());
         return;
     }
-    acceptor->site->handlers->accepted(&lane->lane);
-    pl_tcp_read(lane);
+    lane->reached = true;
+    acceptor->site->handlers->accepted(lane);
+    pl_tcp_read(pl_tcp_lane(lane));
 }
 
-/* The kernel picks the source address, unless it might pick an interface that was left out. */
+/* A lane within a subnet is tied to its rail. For the others the kernel picks the source address,
+ * unless it might pick an interface that was left out. */
 static int bind_source(const struct inventory *inventory, const struct route *route, int fd)
 {
-    if (!inventory->devices_restricted)
+    if (!route->device || (route->rank != BY_SUBNET && !inventory->devices_restricted))
         return 0;
-    union socket_address source;
-    socklen_t size =
-        pl_tcp_socket_address(route->device->ip.bytes, route->device->ip.size, 0, &source);
+    const struct ip *ip = &route->device->ip;
+    union socket_address source = pl_socket_address(ip->bytes, ip->size, 0);
     pl_sys_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    return pl_sys_bind(fd, &source.any, size);
+    return pl_sys_bind(fd, &source.any, pl_socket_size(&source));
 }
 
 static plait_status dial(struct transport *transport, const struct route *route, struct lane **out)
 {
     const struct inventory *inventory = transport->site->inventory;
-    union socket_address address;
-    socklen_t size = pl_tcp_socket_address(route->entry + PORT_SIZE, route->entry_size - PORT_SIZE,
-                                           (uint16_t)pl_load(route->entry, PORT_SIZE), &address);
+    union socket_address address = pl_door_address(route->entry, route->entry_size);
     int fd = pl_sys_socket(address.any.sa_family, SOCK_STREAM);
     if (fd < 0)
         return pl_fail_system("open a socket", -fd);
-    /* This bounds the attempt, and is lifted once it succeeds: it would also end a connection whose
-     * peer is only slow to read. */
-    pl_sys_set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT,
-                      (int)(pl_setting(transport->site, SETTING_PEER_TIMEOUT) / MILLISECOND));
     int result = bind_source(inventory, route, fd);
     if (result == 0)
-        result = pl_sys_connect(fd, &address.any, size);
+        result = pl_sys_connect(fd, &address.any, pl_socket_size(&address));
     if (result < 0 && result != -EINPROGRESS) {
         pl_sys_close(&fd);
-        return pl_fail_system("connect", -result);
+        return FAIL(result == -ECONNREFUSED ? PLAIT_ERR_UNREACHABLE : PLAIT_ERR_PEER_LOST,
+                    "cannot connect: %s", pl_errno_text(-result));
     }
-    const struct device *device = pl_sys_local_name(fd, &address.any, sizeof address) == 0
-                                      ? pl_tcp_device_at(inventory, &address)
-                                      : NULL;
-    struct tcp_lane *lane;
-    result = pl_tcp_lane_open(tcp_of(transport), device ? device : route->device, fd, &lane);
-    if (result < 0)
-        return pl_fail_system("set up a connection", -result);
-    lane->connecting = true;
-    *out = &lane->lane;
-    return PLAIT_OK;
+    const struct device *device = pl_tcp_device_of(inventory, fd);
+    return pl_tcp_lane_open(pl_tcp(transport), device ? device : route->device, fd, out);
 }
 
 static bool advertise(struct transport *transport, const struct device *device, uint8_t *entry,
                       size_t *size)
 {
-    const struct tcp *tcp = tcp_of(transport);
+    const struct tcp *tcp = pl_tcp(transport);
     for (size_t i = 0; i < tcp->listener_count; i++) {
         if (tcp->listeners[i].device != device)
             continue;
-        pl_write_bytes(pl_write(entry, PORT_SIZE, tcp->listeners[i].port), device->ip.bytes,
-                       device->ip.size);
-        *size = PORT_SIZE + device->ip.size;
+        union socket_address address =
+            pl_socket_address(device->ip.bytes, device->ip.size, tcp->listeners[i].port);
+        *size = pl_door_entry(&address, device->rail, entry);
         return true;
     }
     return false;
@@ -88,8 +68,8 @@ static bool advertise(struct transport *transport, const struct device *device, 
 static int listen_on(struct tcp *tcp, const struct device *device)
 {
     struct tcp_listener *listener = &tcp->listeners[tcp->listener_count];
-    union socket_address address;
-    socklen_t size = pl_tcp_socket_address(device->ip.bytes, device->ip.size, 0, &address);
+    union socket_address address = pl_socket_address(device->ip.bytes, device->ip.size, 0);
+    socklen_t size = pl_socket_size(&address);
     int result = pl_acceptor_open(&listener->acceptor, tcp->transport.site, SOCK_STREAM,
                                   &address.any, size, accepted);
     if (result < 0)
@@ -98,15 +78,16 @@ static int listen_on(struct tcp *tcp, const struct device *device)
     listener->tcp = tcp;
     listener->device = device;
     result = pl_sys_local_name(listener->acceptor.watch.fd, &address.any, size);
-    listener->port = ntohs(device->ip.size == 4 ? address.v4.sin_port : address.v6.sin6_port);
+    listener->port = pl_socket_port(&address.any);
     return result;
 }
 
 static void close_transport(struct transport *transport)
 {
-    struct tcp *tcp = tcp_of(transport);
+    struct tcp *tcp = pl_tcp(transport);
     for (size_t i = 0; i < tcp->listener_count; i++)
         pl_acceptor_close(&tcp->listeners[i].acceptor);
+    pl_tcp_health_close(tcp);
     free(tcp->buffer);
     free(tcp);
 }
@@ -119,6 +100,7 @@ static plait_status open_transport(struct site *site, struct transport **transpo
         return pl_fail_memory("a transport");
     tcp->transport.site = site;
     pl_tcp_poller_init(tcp);
+    pl_tcp_health_open(tcp);
     for (size_t i = 0; i < inventory->device_count; i++) {
         const struct device *device = &inventory->devices[i];
         int result = device->transport == &pl_tcp_transport ? listen_on(tcp, device) : 0;
@@ -140,6 +122,7 @@ static plait_status open_transport(struct site *site, struct transport **transpo
 const struct transport_class pl_tcp_transport = {
     .name = "tcp",
     .id = TRANSPORT_TCP,
+    .is_network = true,
     .discover = pl_tcp_discover,
     .open = open_transport,
     .close = close_transport,

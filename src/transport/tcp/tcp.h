@@ -4,15 +4,16 @@
  *     tcp.c      listens and dials
  *     lane.c     a connected socket's life, and when it is looked at
  *     packets.c  packets to and from the socket's stream of bytes
- *     lend.c     large chunks, without a copy */
+ *     lend.c     large chunks, without a copy
+ *     health.c   judging lanes by what the kernel knows
+ *     door.c     sockets of clients and servers */
 #ifndef PLAIT_TRANSPORT_TCP_TCP_H
 #define PLAIT_TRANSPORT_TCP_TCP_H
 
+#include "base/socket.h"
 #include "transport/acceptor.h"
 
-#include <netinet/in.h>
-
-enum { PORT_SIZE = 2, READ_BUFFER_SIZE = PACKET_HEADER + PACKET_FRAMES_MAX };
+enum { ENTRY_HEAD = 3, READ_BUFFER_SIZE = PACKET_HEADER + PACKET_FRAMES_MAX };
 
 /* The ranks of routes. */
 enum { BY_LOOPBACK, BY_SUBNET, BY_ROUTER };
@@ -40,6 +41,10 @@ struct tcp {
     unsigned quiet_ticks;
     uint8_t *buffer; /* what is read goes here first; all lanes share it */
     struct lending lending;
+    struct list observed; /* lanes whose kernel may hold unacknowledged bytes */
+    struct timer check;
+    struct list wired; /* started lanes on an interface that can go down */
+    struct watch carriers;
     size_t listener_count;
     struct tcp_listener listeners[];
 };
@@ -68,10 +73,21 @@ struct tcp_lane {
     struct watch watch;
     struct outgoing outgoing;
     struct incoming incoming;
-    bool connecting, started, failed, closed;
-    int error;        /* why writing has stopped */
-    struct task task; /* reports `error`, or frees the lane once it is closed */
+    bool started, failed, closed;
+    int error;         /* why writing has stopped, */
+    const char *cause; /* and better words for it, or NULL */
+    struct task task;  /* reports `error`, or frees the lane once it is closed */
+
+    /* health.c */
+    struct list observed_node, wired_node;
+    uint64_t acknowledged, progress_time;
+    bool struggled; /* at the latest check */
 };
+
+static inline struct tcp *pl_tcp(struct transport *transport)
+{
+    return CONTAINER_OF(transport, struct tcp, transport);
+}
 
 static inline struct tcp_lane *pl_tcp_lane(struct lane *lane)
 {
@@ -83,28 +99,32 @@ const char *pl_tcp_judge(const struct inventory *inventory, enum distance distan
                          struct route *route);
 void pl_tcp_describe(const uint8_t *entry, size_t size, struct text *text);
 
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
+bool pl_tcp_is_loopback(const uint8_t *ip, size_t size);
 
-/* `ip` has 4 or 16 bytes. Returns the size of the socket address. */
-socklen_t pl_tcp_socket_address(const uint8_t *ip, size_t size, uint16_t port,
-                                union socket_address *address);
-/* The TCP device that has this IP address, or NULL. */
-const struct device *pl_tcp_device_at(const struct inventory *inventory,
-                                      const union socket_address *address);
+/* The device that has a socket's own IP address, or NULL. */
+const struct device *pl_tcp_device_of(const struct inventory *inventory, int fd);
 
 void pl_tcp_poller_init(struct tcp *tcp);
-/* Takes over the descriptor, even if it fails. Returns 0 or a negated errno value. */
-int pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd, struct tcp_lane **out);
+/* Takes over the descriptor, even if it fails. */
+plait_status pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int fd,
+                              struct lane **out);
 /* Asks epoll for what the lane needs now. */
 void pl_tcp_watch(struct tcp_lane *lane);
 /* Stops writing. From the loop, the lane delivers what has arrived and then fails. */
 void pl_tcp_break(struct tcp_lane *lane, int error);
+void pl_tcp_abandon(struct lane *base, const char *cause);
 void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause);
+/* Fails the lane for an errno value, or with 0 for the end of its stream. */
+void pl_tcp_fail_with(struct tcp_lane *lane, int error);
 
+void pl_tcp_health_open(struct tcp *tcp);
+void pl_tcp_health_close(struct tcp *tcp);
+void pl_tcp_keep_alive(const struct site *site, int fd);
+void pl_tcp_follow_carrier(struct tcp_lane *lane);
+/* Starts checking on a lane that is being written to, and is not observed. */
+void pl_tcp_observe(struct tcp_lane *lane);
+
+void pl_tcp_encode(const struct packet *packet, uint8_t *at);
 void pl_tcp_greet(struct lane *base, const void *greeting, size_t size);
 void pl_tcp_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                  size_t count);

@@ -1,0 +1,290 @@
+/* The receiver's side of a transfer. It has all before `copy.done`, and `ranges` beyond that. */
+#include "link/channel.h"
+#include "link/transfer.h"
+
+/* Lanes leave a few gaps each. A peer that leaves this many is not Plait. */
+enum { GAPS_MAX = 65536 };
+
+/* If there are more holes than fit, the last covers all the rest. */
+static enum writing write_holes(const struct transfer *transfer, struct outlet *outlet)
+{
+    size_t count = pl_min(pl_ranges_count(transfer->ranges) + 1, HOLES_MAX);
+    if (!pl_outlet_reserve(outlet, count * HOLE_SIZE))
+        return WRITE_BLOCKED;
+    uint8_t *at = outlet->body;
+    for (size_t i = 0; i < count; i++) {
+        size_t start = i == 0 ? transfer->copy.done : transfer->ranges->list[i - 1].end;
+        size_t end = i + 1 == count ? transfer->copy.size : transfer->ranges->list[i].start;
+        at = pl_write(pl_write(at, 8, start), 8, end - start);
+    }
+    outlet->commit(outlet, FRAME_REFETCH, transfer->peer_id, count * HOLE_SIZE);
+    return WRITE_LEFT;
+}
+
+/* Writes what the transfer has to say by now, which may have changed since it was submitted. */
+static enum writing write_request(struct operation *operation, struct link *link)
+{
+    struct transfer *transfer = CONTAINER_OF(operation, struct transfer, operation);
+    struct outlet *outlet = link->outlet;
+    if (!pl_outlet_reserve(outlet, FETCH_SIZE))
+        return WRITE_BLOCKED;
+    if (transfer->state == TRANSFER_CONFIRMING) {
+        outlet->commit(outlet, FRAME_DONE, transfer->peer_id, 0);
+        link->connection->confirmed = outlet->position;
+        return WRITE_STAGED;
+    }
+    if (transfer->state == TRANSFER_UNSEALED) {
+        outlet->commit(outlet, FRAME_DONE, transfer->peer_id, 0);
+        return WRITE_LEFT;
+    }
+    if (transfer->asked)
+        return write_holes(transfer, outlet);
+    transfer->asked = link->connection->channel && transfer->copy.local;
+    uint8_t *at = pl_write(outlet->body, 8, transfer->copy.size);
+    at = pl_write(at, 8, transfer->id);
+    at = pl_write(at, 8, transfer->copy.ticket ? (uintptr_t)transfer->copy.local : transfer->asked);
+    pl_write(at, 8, transfer->copy.ticket);
+    outlet->commit(outlet, FRAME_FETCH, transfer->peer_id, FETCH_SIZE);
+    return WRITE_LEFT;
+}
+
+static void request(struct transfer *transfer)
+{
+    if (!pl_list_linked(&transfer->operation.node))
+        pl_link_submit_urgent(transfer->link, &transfer->operation);
+}
+
+/* The transfer ends only once DONE has left, as the caller may make no progress after that. */
+static void confirm(struct transfer *transfer)
+{
+    transfer->state = TRANSFER_CONFIRMING;
+    transfer->operation.expendable = true;
+    request(transfer);
+}
+
+static void fetch_by_chunks(struct transfer *transfer)
+{
+    transfer->copy.ticket = 0;
+    transfer->copy.done = 0;
+    pl_transfer_enter(transfer, TRANSFER_FETCHING);
+    request(transfer);
+}
+
+static void begin_copies(struct link *link)
+{
+    struct connection *connection = link->connection;
+    const struct direct_ops *direct = connection->lane->ops->direct;
+    while (!pl_list_empty(&connection->unbegun)) {
+        struct transfer *transfer = pl_transfer_at(connection->unbegun.next);
+        enum copy_state state = direct->begin(connection->lane, &transfer->copy);
+        if (state == COPY_WAITING)
+            return;
+        if (state == COPY_FAILED) {
+            fetch_by_chunks(transfer);
+            continue;
+        }
+        pl_transfer_enter(transfer, TRANSFER_PULLING);
+        if (transfer->copy.ticket)
+            request(transfer);
+    }
+}
+
+void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
+                   struct buffer *buffer, size_t size)
+{
+    struct operation *operation = &transfer->operation;
+    pl_list_init(&operation->node);
+    operation->write = write_request;
+    operation->expendable = false;
+    transfer->link = link;
+    transfer->peer_id = offer->id;
+    if (size == 0) {
+        confirm(transfer);
+    } else if (!link->outlet) {
+        /* The link is being torn down, and the end of one transfer has started the next. */
+        operation->end(operation, pl_link_failed(link) ? link->status : PLAIT_ERR_PEER_CLOSED);
+    } else if (!pl_transfer_enroll(link, transfer, buffer, size)) {
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a transfer");
+        operation->end(operation, link->status);
+    } else if (pl_direct(link) && buffer->data && offer->place) {
+        transfer->copy.remote = offer->place;
+        transfer->copy.epoch = offer->epoch;
+        pl_transfer_enter(transfer, TRANSFER_UNBEGUN);
+        begin_copies(link);
+    } else {
+        fetch_by_chunks(transfer);
+    }
+}
+
+/* Copies one chunk of the oldest transfer that has one left. */
+static void pull(struct link *link)
+{
+    struct lane *lane = link->connection->lane;
+    const struct direct_ops *direct = lane->ops->direct;
+    LIST_EACH (node, &link->connection->pulling) {
+        struct transfer *transfer = pl_transfer_at(node);
+        enum copy_state state = direct->pull(lane, &transfer->copy);
+        if (state == COPY_WAITING)
+            continue;
+        if (state == COPY_DONE) {
+            pl_transfer_release(transfer);
+            confirm(transfer);
+        } else if (state == COPY_FAILED) {
+            direct->end(lane, &transfer->copy);
+            fetch_by_chunks(transfer);
+        }
+        if (!pl_list_empty(&link->connection->pulling))
+            pl_link_schedule(link);
+        return;
+    }
+}
+
+static bool fits(const struct transfer *transfer, uint64_t offset, size_t size)
+{
+    return offset <= transfer->copy.size && size <= transfer->copy.size - offset;
+}
+
+/* Returns false if the link has failed. */
+static bool account(struct transfer *transfer, struct span span)
+{
+    struct copy *copy = &transfer->copy;
+    if (span.start > copy->done)
+        return pl_transfer_note(transfer, span);
+    copy->done = pl_max(copy->done, span.end);
+    while (pl_ranges_count(transfer->ranges) > 0 && transfer->ranges->list[0].start <= copy->done)
+        copy->done = pl_max(copy->done, pl_ranges_take(transfer->ranges, SIZE_MAX).end);
+    return true;
+}
+
+/* `data` is NULL if it is in place already. */
+static enum reading take_chunk(struct transfer *transfer, uint64_t offset, const uint8_t *data,
+                               size_t size)
+{
+    if (data)
+        pl_buffer_write(transfer->buffer, offset, data, size);
+    if (!account(transfer, (struct span){offset, offset + size}))
+        return READ_STOP;
+    if (transfer->copy.done < transfer->copy.size)
+        return READ_ON;
+    if (transfer->lent) {
+        pl_transfer_enter(transfer, TRANSFER_UNSEALED);
+        request(transfer);
+    } else {
+        pl_transfer_release(transfer);
+        confirm(transfer);
+    }
+    return READ_ON;
+}
+
+static enum reading seal_frame(struct link *link, const struct frame *frame)
+{
+    struct transfer *transfer =
+        pl_transfer_find(link, frame->word, TRANSFER_UNSEALED, TRANSFER_UNSEALED);
+    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
+        return READ_ON;
+    if (!transfer)
+        return pl_link_refuse(link, "a seal for data that has not come");
+    pl_transfer_finish(transfer, PLAIT_OK);
+    return READ_ON;
+}
+
+static struct transfer *find_fetching(struct link *link, uint64_t fetch)
+{
+    return pl_transfer_find(link, fetch, TRANSFER_FETCHING, TRANSFER_FETCHING);
+}
+
+static enum reading chunk_frame(struct link *link, const struct frame *frame)
+{
+    struct reader reader = pl_reader(frame->body, frame->size);
+    uint64_t offset = pl_read(&reader, CHUNK_HEADER);
+    struct transfer *transfer = find_fetching(link, frame->word);
+    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
+        return READ_ON;
+    if (reader.overrun || !transfer || offset != transfer->copy.done ||
+        !fits(transfer, offset, reader.left))
+        return pl_link_refuse(link, "a chunk that was not asked for");
+    return take_chunk(transfer, offset, reader.at, reader.left);
+}
+
+/* A packet may come after its transfer has ended: as a repeat, or passed by a withdrawal. */
+bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_t offset,
+                           const uint8_t *data, size_t size)
+{
+    if (!pl_channel_hear(lane, packet))
+        return false;
+    struct transfer *transfer = find_fetching(lane->link, packet->fetch);
+    if (!transfer)
+        return true;
+    if (!transfer->asked || !fits(transfer, packet->position, packet->size) ||
+        pl_ranges_count(transfer->ranges) >= GAPS_MAX) {
+        pl_link_refuse(lane->link, "a chunk that was not asked for");
+        return false;
+    }
+    transfer->lent |= packet->flags & PACKET_LENT;
+    return take_chunk(transfer, packet->position + offset, data, size) != READ_STOP;
+}
+
+uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet)
+{
+    struct transfer *transfer = find_fetching(lane->link, packet->fetch);
+    if (!transfer || !transfer->asked || !fits(transfer, packet->position, packet->size))
+        return NULL;
+    return transfer->copy.local + packet->position;
+}
+
+void pl_fetch_again(struct link *link)
+{
+    LIST_EACH (node, &link->connection->resting)
+        if (pl_transfer_at(node)->state == TRANSFER_FETCHING && pl_transfer_at(node)->asked)
+            request(pl_transfer_at(node));
+}
+
+void pl_bulk_withdrawn(struct link *link, uint64_t offer)
+{
+    struct connection *connection = link->connection;
+    struct list *lists[] = {&connection->pulling, &connection->unbegun, &connection->resting};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        LIST_EACH (node, lists[i]) {
+            struct transfer *transfer = pl_transfer_at(node);
+            if (transfer->state >= TRANSFER_UNBEGUN && transfer->peer_id == offer) {
+                pl_transfer_finish(transfer, PLAIT_ERR_PEER_CLOSED);
+                return;
+            }
+        }
+    }
+}
+
+void pl_bulk_forsake(struct transfer *transfer)
+{
+    bool said_done =
+        transfer->state == TRANSFER_UNSEALED && !pl_list_linked(&transfer->operation.node);
+    if (transfer->state != TRANSFER_CONFIRMING)
+        pl_transfer_release(transfer);
+    pl_link_recall(transfer->link, &transfer->operation);
+    if (!said_done)
+        pl_link_tell(transfer->link, FRAME_DECLINE, transfer->peer_id);
+}
+
+bool pl_bulk_owes_receipt(struct link *link)
+{
+    if (!link->outlet || pl_link_failed(link))
+        return false;
+    LIST_EACH (node, &link->connection->urgent)
+        if (CONTAINER_OF(node, struct operation, node)->expendable)
+            return true;
+    return pl_link_reached(link, link->connection->confirmed, true) == PLAIT_PENDING;
+}
+
+void pl_fetch_run(struct link *link)
+{
+    if (!pl_list_empty(&link->connection->pulling))
+        pull(link);
+    if (!pl_list_empty(&link->connection->unbegun))
+        begin_copies(link);
+}
+
+void pl_fetch_handle_frames(frame_handler *handlers)
+{
+    handlers[FRAME_CHUNK] = chunk_frame;
+    handlers[FRAME_SEAL] = seal_frame;
+}

@@ -1,0 +1,222 @@
+/* The sender's side of a transfer. On the network, each lane takes the next chunk whenever it has
+ * room, so each carries what it really drains. */
+#include "link/channel.h"
+#include "link/rails.h"
+#include "link/transfer.h"
+
+enum {
+    /* One run pushes a chunk, and more while it has sent less than this. */
+    PUSH_BUDGET = 32 * 1024,
+    /* With several lanes, a transfer waits for its last chunk on the slowest. */
+    STRIPE = 256 * 1024
+};
+
+bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size,
+                   struct offer *offer)
+{
+    if (!pl_transfer_enroll(link, transfer, buffer, size))
+        return false;
+    pl_transfer_enter(transfer, TRANSFER_OFFERED);
+    *offer = (struct offer){.id = transfer->id};
+    if (pl_direct(link)) {
+        offer->place = (uintptr_t)buffer->data;
+        offer->epoch = pl_direct(link)->epoch(link->connection->lane);
+    }
+    return true;
+}
+
+void pl_offer_revoke(struct link *link)
+{
+    if (pl_direct(link))
+        pl_direct(link)->revoke(link->connection->lane);
+}
+
+void pl_bulk_withdraw(struct transfer *transfer)
+{
+    pl_offer_revoke(transfer->link);
+    pl_transfer_release(transfer);
+    pl_link_tell(transfer->link, FRAME_WITHDRAW, transfer->id);
+}
+
+/* Otherwise its chunks are frames, and are gathered straight into the outlet. */
+static bool goes_in_packets(const struct transfer *transfer)
+{
+    return transfer->link->connection->channel && transfer->copy.local && transfer->copy.remote;
+}
+
+static enum reading fetch_frame(struct link *link, const struct frame *frame)
+{
+    struct reader reader = pl_reader(frame->body, frame->size);
+    size_t size = pl_read(&reader, 8);
+    uint64_t fetch = pl_read(&reader, 8);
+    uint64_t place = pl_read(&reader, 8);
+    uint64_t ticket = pl_read(&reader, 8);
+    const struct direct_ops *direct = pl_direct(link);
+    struct transfer *transfer =
+        pl_transfer_find(link, frame->word, TRANSFER_OFFERED, TRANSFER_HELPING);
+    if (reader.overrun || size == 0 || fetch == 0 || (ticket && !(direct && direct->help)) ||
+        (transfer && (size > transfer->copy.size || (ticket && !transfer->copy.local))))
+        return pl_link_refuse(link, "a request for data that was not offered");
+    if (!transfer)
+        return READ_ON;
+    transfer->peer_id = fetch;
+    transfer->copy.size = size;
+    transfer->copy.remote = place;
+    transfer->copy.ticket = ticket;
+    transfer->lent = goes_in_packets(transfer) && size >= link->thresholds->lend_min;
+    pl_transfer_enter(transfer, ticket ? TRANSFER_HELPING : TRANSFER_PUSHING);
+    return READ_ON;
+}
+
+/* What has not been sent yet will be in any case. */
+static enum reading refetch_frame(struct link *link, const struct frame *frame)
+{
+    struct transfer *transfer =
+        pl_transfer_find(link, frame->word, TRANSFER_PUSHING, TRANSFER_PUSHED);
+    if (!transfer || !goes_in_packets(transfer))
+        return READ_ON;
+    for (struct reader holes = pl_reader(frame->body, frame->size); holes.left > 0;) {
+        size_t offset = pl_read(&holes, 8);
+        size_t size = pl_read(&holes, 8);
+        if (holes.overrun || offset > transfer->copy.size || size > transfer->copy.size - offset)
+            return pl_link_refuse(link, "a request for data that was not offered");
+        if (!pl_transfer_note(transfer,
+                              (struct span){offset, pl_min(offset + size, transfer->copy.done)}))
+            return READ_STOP;
+    }
+    if (transfer->state == TRANSFER_PUSHED && pl_ranges_count(transfer->ranges) > 0) {
+        pl_transfer_enter(transfer, TRANSFER_PUSHING);
+        /* It is older than those that have not been pushed yet. */
+        pl_list_remove(&transfer->node);
+        pl_list_append(link->connection->pushing.next, &transfer->node);
+    }
+    return READ_ON;
+}
+
+static enum writing write_seal(struct operation *operation, struct link *link)
+{
+    struct transfer *transfer = CONTAINER_OF(operation, struct transfer, operation);
+    if (!pl_outlet_reserve(link->outlet, 0))
+        return WRITE_BLOCKED;
+    pl_transfer_release(transfer);
+    link->outlet->commit(link->outlet, FRAME_SEAL, transfer->peer_id, 0);
+    return WRITE_STAGED;
+}
+
+static enum reading take_answer(struct link *link, uint64_t offer, plait_status status)
+{
+    struct transfer *transfer = pl_transfer_find(link, offer, TRANSFER_OFFERED, TRANSFER_PUSHED);
+    /* Its operation still waits if the offer rides in a message that is only partly written. */
+    if (transfer && pl_list_linked(&transfer->operation.node))
+        return pl_link_refuse(link, "an answer to a message that has not been sent");
+    if (transfer && transfer->lent && status == PLAIT_OK) {
+        transfer->operation.write = write_seal;
+        pl_link_submit_urgent(link, &transfer->operation);
+    } else if (transfer) {
+        pl_transfer_finish(transfer, status);
+    }
+    return READ_ON;
+}
+
+static enum reading done_frame(struct link *link, const struct frame *frame)
+{
+    return take_answer(link, frame->word, PLAIT_OK);
+}
+
+static enum reading decline_frame(struct link *link, const struct frame *frame)
+{
+    return take_answer(link, frame->word, PLAIT_ERR_CANCELED);
+}
+
+/* These two return how many bytes they sent: 0 if no lane has room, or the transfer has ended. */
+static size_t push_packet(struct link *link, struct transfer *transfer)
+{
+    struct copy *copy = &transfer->copy;
+    struct lane *lane = pl_rails_next_free(link->connection);
+    if (!lane)
+        return 0;
+    size_t most = pl_rails_are_several(link->connection) ? STRIPE : PACKET_CHUNK_MAX;
+    struct span span = {copy->done, pl_min(copy->size, copy->done + most)};
+    if (pl_ranges_count(transfer->ranges) > 0) {
+        span = pl_ranges_take(transfer->ranges, most);
+        pl_link_counters(link)[LINKS_REFETCHED_BYTES] += span.end - span.start;
+    } else {
+        copy->done = span.end;
+    }
+    struct packet packet = {.size = span.end - span.start,
+                            .kind = PACKET_CHUNK,
+                            .flags = transfer->lent ? PACKET_LENT : 0,
+                            .position = span.start,
+                            .fetch = transfer->peer_id};
+    pl_channel_send_chunk(lane, packet, copy->local + span.start);
+    return packet.size;
+}
+
+static size_t push_frame(struct link *link, struct transfer *transfer)
+{
+    struct copy *copy = &transfer->copy;
+    struct outlet *outlet = link->outlet;
+    size_t wanted = copy->size - copy->done;
+    /* `pack` is offered a whole fragment even if the receiver has room for less. */
+    size_t size = pl_min(transfer->buffer->size - copy->done, link->thresholds->fragment_size);
+    if (!pl_outlet_reserve(outlet, CHUNK_HEADER + size))
+        return 0;
+    uint8_t *data = pl_write(outlet->body, CHUNK_HEADER, copy->done);
+    size = pl_min(pl_buffer_read(transfer->buffer, copy->done, data, size), wanted);
+    if (size > 0) {
+        outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
+        copy->done += size;
+        return size;
+    }
+    pl_bulk_withdraw(transfer);
+    transfer->operation.end(&transfer->operation, PLAIT_ERR_CALLBACK);
+    pl_link_schedule(link);
+    return 0;
+}
+
+static void push(struct link *link)
+{
+    struct list *pushing = &link->connection->pushing;
+    for (size_t sent = 0; sent < PUSH_BUDGET;) {
+        struct transfer *transfer = pl_transfer_at(pushing->next);
+        size_t size =
+            goes_in_packets(transfer) ? push_packet(link, transfer) : push_frame(link, transfer);
+        if (size == 0)
+            return;
+        sent += size;
+        if (transfer->copy.done == transfer->copy.size && pl_ranges_count(transfer->ranges) == 0)
+            pl_transfer_enter(transfer, TRANSFER_PUSHED);
+        if (pl_list_empty(pushing))
+            return;
+    }
+    pl_link_schedule(link);
+}
+
+static void help(struct link *link)
+{
+    struct lane *lane = link->connection->lane;
+    struct transfer *transfer = pl_transfer_at(link->connection->helping.next);
+    enum copy_state state = lane->ops->direct->help(lane, &transfer->copy);
+    if (state == COPY_DONE)
+        pl_transfer_finish(transfer, PLAIT_OK);
+    else if (state != COPY_RUNNING)
+        pl_transfer_enter(transfer, TRANSFER_OFFERED);
+    if (!pl_list_empty(&link->connection->helping))
+        pl_link_schedule(link);
+}
+
+void pl_offer_run(struct link *link)
+{
+    if (!pl_list_empty(&link->connection->pushing))
+        push(link);
+    if (!pl_list_empty(&link->connection->helping))
+        help(link);
+}
+
+void pl_offer_handle_frames(frame_handler *handlers)
+{
+    handlers[FRAME_FETCH] = fetch_frame;
+    handlers[FRAME_REFETCH] = refetch_frame;
+    handlers[FRAME_DONE] = done_frame;
+    handlers[FRAME_DECLINE] = decline_frame;
+}

@@ -1,0 +1,248 @@
+/* Dialing. Memory comes first, and alone: its silence only means a busy peer. Network paths are all
+ * dialed side by side, by both sides, whenever no lane leads to their end.
+ *
+ * Each is dialed once even if a lane does, since only that shows whether this side can dial at all,
+ * and so what a later refusal means. */
+#include "link/paths.h"
+
+#include "link/call.h"
+#include "link/greeting.h"
+#include "link/rails.h"
+#include "transport/door.h"
+
+#define BACKOFF_LEAST (5 * MILLISECOND)
+#define BACKOFF_MOST SECOND
+/* For a path that has never worked, while others do. */
+#define BACKOFF_IDLE (60 * SECOND)
+
+void pl_paths_close(struct connection *connection)
+{
+    for (size_t i = 0; i < connection->path_count; i++) {
+        if (connection->paths[i].lane)
+            connection->paths[i].lane->path = NULL;
+        free(connection->paths[i].cause);
+    }
+    free(connection->paths);
+    connection->paths = NULL;
+    connection->path_count = 0;
+}
+
+static bool make_room(struct link *link, size_t count)
+{
+    pl_paths_close(link->connection);
+    link->connection->paths = calloc(count + 1, sizeof(struct path));
+    if (!link->connection->paths)
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
+    return link->connection->paths;
+}
+
+static struct path *add(struct connection *connection, enum path_kind kind,
+                        struct candidate candidate)
+{
+    struct path *path = &connection->paths[connection->path_count++];
+    *path = (struct path){.candidate = candidate, .kind = kind};
+    return path;
+}
+
+static struct route *add_listener(struct connection *connection, enum path_kind kind,
+                                  const union socket_address *address, unsigned rail)
+{
+    struct path *path = add(connection, kind, (struct candidate){.transport = &pl_tcp_transport});
+    path->candidate.route = (struct route){.entry = path->entry,
+                                           .entry_size = pl_door_entry(address, rail, path->entry),
+                                           .rail = rail};
+    return &path->candidate.route;
+}
+
+static void find_routes(const struct link *link, struct routes *routes)
+{
+    struct address peer = pl_address_view(link->address);
+    struct address own = link->links->address;
+    /* A worker that calls its own listener needs a lane with two ends. */
+    if (link->call)
+        own.worker = 0;
+    pl_routes_find(link->links->site.inventory, &own, &peer, routes);
+}
+
+bool pl_paths_open(struct link *link, const union socket_address *door, const struct device *device,
+                   unsigned rail)
+{
+    size_t streams = 1 + pl_setting(&link->links->site, SETTING_TCP_STREAMS);
+    struct routes routes;
+    find_routes(link, &routes);
+    if (!make_room(link, routes.usable * streams + 1))
+        return false;
+    for (size_t i = 0; i < routes.usable; i++) {
+        bool in_memory = !routes.list[i].transport->is_network;
+        for (unsigned stream = 0; stream < (in_memory ? 1 : streams); stream++) {
+            struct path *path =
+                add(link->connection, in_memory ? PATH_MEMORY : PATH_NETWORK, routes.list[i]);
+            path->stream = stream;
+            path->proven = !in_memory && routes.distance <= SAME_NETWORK_STACK;
+        }
+    }
+    if (door)
+        add_listener(link->connection, PATH_DOOR, door, rail)->device = device;
+    return true;
+}
+
+bool pl_paths_open_call(struct link *link, const union socket_address *addresses, size_t count)
+{
+    if (!make_room(link, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        add_listener(link->connection, PATH_CALL, &addresses[i], RAIL_NONE);
+    return true;
+}
+
+enum outcome pl_paths_outcome(plait_status status)
+{
+    if (status == PLAIT_ERR_PEER_LOST || status == PLAIT_ERR_PEER_CLOSED)
+        return DIAL_FAILED;
+    return status == PLAIT_ERR_UNREACHABLE ? DIAL_REFUSED : DIAL_UNFIT;
+}
+
+static void record(const struct link *link, struct path *path, enum outcome outcome,
+                   const char *cause)
+{
+    path->outcome = outcome;
+    free(path->cause);
+    path->cause = cause ? strdup(cause) : NULL;
+    if (outcome == DIAL_WORKED || !cause)
+        return;
+    char buffer[512];
+    struct text text = pl_text(buffer, sizeof buffer);
+    pl_route_explain(&path->candidate, cause, &text);
+    pl_log(&link->links->site.log, LOG_DEBUG, "dialing " PEER_FORMAT ": %s", pl_link_peer(link),
+           buffer);
+}
+
+void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause)
+{
+    struct path *path = lane->path;
+    if (!path)
+        return;
+    record(lane->link, path, outcome, cause);
+    path->proven |= path->kind == PATH_NETWORK && lane->reached && !pl_path_is_hopeless(path);
+    path->lane = NULL;
+    lane->path = NULL;
+}
+
+static void dial(struct link *link, struct path *path, uint64_t now)
+{
+    struct connection *connection = link->connection;
+    bool is_spare = !pl_list_empty(&connection->started) && !path->proven &&
+                    (path->kind != PATH_DOOR || pl_path_is_hopeless(path));
+    path->backoff = is_spare ? pl_min(pl_max(2 * path->backoff, BACKOFF_MOST), BACKOFF_IDLE)
+                             : pl_min(pl_max(2 * path->backoff, BACKOFF_LEAST), BACKOFF_MOST);
+    path->due = now + path->backoff;
+
+    const struct transport_class *transport = path->candidate.transport;
+    struct lane *lane = path->kind == PATH_DOOR ? pl_link_find_lane(link, LANE_PARKED) : NULL;
+    plait_status status = lane ? PLAIT_OK
+                               : transport->dial(link->links->transports[transport->id],
+                                                 &path->candidate.route, &lane);
+    if (status != PLAIT_OK) {
+        record(link, path, path->kind == PATH_MEMORY ? DIAL_UNFIT : pl_paths_outcome(status),
+               plait_last_error());
+        return;
+    }
+    path->lane = lane;
+    lane->path = path;
+    lane->link = link;
+    lane->id = 2 * ++connection->dials + pl_link_leads(link);
+    lane->stream = path->stream;
+    lane->state = LANE_DIALED;
+    lane->patience = LANE_PATIENCE;
+    pl_list_remove(&lane->node);
+    pl_list_append(&connection->lanes, &lane->node);
+    if (path->kind == PATH_CALL)
+        pl_call_dialed(lane);
+    else if (lane->ops->greet)
+        pl_greet_hello(lane);
+    else
+        pl_handshake_start(lane);
+}
+
+static bool may_dial(struct link *link)
+{
+    const struct connection *connection = link->connection;
+    if (link->state >= LINK_RETIRED || connection->lane || connection->parting)
+        return false;
+    if (link->state != LINK_CONNECTING)
+        return link->state == LINK_CONNECTED || pl_list_empty(&connection->started);
+    /* While the peer is dialing, it is left to the peer. */
+    LIST_EACH (node, &connection->lanes) {
+        const struct lane *lane = pl_lane_at(node);
+        if (lane->state != LANE_PARKED &&
+            (!lane->path || lane->path->kind == PATH_MEMORY || lane->path->kind == PATH_CALL))
+            return false;
+    }
+    return link->wanted;
+}
+
+static bool is_needed(const struct link *link, const struct path *path)
+{
+    if (path->lane)
+        return false;
+    if (link->state == LINK_CONNECTING)
+        return !pl_path_is_hopeless(path);
+    if (path->kind == PATH_NETWORK && path->outcome == DIAL_UNTRIED && !path->proven)
+        return true;
+    return path->kind != PATH_MEMORY &&
+           !pl_rails_lead_to(link->connection, path->candidate.route.rail, path->stream);
+}
+
+uint64_t pl_paths_dial(struct link *link)
+{
+    struct connection *connection = link->connection;
+    if (may_dial(link) && !connection->paths && link->address)
+        pl_paths_open(link, NULL, NULL, RAIL_NONE);
+    uint64_t now = pl_sys_now();
+    while (may_dial(link)) {
+        struct path *next = NULL;
+        for (size_t i = 0; i < connection->path_count; i++) {
+            struct path *path = &connection->paths[i];
+            if (is_needed(link, path) && (!next || path->due < next->due))
+                next = path;
+        }
+        if (!next || next->due > now)
+            return next ? next->due : UINT64_MAX;
+        dial(link, next, now);
+    }
+    return UINT64_MAX;
+}
+
+/* Lanes that die as soon as they are made do not start the back-off over. */
+void pl_paths_revive(struct link *link, unsigned rail)
+{
+    struct connection *connection = link->connection;
+    bool none_left = pl_list_empty(&connection->started);
+    uint64_t now = pl_sys_now();
+    for (size_t i = 0; i < connection->path_count; i++) {
+        struct path *path = &connection->paths[i];
+        if (!none_left && path->candidate.route.rail != rail)
+            continue;
+        /* Only a refusal that comes after the loss is evidence. */
+        if (path->outcome == DIAL_REFUSED)
+            path->outcome = DIAL_FAILED;
+        if (path->due + BACKOFF_MOST < now || path->backoff > BACKOFF_MOST)
+            path->backoff = 0;
+        path->due = none_left || path->backoff == 0 ? now : pl_min(path->due, now + BACKOFF_MOST);
+    }
+}
+
+void pl_paths_explain(const struct link *link, struct text *text)
+{
+    const struct connection *connection = link->connection;
+    for (size_t i = 0; i < connection->path_count; i++) {
+        const struct path *path = &connection->paths[i];
+        if (path->stream == 0 && (path->cause || path->lane))
+            pl_route_explain(&path->candidate, path->cause ? path->cause : "no answer came", text);
+    }
+    if (!link->address || link->outlet)
+        return;
+    struct routes routes;
+    find_routes(link, &routes);
+    pl_routes_explain_rejected(&routes, text);
+}

@@ -1,0 +1,151 @@
+/* A lane that is lost is reset, so nothing more can come from it. The channel moves to another and
+ * replays. The peer is told in a frame, which makes it drop the lane too, and ask again for the
+ * chunks that it lacks. */
+#include "link/rails.h"
+
+#include "link/bulk.h"
+#include "link/channel.h"
+#include "link/greeting.h"
+#include "link/paths.h"
+
+/* There is nothing to move to from the last lane, and its kernel may yet recover. */
+#define LAST_LANE_PATIENCE (2 * SECOND)
+
+struct lane *pl_rails_main(const struct connection *connection)
+{
+    return connection->channel ? pl_channel_lane(connection->channel) : connection->lane;
+}
+
+static void adjust_patience(struct connection *connection)
+{
+    LIST_EACH (node, &connection->started)
+        pl_lane_at(node)->patience =
+            pl_rails_are_several(connection) ? LANE_PATIENCE : LAST_LANE_PATIENCE;
+}
+
+void pl_rails_add(struct lane *lane)
+{
+    struct link *link = lane->link;
+    struct connection *connection = link->connection;
+    pl_list_append(&connection->started, &lane->node);
+    lane->counters[LANE_CONNECTIONS]++;
+    connection->outage = 0;
+    connection->hung_up = false;
+    adjust_patience(connection);
+    if (connection->channel && !pl_channel_lane(connection->channel))
+        pl_channel_move(connection->channel, lane);
+    if (!pl_record_up(lane))
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a lane");
+    pl_link_review(link);
+}
+
+/* The lowest id, so that both sides tend to pick the same. NULL if there is none. */
+static struct lane *choose_main(const struct connection *connection)
+{
+    struct lane *best = NULL;
+    uint64_t best_rank = UINT64_MAX;
+    LIST_EACH (node, &connection->started) {
+        struct lane *lane = pl_lane_at(node);
+        uint64_t rank = (uint64_t)pl_record_is_reserved(lane->record) << 32 | lane->id;
+        if (rank < best_rank) {
+            best = lane;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static void lose(struct lane *lane, const char *cause)
+{
+    struct link *link = lane->link;
+    struct connection *connection = link->connection;
+    uint32_t id = lane->id;
+    unsigned rail = lane->peer.rail;
+    bool expected = connection->parting || link->state == LINK_AGREED;
+    pl_list_remove(&lane->node);
+    pl_record_down(lane, expected ? NULL : cause);
+    if (pl_channel_lane(connection->channel) == lane)
+        pl_channel_move(connection->channel, choose_main(connection));
+    lane->broken = true;
+    pl_link_close_lane(lane);
+
+    adjust_patience(connection);
+    pl_paths_revive(link, rail);
+    pl_link_review(link);
+    /* What took this lane may have taken idle ones too. */
+    LIST_EACH (node, &connection->started)
+        pl_greet(pl_lane_at(node), GREETING_PING);
+    LIST_EACH (node, &connection->lanes)
+        if (pl_lane_at(node)->state == LANE_WELCOMING)
+            pl_greet(pl_lane_at(node), GREETING_PING);
+    if (!expected)
+        pl_link_tell(link, FRAME_LOST, id);
+}
+
+void pl_rails_lane_failed(struct lane *lane, plait_status status, const char *cause)
+{
+    struct link *link = lane->link;
+    if (lane->outlet || status == PLAIT_ERR_PROTOCOL || status == PLAIT_ERR_NO_MEMORY) {
+        pl_verdict_gone(link, status, cause);
+    } else if (link->state < LINK_RETIRED) {
+        link->connection->hung_up |= status == PLAIT_ERR_PEER_CLOSED;
+        lose(lane, cause);
+    }
+}
+
+/* The peer had started the lane, though its START may not have come. What is unread on it is sent
+ * again. */
+enum reading pl_rails_lost_frame(struct link *link, const struct frame *frame)
+{
+    struct connection *connection = link->connection;
+    if (!connection->channel)
+        return pl_link_refuse(link, "word of a lost lane, on a link in memory");
+    LIST_EACH (node, &connection->lanes) {
+        struct lane *lane = pl_lane_at(node);
+        if (lane->state == LANE_WELCOMING && lane->id == frame->word)
+            pl_handshake_lane_failed(lane, PLAIT_ERR_PEER_LOST, "the peer gave it up");
+    }
+    LIST_EACH (node, &connection->started)
+        if (pl_lane_at(node)->id == frame->word) {
+            lose(pl_lane_at(node), "the peer gave it up");
+            break;
+        }
+    pl_fetch_again(link);
+    return pl_link_failed(link) ? READ_STOP : READ_ON;
+}
+
+void pl_rails_close(struct link *link, enum parting parting)
+{
+    struct connection *connection = link->connection;
+    if (connection->channel)
+        pl_channel_acknowledge(connection->channel);
+    LIST_EACH (node, &connection->started) {
+        struct lane *lane = pl_lane_at(node);
+        if (lane->ops->greet)
+            pl_greet_farewell(lane, parting);
+        pl_link_close_lane(lane);
+    }
+    pl_records_close(connection);
+}
+
+bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsigned stream)
+{
+    LIST_EACH (node, &connection->started)
+        if (pl_lane_at(node)->peer.rail == rail && pl_lane_at(node)->stream == stream)
+            return true;
+    return false;
+}
+
+struct lane *pl_rails_next_free(struct connection *connection)
+{
+    LIST_EACH (node, &connection->started) {
+        struct lane *lane = pl_lane_at(node);
+        if (lane->busy ||
+            (pl_record_is_reserved(lane->record) && lane != pl_channel_lane(connection->channel)))
+            continue;
+        pl_list_remove(node);
+        pl_list_append(&connection->started, node);
+        return lane;
+    }
+    return NULL;
+}

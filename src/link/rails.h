@@ -1,0 +1,49 @@
+/* A link's started lanes: one in memory, or any number on the network, each of which can carry
+ * anything.
+ *
+ *     rails.c   adding and losing them, and choosing one
+ *     record.c  what users can see of them */
+#ifndef PLAIT_LINK_RAILS_H
+#define PLAIT_LINK_RAILS_H
+
+#include "link/link.h"
+
+/* The history of the lanes between two interfaces. It lasts as long as the connection. */
+struct record {
+    struct list node;
+    struct lane *lane; /* NULL while it is down */
+    const struct device *device;
+    unsigned rail, stream;
+    unsigned flaps; /* lanes in a row that did not last */
+    uint64_t failures;
+    uint64_t up_since;
+    uint64_t reserved_until; /* 0 unless it has flapped */
+    char remote[56];
+    char cause[64];
+};
+
+void pl_rails_add(struct lane *lane);
+/* A started lane has failed, and has delivered what it had. */
+void pl_rails_lane_failed(struct lane *lane, plait_status status, const char *cause);
+enum reading pl_rails_lost_frame(struct link *link, const struct frame *frame);
+/* Says farewell on each, and closes it. */
+void pl_rails_close(struct link *link, enum parting parting);
+
+bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsigned stream);
+/* A network lane that can take a chunk now, or NULL. They take turns. */
+struct lane *pl_rails_next_free(struct connection *connection);
+/* The lane that carries the frames, or NULL. */
+struct lane *pl_rails_main(const struct connection *connection);
+
+/* Returns false when memory has run out. */
+bool pl_record_up(struct lane *lane);
+void pl_record_down(struct lane *lane, const char *cause);
+bool pl_record_is_reserved(struct record *record);
+void pl_records_close(struct connection *connection);
+
+static inline bool pl_rails_are_several(const struct connection *connection)
+{
+    return connection->started.next != connection->started.previous;
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* What the files behind bulk.h share.
+ *
+ *     bulk.c   a transfer's life, on either side
+ *     offer.c  the sender's side
+ *     fetch.c  the receiver's side */
+#ifndef PLAIT_LINK_TRANSFER_H
+#define PLAIT_LINK_TRANSFER_H
+
+#include "link/bulk.h"
+
+static inline struct transfer *pl_transfer_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct transfer, node);
+}
+
+/* NULL where there is no direct path. */
+static inline const struct direct_ops *pl_direct(const struct link *link)
+{
+    return link->connection->lane ? link->connection->lane->ops->direct : NULL;
+}
+
+/* Gives the transfer an id. Returns false when memory has run out. */
+bool pl_transfer_enroll(struct link *link, struct transfer *transfer, struct buffer *buffer,
+                        size_t size);
+void pl_transfer_enter(struct transfer *transfer, enum transfer_state state);
+/* The link's transfer with this id, if its state is from `first` to `last`. An id may be stale,
+ * since frames cross with withdrawals and with copies that end by themselves. */
+struct transfer *pl_transfer_find(struct link *link, uint64_t id, enum transfer_state first,
+                                  enum transfer_state last);
+/* After this, neither a lane nor the peer uses the buffer. Returns whether it holds all that a
+ * direct copy was to bring. */
+bool pl_transfer_release(struct transfer *transfer);
+void pl_transfer_finish(struct transfer *transfer, plait_status status);
+/* Adds to its ranges. Returns false if the link has failed. */
+bool pl_transfer_note(struct transfer *transfer, struct span span);
+
+/* These move a bounded amount of data, and schedule the link again if there is more. */
+void pl_offer_run(struct link *link);
+void pl_fetch_run(struct link *link);
+void pl_offer_revoke(struct link *link);
+
+#endif

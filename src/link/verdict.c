@@ -1,0 +1,145 @@
+/* What becomes of a link that has no lane. It ends when the peer says that its side has, when the
+ * peer's port refuses, or when the peer has been out of reach for the peer timeout.
+ *
+ * A connection that the peer's kernel has accepted stops that clock: the peer may be computing. */
+#include "link/paths.h"
+
+/* The most that one step adds to the clock. Time that this process spent away, and so did not dial,
+ * is not the peer's fault. */
+#define STEP_MOST (2 * SECOND)
+
+/* Whether data may still be read from a lane. */
+static bool has_open_lane(struct link *link)
+{
+    return !pl_list_empty(&link->connection->started) || pl_link_find_lane(link, LANE_WELCOMING);
+}
+
+static void retire(struct link *link)
+{
+    link->state = LINK_RETIRED;
+    pl_link_schedule(link);
+}
+
+void pl_verdict_part(struct link *link, enum parting parting)
+{
+    struct connection *connection = link->connection;
+    if (connection->parting)
+        return;
+    connection->parting = parting;
+    /* A memory lane is read dry when its socket closes. */
+    if (connection->lane)
+        return;
+    const struct list *lists[] = {&connection->started, &connection->lanes};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (node, lists[i]) {
+            struct lane *lane = pl_lane_at(node);
+            if (lane->state >= LANE_WELCOMING && lane->ops->abandon)
+                lane->ops->abandon(lane, "the peer has ended the link");
+        }
+    pl_link_review(link);
+}
+
+void pl_verdict_gone(struct link *link, plait_status status, const char *cause)
+{
+    enum parting parting = link->connection->parting;
+    if (parting == PARTING_WORKER_CLOSED)
+        pl_link_fail(link, PLAIT_ERR_PEER_CLOSED, "has closed its worker; close the endpoint");
+    else if (link->state == LINK_AGREED || link->state == LINK_RETIRED)
+        retire(link);
+    else if (parting == PARTING_CALL_CLOSED)
+        pl_link_fail(link, PLAIT_ERR_PEER_CLOSED, "has closed the connection; close the endpoint");
+    else if (parting)
+        pl_link_fail(link, PLAIT_ERR_PEER_LOST,
+                     "has given up the link; see its errors for why, and close the endpoint");
+    else
+        pl_link_fail(link, status,
+                     "was lost: %s; check whether its process is alive, and close the endpoint",
+                     cause);
+}
+
+/* One rail's firewall may refuse while the peer lives, so every other way that is known to lead to
+ * the peer has to have failed as well. */
+static bool is_refused(const struct connection *connection)
+{
+    bool refused = false;
+    for (size_t i = 0; i < connection->path_count; i++) {
+        const struct path *path = &connection->paths[i];
+        if (path->proven && path->outcome <= DIAL_WORKED)
+            return false;
+        refused |= path->outcome == DIAL_REFUSED && (path->proven || connection->hung_up);
+    }
+    return refused;
+}
+
+static bool is_hopeless(const struct link *link)
+{
+    const struct connection *connection = link->connection;
+    if (link->outlet || connection->welcomed || !connection->paths)
+        return false;
+    LIST_EACH (node, &connection->lanes)
+        if (pl_lane_at(node)->state != LANE_PARKED)
+            return false;
+    for (size_t i = 0; i < connection->path_count; i++)
+        if (!pl_path_is_hopeless(&connection->paths[i]))
+            return false;
+    return true;
+}
+
+static bool is_answered(const struct connection *connection)
+{
+    LIST_EACH (node, &connection->lanes) {
+        const struct lane *lane = pl_lane_at(node);
+        if (lane->state != LANE_PARKED && (lane->reached || lane->outlet))
+            return true;
+    }
+    return false;
+}
+
+static void give_up(struct link *link, bool timed_out)
+{
+    char buffer[ERROR_MAX];
+    struct text paths = pl_text(buffer, sizeof buffer);
+    pl_paths_explain(link, &paths);
+    const char *timeout = link->links->site.inventory->settings.text[SETTING_PEER_TIMEOUT];
+    if (link->state == LINK_CONNECTING && !link->wanted)
+        retire(link);
+    else if (!link->outlet && timed_out)
+        pl_link_fail(link, PLAIT_ERR_UNREACHABLE,
+                     "cannot be reached within PLAIT_PEER_TIMEOUT (%s). %s", timeout, buffer);
+    else if (!link->outlet)
+        pl_link_fail(link, PLAIT_ERR_UNREACHABLE, "cannot be reached. %s", buffer);
+    else if (timed_out)
+        pl_link_fail(link, PLAIT_ERR_PEER_LOST,
+                     "was lost: no lane came back within PLAIT_PEER_TIMEOUT (%s); check its host "
+                     "and the network, and close the endpoint. %s",
+                     timeout, buffer);
+    else
+        pl_verdict_gone(link, PLAIT_ERR_PEER_LOST,
+                        "its lanes have ended, and it is no longer at its port");
+}
+
+uint64_t pl_verdict_reach(struct link *link)
+{
+    struct connection *connection = link->connection;
+    uint64_t timeout = pl_setting(&link->links->site, SETTING_PEER_TIMEOUT);
+    uint64_t step = pl_min(STEP_MOST, timeout / 2);
+    uint64_t since = connection->outage_counted;
+    connection->outage_counted = 0;
+    if (link->state >= LINK_RETIRED || has_open_lane(link))
+        return UINT64_MAX;
+    /* After a WELCOME the peer may think the link open, and come back to it. */
+    bool unneeded = link->state == LINK_CONNECTING && !link->wanted && !connection->welcomed &&
+                    pl_list_empty(&connection->lanes);
+    if (connection->parting || (link->state == LINK_AGREED && connection->hung_up)) {
+        pl_verdict_gone(link, PLAIT_ERR_PEER_LOST, "");
+    } else if (unneeded || is_refused(connection) || is_hopeless(link)) {
+        give_up(link, false);
+    } else if (!is_answered(connection)) {
+        uint64_t now = connection->outage_counted = pl_sys_now();
+        connection->outage += since ? pl_min(now - since, step) : 0;
+        if (connection->outage < timeout)
+            return now + pl_min(step / 2, timeout - connection->outage);
+        give_up(link, true);
+    }
+    return UINT64_MAX;
+}

@@ -1,0 +1,126 @@
+/* Judging lanes by the kernel's evidence, which does not depend on the peer making progress.
+ *
+ * A reset needs no judging. A lane that has been written to is asked about until the peer's kernel
+ * has it all; an idle one is left to keepalive; and netlink tells when an interface goes down. */
+#include "transport/tcp/tcp.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+
+#define CHECK_INTERVAL (100 * MILLISECOND)
+/* The kernel would repeat its SYN after this long, and then ever more rarely. */
+#define DIAL_PATIENCE SECOND
+
+enum {
+    KEEPALIVE_PROBES = 2,
+    KEEPALIVE_SECONDS_MAX = 32767,
+    /* TCP_RTO_MAX_MS, from Linux 6.15 on, keeps the probes of a closed window from drifting apart.
+     */
+    OPTION_RTO_MAX = 44,
+    RTO_MAX_MS = 2000
+};
+
+void pl_tcp_observe(struct tcp_lane *lane)
+{
+    struct tcp *tcp = lane->tcp;
+    lane->progress_time = pl_sys_now();
+    lane->struggled = false;
+    pl_list_append(&tcp->observed, &lane->observed_node);
+    if (!pl_timer_running(&tcp->check))
+        pl_timer_start(&tcp->transport.site->loop, &tcp->check, CHECK_INTERVAL);
+}
+
+/* Two checks in a row must find it struggling, as this process may have been away for long. */
+static void check_lane(struct tcp_lane *lane, uint64_t now)
+{
+    struct socket_health health;
+    uint64_t stalled = now - lane->progress_time;
+    if (lane->error || pl_sys_health(lane->watch.fd, &health) < 0 ||
+        (!health.waiting && !lane->lane.busy)) {
+        pl_list_remove(&lane->observed_node);
+    } else if (!lane->lane.reached && !health.connected) {
+        if (stalled >= DIAL_PATIENCE)
+            pl_tcp_abandon(&lane->lane, "no answer came");
+    } else if (health.acknowledged != lane->acknowledged) {
+        lane->acknowledged = health.acknowledged;
+        lane->progress_time = now;
+        lane->struggled = false;
+    } else if (health.struggling && lane->struggled &&
+               stalled >= lane->lane.patience + 4 * health.round_trip) {
+        pl_tcp_abandon(&lane->lane, "what was sent went unacknowledged");
+    } else {
+        lane->struggled = health.struggling;
+    }
+}
+
+static void check_lanes(struct timer *timer)
+{
+    struct tcp *tcp = CONTAINER_OF(timer, struct tcp, check);
+    uint64_t now = pl_sys_now();
+    LIST_EACH (node, &tcp->observed)
+        check_lane(CONTAINER_OF(node, struct tcp_lane, observed_node), now);
+    if (!pl_list_empty(&tcp->observed))
+        pl_timer_start(&tcp->transport.site->loop, timer, CHECK_INTERVAL);
+}
+
+static void check_carriers(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct tcp *tcp = CONTAINER_OF(watch, struct tcp, carriers);
+    pl_sys_carriers_drain(watch->fd);
+    for (size_t i = 0; i < tcp->listener_count; i++) {
+        const struct device *device = tcp->listeners[i].device;
+        if (pl_sys_has_carrier(watch->fd, device->name))
+            continue;
+        LIST_EACH (node, &tcp->wired) {
+            struct tcp_lane *lane = CONTAINER_OF(node, struct tcp_lane, wired_node);
+            if (lane->lane.device == device)
+                pl_tcp_abandon(&lane->lane, "its interface is down");
+        }
+    }
+}
+
+/* Where netlink is denied, a lane whose interface has gone down is found by its silence. */
+void pl_tcp_follow_carrier(struct tcp_lane *lane)
+{
+    struct tcp *tcp = lane->tcp;
+    const struct ip *ip = &lane->lane.device->ip;
+    if (pl_tcp_is_loopback(ip->bytes, ip->size))
+        return;
+    pl_list_append(&tcp->wired, &lane->wired_node);
+    if (tcp->carriers.fd < 0)
+        tcp->carriers.fd = pl_sys_carriers_open();
+    if (tcp->carriers.fd >= 0)
+        pl_watch_set(&tcp->transport.site->loop, &tcp->carriers, EPOLLIN);
+}
+
+static int whole_seconds(uint64_t time)
+{
+    return (int)pl_min(pl_max(time / SECOND, 1), KEEPALIVE_SECONDS_MAX);
+}
+
+/* An idle lane is given up after three tenths of the peer timeout. A socket that refuses one of
+ * these options still works. */
+void pl_tcp_keep_alive(const struct site *site, int fd)
+{
+    uint64_t timeout = pl_setting(site, SETTING_PEER_TIMEOUT);
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, whole_seconds(timeout / 6));
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, whole_seconds(timeout / 15));
+    pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    pl_sys_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    pl_sys_set_option(fd, IPPROTO_TCP, OPTION_RTO_MAX, RTO_MAX_MS);
+}
+
+void pl_tcp_health_open(struct tcp *tcp)
+{
+    pl_list_init(&tcp->observed);
+    pl_list_init(&tcp->wired);
+    pl_timer_init(&tcp->check, check_lanes);
+    tcp->carriers = (struct watch){-1, 0, check_carriers};
+}
+
+void pl_tcp_health_close(struct tcp *tcp)
+{
+    pl_timer_stop(&tcp->check);
+    pl_watch_close(&tcp->transport.site->loop, &tcp->carriers);
+}
