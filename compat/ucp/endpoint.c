@@ -159,7 +159,7 @@ ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
     if (!operation)
         return dropin_exhausted(param);
     return dropin_conclude(operation, KIND_FLUSH, param,
-                           plait_endpoint_flush(ep->native, &operation->request));
+                           plait_endpoint_flush_accesses(ep->native, &operation->request));
 }
 
 /* A forced close is one whose time is up at once. Unlike an abort it has a request, which ends

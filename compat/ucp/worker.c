@@ -133,5 +133,5 @@ ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_par
     if (!operation)
         return dropin_exhausted(param);
     return dropin_conclude(operation, KIND_FLUSH, param,
-                           plait_worker_flush(worker->native, &operation->request));
+                           plait_worker_flush_accesses(worker->native, &operation->request));
 }

@@ -64,6 +64,14 @@ plait_status plait_atomic(plait_endpoint *endpoint, const plait_key *key, size_t
                           plait_atomic_kind kind, size_t size, uint64_t operand, uint64_t expected,
                           void *fetched, plait_request *request);
 
+/** As plait_endpoint_flush for accesses, but it asks less of messages: that those which need no
+ *  receive are with the peer or its kernel. A send that waits for its receiver, as a synchronous or
+ *  a large one does, is passed over, unless an earlier plait_endpoint_flush still waits for it. */
+plait_status plait_endpoint_flush_accesses(plait_endpoint *endpoint, plait_request *request);
+
+/** The same for each of the worker's endpoints. */
+plait_status plait_worker_flush_accesses(plait_worker *worker, plait_request *request);
+
 /** The endpoint's earlier accesses are applied before its later accesses, and before its later
  *  messages arrive. It does not wait. */
 plait_status plait_endpoint_fence(plait_endpoint *endpoint);

@@ -78,13 +78,23 @@ plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
     return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
 }
 
-plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request)
+static plait_status flush(plait_endpoint *endpoint, enum flush_scope scope, plait_request *request)
 {
     if (!pl_request_is_idle(request))
         return pl_request_refuse(request);
     if (!endpoint)
-        return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
-    return pl_flow_flush(&endpoint->flow, pl_request(request));
+        return pl_request_reject(pl_request(request), pl_fail_null("a flush", "the endpoint"));
+    return pl_flow_flush(&endpoint->flow, scope, pl_request(request));
+}
+
+plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *request)
+{
+    return flush(endpoint, FLUSH_ALL, request);
+}
+
+plait_status plait_endpoint_flush_accesses(plait_endpoint *endpoint, plait_request *request)
+{
+    return flush(endpoint, FLUSH_ACCESSES, request);
 }
 
 plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request)
@@ -94,7 +104,7 @@ plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plai
     if (!endpoint)
         return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
     if (endpoint->flow.number == FLOW_UNNUMBERED)
-        return pl_flow_flush(&endpoint->flow, pl_request(request));
+        return pl_flow_flush(&endpoint->flow, FLUSH_ALL, pl_request(request));
     return pl_flow_close(&endpoint->flow, timeout_ms, pl_request(request));
 }
 

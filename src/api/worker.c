@@ -91,13 +91,23 @@ const void *plait_worker_address(const plait_worker *worker, size_t *size)
     return worker ? worker->engine.links.address.bytes : NULL;
 }
 
-plait_status plait_worker_flush(plait_worker *worker, plait_request *request)
+static plait_status flush(plait_worker *worker, enum flush_scope scope, plait_request *request)
 {
     if (!pl_request_is_idle(request))
         return pl_request_refuse(request);
     if (!worker)
-        return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the worker"));
-    return pl_flush_all(&worker->engine, pl_request(request));
+        return pl_request_reject(pl_request(request), pl_fail_null("a flush", "the worker"));
+    return pl_flush_all(&worker->engine, scope, pl_request(request));
+}
+
+plait_status plait_worker_flush(plait_worker *worker, plait_request *request)
+{
+    return flush(worker, FLUSH_ALL, request);
+}
+
+plait_status plait_worker_flush_accesses(plait_worker *worker, plait_request *request)
+{
+    return flush(worker, FLUSH_ACCESSES, request);
 }
 
 plait_status plait_worker_counter(const plait_worker *worker, const char *name, uint64_t *value)

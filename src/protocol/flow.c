@@ -95,15 +95,20 @@ plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices)
                       : pl_link_reached(flow->link, goal(flow, flow->mark), kernel_suffices);
 }
 
-/* Takes a request out of the flow. It may have been staged after the next one started, which
- * therefore inherits its mark. */
-static void detach(struct request *request)
+/* Takes a request out of the pending list. It may have been staged after the next one started,
+ * which therefore inherits its mark. */
+static void leave_line(struct request *request)
 {
     if (request->node.next != &request->flow->pending) {
         struct request *next = CONTAINER_OF(request->node.next, struct request, node);
         next->mark = pl_max(next->mark, request->mark);
     }
     pl_list_remove(&request->node);
+}
+
+static void detach(struct request *request)
+{
+    leave_line(request);
     pl_link_let_go(request->flow->link);
     if (request->state.kind == REQUEST_CLOSE) {
         pl_timer_stop(&request->close.deadline);
@@ -197,7 +202,22 @@ static void add_wait(struct flow *flow, struct request *request, enum request_ki
     pl_flow_add(flow, request);
 }
 
-plait_status pl_flow_flush(struct flow *flow, struct request *request)
+/* Moves the sends that wait for a receive behind the flush, as far back as the wait before it. */
+static void pass_offers(struct flow *flow, struct request *flush)
+{
+    for (struct list *node = flush->node.previous; node != &flow->pending;) {
+        struct request *request = CONTAINER_OF(node, struct request, node);
+        node = node->previous;
+        if (is_wait(request))
+            return;
+        if (request->state.kind == REQUEST_SEND && pl_send_needs_receiver(request)) {
+            leave_line(request);
+            pl_list_append(flush->node.next, &request->node);
+        }
+    }
+}
+
+plait_status pl_flow_flush(struct flow *flow, enum flush_scope scope, struct request *request)
 {
     struct request *last = CONTAINER_OF(flow->pending.previous, struct request, node);
     bool behind_close = !pl_list_empty(&flow->pending) && last->state.kind == REQUEST_CLOSE;
@@ -210,6 +230,10 @@ plait_status pl_flow_flush(struct flow *flow, struct request *request)
         pl_link_recall(flow->link, &last->transfer.operation);
         pl_list_remove(&last->node);
         pl_list_append(&flow->pending, &last->node);
+    }
+    if (scope == FLUSH_ACCESSES) {
+        request->transfer.operation.kernel_suffices = true;
+        pass_offers(flow, request);
     }
     advance(flow);
     return pl_request_started(request);

@@ -12,11 +12,14 @@ void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
 /* The flow with this number, or NULL. */
 struct flow *pl_flow_find(struct link *link, uint32_t number);
 
+/* What a flush is for. See plait_endpoint_flush_accesses. */
+enum flush_scope { FLUSH_ALL, FLUSH_ACCESSES };
+
 /* These start an idle request. */
-plait_status pl_flow_flush(struct flow *flow, struct request *request);
+plait_status pl_flow_flush(struct flow *flow, enum flush_scope scope, struct request *request);
 plait_status pl_flow_close(struct flow *flow, int timeout_ms, struct request *request);
 /* In flush.c: flushes every flow of the worker. */
-plait_status pl_flush_all(struct engine *engine, struct request *request);
+plait_status pl_flush_all(struct engine *engine, enum flush_scope scope, struct request *request);
 
 /* Cancels all that is pending, and destroys the flow. */
 void pl_flow_abort(struct flow *flow);

@@ -43,7 +43,7 @@ static size_t count_unflushed(struct engine *engine)
     return count;
 }
 
-plait_status pl_flush_all(struct engine *engine, struct request *request)
+plait_status pl_flush_all(struct engine *engine, enum flush_scope scope, struct request *request)
 {
     pl_mapped_barrier();
     size_t count = count_unflushed(engine);
@@ -63,7 +63,7 @@ plait_status pl_flush_all(struct engine *engine, struct request *request)
         plait_request *part = &flush->parts[i];
         part->callback = part_ended;
         part->user_data = flush;
-        plait_status status = pl_flow_flush(flow, pl_request(part));
+        plait_status status = pl_flow_flush(flow, scope, pl_request(part));
         if (status != PLAIT_PENDING)
             part_ended(part, status);
     }

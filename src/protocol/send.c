@@ -180,6 +180,15 @@ void pl_send_withdraw(struct request *request)
     call_off(request);
 }
 
+/* One that was staged at once has no envelope, and nothing left to write. */
+bool pl_send_needs_receiver(const struct request *request)
+{
+    const struct envelope *envelope = &request->send.envelope;
+    return request->transfer.operation.write &&
+           (envelope->synchronous ||
+            form_of(request->flow->link, envelope, request->buffer.size) == FORM_ANNOUNCE);
+}
+
 plait_status pl_send_cancel(struct request *request)
 {
     struct transfer *transfer = &request->transfer;

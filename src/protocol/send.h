@@ -16,6 +16,9 @@ plait_status pl_send_staged(struct flow *flow, struct request *request);
 /* Takes a pending send's buffer back, and tells the peer to drop what it has of the message. */
 void pl_send_withdraw(struct request *request);
 
+/* Whether a pending send cannot end until the peer's program takes or drops the message. */
+bool pl_send_needs_receiver(const struct request *request);
+
 /* As plait_cancel, for a send that is running. */
 plait_status pl_send_cancel(struct request *request);
 

@@ -248,7 +248,48 @@ static void a_close_in_a_callback_waits_for_due_callbacks(struct role *me)
     start_between_two_callbacks(me, CLOSE_ENDPOINT);
 }
 
+static void a_flush_of_accesses_passes_sends_that_wait_for_a_receive(struct role *me)
+{
+    struct sizes sizes = connect_roles(me);
+    const struct message messages[] = {{.tag = 1, .size = sizes.of[RENDEZVOUS]},
+                                       {.tag = 2, .size = sizes.of[FRAGMENTS]},
+                                       {.tag = 3, .size = 8, .synchronous = true}};
+    struct transfer *sends[COUNT(messages)] = {0};
+    plait_request request = PLAIT_REQUEST_INIT;
+    if (me->index == SENDER) {
+        for (size_t i = 0; i < COUNT(messages); i++)
+            sends[i] = start_send(me->endpoint, messages[i]);
+        assert_ok(finish_call(me, plait_endpoint_flush_accesses(me->endpoint, &request), &request));
+        assert_ok(finish_call(me, plait_worker_flush_accesses(me->worker, &request), &request));
+        assert_true(is_pending(sends[0]) && !is_pending(sends[1]) && is_pending(sends[2]));
+        assert_status(plait_endpoint_flush(me->endpoint, &request), PLAIT_PENDING);
+    }
+    meet(me);
+    for (size_t i = 0; i < COUNT(messages); i++) {
+        if (me->index == SENDER)
+            assert_ok(end_transfer(me, sends[i]));
+        else
+            receive_message(me, messages[i]);
+    }
+    assert_ok(finish(me, &request));
+}
+
+static void a_flush_of_accesses_needs_no_progress_for_messages(struct role *me)
+{
+    connect_roles(me);
+    if (me->index == SENDER) {
+        plait_request request = PLAIT_REQUEST_INIT;
+        send_message(me, small);
+        assert_ok(finish_call(me, plait_endpoint_flush_accesses(me->endpoint, &request), &request));
+    }
+    meet_idle(me);
+    if (me->index == RECEIVER)
+        receive_message(me, small);
+}
+
 static const struct scenario scenarios[] = {
+    {SCENARIO(a_flush_of_accesses_passes_sends_that_wait_for_a_receive)},
+    {SCENARIO(a_flush_of_accesses_needs_no_progress_for_messages), .separate = true},
     {SCENARIO(a_completed_send_needs_no_further_call), .separate = true},
     {SCENARIO(a_completed_burst_needs_no_further_call), .separate = true},
     {SCENARIO(a_flush_of_nothing_ends_at_once)},
