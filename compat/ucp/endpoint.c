@@ -100,7 +100,7 @@ static ucs_status_t open_endpoint(struct ucp_worker *worker, const ucp_ep_params
         return NO_MEMORY("an endpoint");
     plait_endpoint_options options = options_for(ep);
     ucs_status_t status =
-        connects ? INVALID("an endpoint needs a worker's address")
+        connects ? dropin_connect(ep, params, &options)
                  : dropin_check(plait_endpoint_open(worker->native, params->address,
                                                     PLAIT_ADDRESS_MAX, &options, &ep->native));
     ep->hears_of_closing = connects;
@@ -220,7 +220,7 @@ ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr)
     if (attr->field_mask & LATER_ENDPOINT_USER_DATA)
         tail->user_data = ep->user_data;
     if (attr->field_mask & (UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR | UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR))
-        status = UCS_ERR_NOT_CONNECTED;
+        status = dropin_query_sockets(ep, attr);
     dropin_unlock(ep->worker);
     return status;
 }

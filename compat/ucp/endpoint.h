@@ -14,4 +14,10 @@ struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id pee
 /* After the native worker has closed. */
 void dropin_free_endpoints(struct ucp_worker *worker);
 
+/* In listener.c: opens the native endpoint of a client, or of a server that accepts its call. */
+ucs_status_t dropin_connect(struct ucp_ep *ep, const ucp_ep_params_t *params,
+                            const plait_endpoint_options *options);
+/* In listener.c: the socket addresses of ucp_ep_query. */
+ucs_status_t dropin_query_sockets(const struct ucp_ep *ep, ucp_ep_attr_t *attr);
+
 #endif

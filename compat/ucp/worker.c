@@ -61,7 +61,8 @@ void ucp_worker_destroy(ucp_worker_h worker)
     if (!worker)
         return;
     worker->closing = true;
-
+    while (!LIST_EMPTY(&worker->listeners))
+        ucp_listener_destroy(LIST_FIRST(&worker->listeners));
     plait_status status = dropin_disown_operations(worker)
                               ? plait_worker_close(worker->native, CLOSE_TIMEOUT_MS)
                               : plait_worker_abort(worker->native);

@@ -1,0 +1,153 @@
+/* Closing endpoints, destroying workers, and what a peer sees of both. */
+#include "pair.h"
+
+enum { BURST = 50 };
+
+static ucs_status_t close_near(uint32_t flags)
+{
+    ucp_request_param_t param = flagged(flags);
+    void *request = ucp_ep_close_nbx(near.ep, &param);
+    near.ep = NULL;
+    while (UCS_PTR_IS_PTR(request) && !ucp_request_is_completed(request))
+        ucp_worker_progress(near.worker);
+    return complete(request);
+}
+
+TEST(a_close_needs_no_progress_of_the_peer_and_loses_nothing)
+{
+    connect_pair();
+    static uint64_t words[BURST];
+    for (uint64_t i = 0; i < BURST; i++) {
+        words[i] = i;
+        void *send = ucp_tag_send_nbx(near.ep, &words[i], sizeof *words, 1, &plain);
+        if (UCS_PTR_IS_PTR(send))
+            ucp_request_free(send);
+    }
+    assert_ucs(close_near(0), UCS_OK);
+    close_side(&near);
+    for (uint64_t i = 0; i < BURST; i++) {
+        uint64_t word = BURST;
+        assert_done(ucp_tag_recv_nbx(far.worker, &word, sizeof word, 1, EVERY_BIT, &plain));
+        assert_int_equal(word, i);
+    }
+}
+
+TEST(only_an_error_mode_hears_of_a_peer_that_has_closed)
+{
+    struct side watcher = {.worker = near.worker};
+    ucp_ep_h watching = open_ep(&watcher, &far, (ucp_err_handling_mode_t)LATER_ERROR_MODE_FAILOVER);
+    connect_pair();
+    close_side(&far);
+    AWAIT(watcher.failures == 1);
+    assert_ucs(watcher.failure, UCS_ERR_CONNECTION_RESET);
+    assert_int_equal(near.failures, 0);
+    assert_ucs(complete(ucp_tag_send_nbx(watching, NULL, 0, 1, &plain)), UCS_ERR_CONNECTION_RESET);
+    assert_done(ucp_ep_close_nb(watching, UCP_EP_CLOSE_MODE_FORCE));
+    assert_done(ucp_worker_flush_nbx(near.worker, &plain));
+    assert_ucs(close_near(0), UCS_OK);
+}
+
+TEST(a_peer_that_cannot_be_reached_is_an_error_in_every_mode)
+{
+    close_side(&far);
+    assert_ucs(complete(ucp_tag_send_nbx(near.ep, NULL, 0, 1, &plain)), UCS_ERR_UNREACHABLE);
+    AWAIT(near.failures == 1);
+    assert_ucs(near.failure, UCS_ERR_UNREACHABLE);
+}
+
+static ucs_status_t close_on_message(void *argument, void *data, size_t size, ucp_ep_h reply,
+                                     unsigned flags)
+{
+    (void)data;
+    (void)size;
+    (void)flags;
+    assert_ptr_equal(reply, far.ep);
+    assert_int_equal(far.failures, 0);
+    *(void **)argument = ucp_ep_close_nb(far.ep, UCP_EP_CLOSE_MODE_FORCE);
+    far.ep = NULL;
+    return UCS_OK;
+}
+
+TEST(a_peers_last_message_comes_before_the_news_of_its_end)
+{
+    void *closing = NULL;
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
+                              .err_mode = UCP_ERR_HANDLING_MODE_PEER};
+    assert_null(ucp_ep_modify_nb(far.ep, &params));
+    assert_ucs(ucp_worker_set_am_handler(far.worker, 1, close_on_message, &closing, 0), UCS_OK);
+    connect_pair();
+    void *send =
+        ucp_am_send_nb(near.ep, 1, NULL, 0, ucp_dt_make_contig(1), NULL, UCP_AM_SEND_FLAG_REPLY);
+    assert_ucs(close_near(0), UCS_OK);
+    assert_done(send);
+    close_side(&near);
+    AWAIT(!far.ep);
+    assert_done(closing);
+    assert_int_equal(far.failures, 0);
+}
+
+TEST(a_forced_close_ends_after_what_it_cancels)
+{
+    connect_pair();
+    struct note notes[2];
+    ucp_request_param_t sending = noting(&notes[0], SENDS, 0);
+    ucp_request_param_t receiving = noting(&notes[1], RECEIVES_BYTES, 0);
+    char in;
+    size_t length;
+    ucp_request_release(ucp_tag_send_sync_nbx(near.ep, "x", 1, 1, &sending));
+    ucp_request_release(ucp_stream_recv_nbx(near.ep, &in, 1, &length, &receiving));
+    assert_ucs(close_near(UCP_EP_CLOSE_FLAG_FORCE), UCS_OK);
+    for (size_t i = 0; i < COUNT(notes); i++)
+        assert_true(notes[i].calls == 1 && notes[i].status == UCS_ERR_CANCELED);
+}
+
+/* The receive's request and buffer stand for memory that the program has freed. */
+static void destroy_with_pending_work(bool with_send)
+{
+    connect_pair();
+    struct note notes[2];
+    _Alignas(16) char request[256];
+    char before[sizeof request];
+    char in = 0;
+    ucp_request_param_t param = noting(&notes[0], RECEIVES_TAG, UCP_OP_ATTR_FIELD_REQUEST);
+    param.request = request + sizeof request;
+    ucp_tag_recv_nbx(far.worker, &in, 1, 1, EVERY_BIT, &param);
+    param = noting(&notes[1], SENDS, 0);
+    if (with_send) {
+        unsigned char *out = filled(LARGE, 1);
+        assert_true(UCS_PTR_IS_PTR(ucp_tag_send_nbx(far.ep, out, LARGE, 2, &param)));
+        free(out);
+    }
+    void *send = ucp_tag_send_nbx(near.ep, "x", 1, 1, &plain);
+    assert_ucs(close_near(0), UCS_OK);
+    assert_done(send);
+    memcpy(before, memset(request, 0xdb, sizeof request), sizeof request);
+    close_side(&far);
+    assert_memory_equal(request, before, sizeof request);
+    assert_true(in == 0 && notes[0].calls == 0 && notes[1].calls == 0);
+}
+
+TEST(destroying_a_worker_leaves_a_posted_receive_alone)
+{
+    destroy_with_pending_work(false);
+}
+
+TEST(destroying_a_worker_does_not_wait_for_an_unmatched_send)
+{
+    destroy_with_pending_work(true);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct CMUnitTest tests[] = {
+        PAIRED(a_close_needs_no_progress_of_the_peer_and_loses_nothing),
+        PAIRED(only_an_error_mode_hears_of_a_peer_that_has_closed),
+        PAIRED(a_peer_that_cannot_be_reached_is_an_error_in_every_mode),
+        PAIRED(a_peers_last_message_comes_before_the_news_of_its_end),
+        PAIRED(a_forced_close_ends_after_what_it_cancels),
+        PAIRED(destroying_a_worker_leaves_a_posted_receive_alone),
+        PAIRED(destroying_a_worker_does_not_wait_for_an_unmatched_send),
+    };
+    choose_transport(argc, argv);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
