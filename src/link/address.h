@@ -2,7 +2,7 @@
 #ifndef PLAIT_LINK_ADDRESS_H
 #define PLAIT_LINK_ADDRESS_H
 
-#include "base/bytes.h"
+#include "memory/record.h"
 #include "transport/transport.h"
 
 #include <plait/worker.h>
@@ -15,12 +15,6 @@ struct address {
     struct location location;
 };
 
-struct address_entry {
-    unsigned transport;
-    const uint8_t *bytes;
-    size_t size;
-};
-
 /* Where the calling thread runs. Without /proc it is a random place, which no peer shares. */
 struct location pl_location_here(plait_id worker);
 
@@ -31,12 +25,10 @@ plait_status pl_address_parse(const void *bytes, size_t limit, struct address *a
 /* For bytes that pl_address_parse has accepted. */
 struct address pl_address_view(const uint8_t *bytes);
 
-/* Walks the entries: start with pl_address_entries, and go on while this returns true. */
-bool pl_address_next(struct reader *entries, struct address_entry *entry);
-
+/* For pl_record_next. */
 static inline struct reader pl_address_entries(const struct address *address)
 {
-    return pl_reader(address->bytes + ADDRESS_HEAD, address->size - ADDRESS_HEAD - ADDRESS_CHECK);
+    return pl_record_entries(address->bytes, ADDRESS_HEAD, address->size);
 }
 
 #endif

@@ -50,6 +50,7 @@ struct transfer {
     enum transfer_state state;
     bool lent;
     bool asked; /* the receiver has sent its FETCH for packets */
+    bool awaits_done; /* the sender does not end by finishing a direct copy; set after the offer */
     struct list node;
     struct link *link;
     uint64_t id, peer_id;

@@ -16,6 +16,7 @@ bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *
 {
     if (!pl_transfer_enroll(link, transfer, buffer, size))
         return false;
+    transfer->awaits_done = false;
     pl_transfer_enter(transfer, TRANSFER_OFFERED);
     *offer = (struct offer){.id = transfer->id};
     if (pl_direct(link)) {
@@ -197,7 +198,7 @@ static void help(struct link *link)
     struct lane *lane = link->connection->lane;
     struct transfer *transfer = pl_transfer_at(link->connection->helping.next);
     enum copy_state state = lane->ops->direct->help(lane, &transfer->copy);
-    if (state == COPY_DONE)
+    if (state == COPY_DONE && !transfer->awaits_done)
         pl_transfer_finish(transfer, PLAIT_OK);
     else if (state != COPY_RUNNING)
         pl_transfer_enter(transfer, TRANSFER_OFFERED);

@@ -42,7 +42,7 @@ static void add_transport(const struct inventory *inventory,
     }
     bool offered = false;
     struct reader entries = pl_address_entries(peer);
-    for (struct address_entry entry; pl_address_next(&entries, &entry);) {
+    for (struct record_entry entry; pl_record_next(&entries, &entry);) {
         if (entry.transport != transport->id)
             continue;
         candidate.route =

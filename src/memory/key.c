@@ -24,7 +24,7 @@ void pl_key_pack(const struct key *key, uint8_t *bytes)
 /* An entry may be longer than this release knows. One that is shorter is of no use. */
 static struct key_file file_in(const uint8_t *bytes)
 {
-    struct reader entries = pl_record_entries(&format, bytes);
+    struct reader entries = pl_record_entries(bytes, KEY_HEAD, pl_record_size(bytes));
     for (struct record_entry entry; pl_record_next(&entries, &entry);)
         if (entry.transport == KEY_FILE_ENTRY && entry.size >= KEY_FILE_SIZE)
             return (struct key_file){(uint32_t)pl_load(entry.bytes, 4),

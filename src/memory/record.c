@@ -31,7 +31,7 @@ static bool is_whole(const struct record_format *format, const uint8_t *bytes, s
 {
     if (size < format->head + RECORD_CHECK || size > format->size_max)
         return false;
-    struct reader entries = pl_record_entries(format, bytes);
+    struct reader entries = pl_record_entries(bytes, format->head, size);
     struct record_entry entry;
     while (pl_record_next(&entries, &entry))
         continue;

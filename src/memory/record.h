@@ -37,10 +37,9 @@ static inline size_t pl_record_size(const uint8_t *bytes)
     return pl_load(bytes + 1, 2);
 }
 
-static inline struct reader pl_record_entries(const struct record_format *format,
-                                              const uint8_t *bytes)
+static inline struct reader pl_record_entries(const uint8_t *bytes, size_t head, size_t size)
 {
-    return pl_reader(bytes + format->head, pl_record_size(bytes) - format->head - RECORD_CHECK);
+    return pl_reader(bytes + head, size - head - RECORD_CHECK);
 }
 
 /* Walks the entries: go on while this returns true. */

@@ -104,6 +104,8 @@ bool pl_send_announce(struct link *link, const struct envelope *envelope, struct
     struct offer offer;
     if (!pl_bulk_offer(link, &request->transfer, &request->buffer, size, &offer))
         return false;
+    /* A put's target has more to do than take the data: it signals, and lets go of the region. */
+    request->transfer.awaits_done = envelope->service == SERVICE_PUT;
     uint8_t *at = pl_write(outlet->body, 8, size);
     at = pl_write(at, 8, offer.id);
     at = pl_write(at, 8, offer.place);

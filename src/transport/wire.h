@@ -12,7 +12,7 @@
  * the low half of pl_hash_bytes over all before it. Readers skip entries of unknown transports.
  * Self and shm entries are empty. A TCP entry is port:2, rail:1, then an IP address of 4 or 16
  * bytes; entries with the same rail belong to one interface. */
-enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_CHECK = 4, ADDRESS_ENTRY_MAX = 20 };
+enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_ENTRY_MAX = 20 };
 enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUNT };
 
 /* A key is a record like an address, whose constants are in memory/key.h:

@@ -13,8 +13,8 @@ enum { PATIENCE_MS = 20000 };
 static uint16_t port_of(const plait_worker *worker)
 {
     struct reader entries = pl_address_entries(&worker->engine.links.address);
-    struct address_entry entry;
-    while (pl_address_next(&entries, &entry))
+    struct record_entry entry;
+    while (pl_record_next(&entries, &entry))
         if (entry.transport == TRANSPORT_TCP)
             return (uint16_t)pl_load(entry.bytes, 2);
     return 0;
@@ -94,7 +94,7 @@ void puppet_hello(struct puppet *puppet, unsigned version, plait_id target)
     uint8_t *rest =
         pl_write(pl_write(pl_write(pl_write(terms, 8, 0), 4, PUPPET_WINDOW), 8, 1), 1, 0);
     uint8_t *address = pl_write(rest, 8, target) + 8 + 8 + 4 + 1;
-    pl_write(pl_write(pl_write(address, 1, 1), 2, ADDRESS_HEAD + ADDRESS_CHECK), 8, PUPPET_ID);
+    pl_write(pl_write(pl_write(address, 1, 1), 2, ADDRESS_HEAD + RECORD_CHECK), 8, PUPPET_ID);
     uint8_t *end = pl_write(address + ADDRESS_HEAD, 4, pl_hash_bytes(address, ADDRESS_HEAD));
     puppet_send(puppet, (struct packet){.size = (size_t)(end - hello), .kind = PACKET_GREETING},
                 hello);

@@ -43,7 +43,7 @@ static const char *choose(struct location peer_location, const char *const *peer
         at = pl_write(pl_write(pl_write(at, 1, TRANSPORT_TCP), 1, 3 + size), 3, 7) + size;
     }
     struct address own = {.worker = 1, .location = {1, 1}};
-    struct address peer = {bytes, (size_t)(at - bytes) + ADDRESS_CHECK, 2, peer_location};
+    struct address peer = {bytes, (size_t)(at - bytes) + RECORD_CHECK, 2, peer_location};
     struct routes routes;
     pl_routes_find(&inventory, &own, &peer, &routes);
     struct text text = pl_text(answer, sizeof answer);
