@@ -5,7 +5,8 @@ _Static_assert(ADDRESS_HEAD + DEVICES_MAX * (2 + ADDRESS_ENTRY_MAX) + RECORD_CHE
                    PLAIT_ADDRESS_MAX,
                "every device has room in an address");
 
-static const struct record_format format = {"address", ADDRESS_VERSION, ADDRESS_HEAD, PLAIT_ADDRESS_MAX};
+static const struct record_format format = {"address", ADDRESS_VERSION, ADDRESS_HEAD,
+                                            PLAIT_ADDRESS_MAX};
 
 struct location pl_location_here(plait_id worker)
 {

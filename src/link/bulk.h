@@ -49,7 +49,7 @@ struct transfer {
     struct operation operation;
     enum transfer_state state;
     bool lent;
-    bool asked; /* the receiver has sent its FETCH for packets */
+    bool asked;       /* the receiver has sent its FETCH for packets */
     bool awaits_done; /* the sender does not end by finishing a direct copy; set after the offer */
     struct list node;
     struct link *link;

@@ -83,10 +83,13 @@ void pl_flow_add(struct flow *flow, struct request *request)
     pl_link_hold(flow->link);
 }
 
-/* The position that a wait is for. */
+/* The position that a wait is for, or 0 if the peer has said that it has handled so much. It may
+ * say that before the link's own acknowledgement shows it. */
 static uint64_t goal(const struct flow *flow, uint64_t mark)
 {
-    return pl_link_failed(flow->link) ? mark : pl_max(mark, flow->soft_mark);
+    const struct dealings *dealings = pl_peer(flow->link)->dealings;
+    uint64_t position = pl_link_failed(flow->link) ? mark : pl_max(mark, flow->soft_mark);
+    return dealings && position <= dealings->applied ? 0 : position;
 }
 
 plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices)

@@ -276,6 +276,36 @@ static void a_fence_holds_up_no_other_peer(struct role *me)
     close_target(me, target);
 }
 
+/* The owner begins to fetch and then stays away, so over shared memory the initiator copies the
+ * rest.
+ */
+static void a_fence_orders_signals_while_the_owner_is_away(struct role *me)
+{
+    connect_roles(me);
+    struct target *target =
+        open_target(me, (struct target){.backing = REGISTERED, .size = 8 * MIB});
+    struct transfer *puts[2] = {NULL, NULL};
+    for (uint64_t i = 0; me->index == INITIATOR && i < COUNT(puts); i++) {
+        puts[i] = prepare_put(target, 0, i == 0 ? target->size : 8);
+        transfer_started(puts[i], plait_put_signal(me->endpoint, target->key, 0, puts[i]->buffer, i,
+                                                   &puts[i]->request));
+        assert_ok(plait_endpoint_fence(me->endpoint));
+    }
+    progress_in_lockstep(me, 1);
+    for (int i = 0; me->index == INITIATOR && i < 200; i++)
+        plait_progress(me->worker);
+    meet_idle(me);
+    for (uint64_t i = 0; i < COUNT(puts); i++) {
+        if (me->index == INITIATOR)
+            assert_ok(end_transfer(me, puts[i]));
+        else
+            end_receive(me, start_receive(me, NULL, 0, PLAIT_TAG_ANY, 0),
+                        (struct message){.tag = i});
+    }
+    check_target(me, target);
+    close_target(me, target);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(a_flush_means_applied)},
     {SCENARIO(a_flush_waits_for_gets_and_fetches)},
@@ -284,6 +314,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(with_nothing_outstanding_a_fence_or_flush_costs_nothing)},
     {SCENARIO(a_fence_orders_accesses_to_the_same_bytes)},
     {SCENARIO(a_fence_puts_data_before_any_notice_of_it), .separate = true},
+    {SCENARIO(a_fence_orders_signals_while_the_owner_is_away), .separate = true},
     {SCENARIO(a_fence_holds_up_no_other_peer), .roles = 3},
 };
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { ALL_RIGHTS = PLAIT_RIGHT_GET | PLAIT_RIGHT_PUT | PLAIT_RIGHT_ATOMIC };
@@ -424,6 +425,18 @@ static void a_pointer_stays_valid_until_its_key_closes(struct role *me)
     await_unmapping(me, file);
 }
 
+static void a_limit_on_file_sizes_gives_an_error_and_no_signal(struct role *me)
+{
+    struct rlimit limit;
+    plait_region *region = NULL;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){MIB, limit.rlim_max}), 0);
+    plait_status status = plait_region_allocate(me->context, MIB, NULL, &region);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+    assert_status(status, PLAIT_ERR_SYSTEM);
+    assert_null(region);
+}
+
 static void bad_arguments_for_regions_and_keys(struct role *me)
 {
     char bytes[8];
@@ -477,6 +490,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_cached_mapping_goes_with_its_region), .transport = "shm"},
     {SCENARIO(a_cached_mapping_goes_with_its_peer), .transport = "shm"},
     {SCENARIO(a_pointer_stays_valid_until_its_key_closes), .transport = "shm"},
+    {SCENARIO(a_limit_on_file_sizes_gives_an_error_and_no_signal), .roles = 1},
     {SCENARIO(bad_arguments_for_regions_and_keys), .roles = 1},
 };
 
