@@ -1,7 +1,7 @@
 # Short names for the usual jobs. The build is CMake's, and the logic is in scripts/.
 #
 #   make            build the library, the command, the examples and the benchmarks
-#   make demo       install what is missing, build, and show latency and bandwidth
+#   make demo       install what is missing, build, show speeds, and cut a rail under a transfer
 #   make test       install what is missing, build, and run the tests
 #   make lint       install what is missing, and run the linters
 #   make install    install under PREFIX

@@ -9,3 +9,12 @@ target_link_libraries(bench_handoff PRIVATE plait::plait)
 # Network namespaces, rails and faults. The tests use them too.
 add_library(testbed STATIC testbed/sandbox.c testbed/testbed.c)
 target_include_directories(testbed PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_library(rails_pair STATIC rails/pair.c)
+target_link_libraries(rails_pair PUBLIC plait::plait testbed)
+
+add_executable(bench_rails rails/measure.c)
+target_link_libraries(bench_rails PRIVATE rails_pair)
+
+add_executable(demo_rails rails/demo.c)
+target_link_libraries(demo_rails PRIVATE rails_pair)

@@ -27,10 +27,15 @@ all)
     ;;
 demo)
     require_packages "$build" "${build_packages[@]}"
+    # Without iproute2 the last part says so, and the rest still runs.
+    (require_packages "$build" iproute2) 2>/dev/null || true
+    use_unpacked_packages "$build"
     configure
-    compile --target plait_cli
+    compile --target plait_cli demo_rails
     echo
     "$build/bin/plait" perf --time 0.08
+    echo
+    "$build/bin/demo_rails"
     ;;
 test)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"

@@ -208,10 +208,10 @@ bool testbed_seal(unsigned host)
                              "tcp flags & ( syn | ack ) == syn drop ; } ; }");
 }
 
-bool testbed_connections(unsigned host, unsigned rail, unsigned *count)
+bool testbed_connections(unsigned host, unsigned rail, uint64_t *count)
 {
     int lines = lines_of(host, "ss -Htn " ON_RAIL, rail, rail);
-    *count = lines > 0 ? (unsigned)lines : 0;
+    *count = lines > 0 ? (uint64_t)lines : 0;
     return lines >= 0;
 }
 

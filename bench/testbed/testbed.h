@@ -52,7 +52,7 @@ bool testbed_repair(struct fault fault);
 bool testbed_seal(unsigned host);
 
 /* What the host's kernel knows of a rail. */
-bool testbed_connections(unsigned host, unsigned rail, unsigned *count);
+bool testbed_connections(unsigned host, unsigned rail, uint64_t *count);
 bool testbed_received(unsigned host, unsigned rail, uint64_t *bytes);
 
 #endif
