@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The words by which ss selects a rail's connections. It takes the rail's number twice. */
-#define ON_RAIL "state established ( dst 10.0.%u.0/24 or dst [fd00:%u::]/64 )"
+#define ON_RAIL "state established ( dst 10.0.%u.0/24 or dst [fd00:%u::/64] )"
 
 enum { PATH_SIZE = 64, LINE_SIZE = 400 };
 
