@@ -37,6 +37,8 @@ set(mpi_sources mpi/collectives.c mpi/datatypes.c mpi/main.c mpi/matching.c mpi/
                 mpi/threads.c mpi/windows.c)
 add_foreign_program(mpich SOURCES ${mpi_sources}
                     HEADERS ${INTEROP_MPICH_HEADERS}/mpich LIBRARIES ${INTEROP_MPICH})
+add_foreign_program(rounds SOURCES rounds.c
+                    HEADERS ${INTEROP_MPICH_HEADERS}/mpich LIBRARIES ${INTEROP_MPICH})
 add_foreign_program(openmpi SOURCES ${mpi_sources}
                     HEADERS ${INTEROP_OPENMPI_HEADERS}/openmpi LIBRARIES ${INTEROP_OPENMPI})
 add_foreign_program(openshmem SOURCES openshmem.c HEADERS ${INTEROP_OPENMPI_HEADERS}/openmpi
@@ -48,7 +50,7 @@ endforeach()
 
 set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools TEST_BUILD=${PROJECT_BINARY_DIR}
                 TEST_SANITIZE=${PLAIT_SANITIZE})
-foreach(name mpi openshmem hpcc perftest)
+foreach(name mpi rails openshmem hpcc perftest)
     add_test(NAME interop.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(interop.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS interop

@@ -41,12 +41,7 @@ int main(int count, char **arguments)
     MPI_Init_thread(NULL, NULL, wanted, &provided);
     EXPECT(provided >= wanted);
 
-    struct ring ring;
-    MPI_Comm_rank(MPI_COMM_WORLD, &ring.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ring.size);
-    EXPECT(ring.size % 2 == 0);
-    ring.left = (ring.rank + ring.size - 1) % ring.size;
-    ring.right = (ring.rank + 1) % ring.size;
+    struct ring ring = join_ring();
     for (int i = 1; i < count; i++)
         run_part(arguments[i], ring);
     MPI_Finalize();

@@ -17,6 +17,17 @@ struct ring {
     int right;
 };
 
+static inline struct ring join_ring(void)
+{
+    struct ring ring;
+    MPI_Comm_rank(MPI_COMM_WORLD, &ring.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ring.size);
+    EXPECT(ring.size % 2 == 0);
+    ring.left = (ring.rank + ring.size - 1) % ring.size;
+    ring.right = (ring.rank + 1) % ring.size;
+    return ring;
+}
+
 /* Sizes for each of Plait's protocols on either transport, none a multiple of anything. */
 enum { TINY = 7, SMALL = 1001, MEDIUM = 40003, LARGE = 1200007 };
 
