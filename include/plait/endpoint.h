@@ -64,8 +64,8 @@ typedef enum plait_endpoint_state {
     PLAIT_ENDPOINT_FAILED = 3
 } plait_endpoint_state;
 
-/** Strings stay valid until the endpoint closes. Before it has connected, the lane and the limits
- *  are those of the first candidate. */
+/** Strings stay valid until the endpoint closes. The lane is the one that carries its messages.
+ *  Before it has connected, the lane and the limits are those of the first candidate. */
 typedef struct plait_endpoint_info {
     size_t size; /**< Set by the caller to the struct's sizeof. */
     plait_id peer;

@@ -1,5 +1,6 @@
 /* plait/endpoint.h. */
 #include "api/handles.h"
+#include "link/rails.h"
 
 static void notify(struct task *notice)
 {
@@ -123,6 +124,12 @@ static plait_endpoint_state state_of(const struct link *link)
     return link->wanted ? PLAIT_ENDPOINT_CONNECTING : PLAIT_ENDPOINT_IDLE;
 }
 
+static const struct device *device_of(const struct link *link)
+{
+    const struct lane *lane = link->connection ? pl_rails_main(link->connection) : NULL;
+    return lane ? lane->device : link->device;
+}
+
 plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info)
 {
     if (!endpoint || !info)
@@ -136,7 +143,7 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
         .status = link->status,
         .error = pl_link_failed(link) ? pl_link_error(link) : "",
         .transport = link->device->transport->name,
-        .device = link->device->name,
+        .device = device_of(link)->name,
         .inline_max = link->thresholds->inline_max,
         .eager_max = link->thresholds->eager_max,
         .fragments_max = link->thresholds->fragments_max,

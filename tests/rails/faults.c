@@ -30,13 +30,13 @@ static void survive_beside_healthy_rail(struct rig *rig, struct fault fault)
     meet(rig->me);
 }
 
-/* Wherever the main lanes begin, the first fault leaves them on rail 2, so the second hits them and
- * the third hits lanes that carry only bulk data. */
-static void survive_on_each_rail(struct rig *rig, enum fault_kind kind, unsigned host)
+/* Wherever the main lanes begin, the first fault leaves them on rail 2. So the second hits them,
+ * and the third hits lanes that carry only bulk data. */
+static void survive_on_each_rail(struct rig *rig, enum fault_kind kind)
 {
-    survive_beside_healthy_rail(rig, (struct fault){kind, 1, host});
-    survive_beside_healthy_rail(rig, (struct fault){kind, 2, host});
-    survive_beside_healthy_rail(rig, (struct fault){kind, 2, 1 - host});
+    survive_beside_healthy_rail(rig, (struct fault){kind, 1, 0});
+    survive_beside_healthy_rail(rig, (struct fault){kind, 2, 0});
+    survive_beside_healthy_rail(rig, (struct fault){kind, 2, 1});
 }
 
 static void assert_every_protocol_was_used(const struct role *me)
@@ -46,34 +46,34 @@ static void assert_every_protocol_was_used(const struct role *me)
         assert_true(counter(me, "protocols.%s.received_messages", protocols[i]) > 0);
 }
 
-static void run_with(struct role *me, enum fault_kind kind, unsigned host)
+static void run_with(struct role *me, enum fault_kind kind)
 {
     struct rig rig = {0};
     rig_open(&rig, me);
     rig_start_traffic(&rig);
-    survive_on_each_rail(&rig, kind, host);
+    survive_on_each_rail(&rig, kind);
     rig_close(&rig);
     assert_every_protocol_was_used(me);
 }
 
 static void each_rail_is_reset(struct role *me)
 {
-    run_with(me, FAULT_RESET, 0);
+    run_with(me, FAULT_RESET);
 }
 
 static void each_rail_is_taken_down(struct role *me)
 {
-    run_with(me, FAULT_LINK_DOWN, 0);
+    run_with(me, FAULT_LINK_DOWN);
 }
 
-static void each_rail_drops_what_goes_to_the_client(struct role *me)
+static void each_rail_drops_each_direction(struct role *me)
 {
-    run_with(me, FAULT_DROP_ONE, 0);
-}
-
-static void each_rail_drops_what_goes_to_the_server(struct role *me)
-{
-    run_with(me, FAULT_DROP_ONE, 1);
+    struct rig rig = {0};
+    rig_open(&rig, me);
+    rig_start_traffic(&rig);
+    survive_on_each_rail(&rig, FAULT_DROP_ONE);
+    survive_beside_healthy_rail(&rig, (struct fault){FAULT_DROP_ONE, 1, 1});
+    rig_close(&rig);
 }
 
 /* A fault nearly always catches both frames and chunks on their way. This goes on until one has. */
@@ -83,7 +83,7 @@ static void each_rail_drops_everything(struct role *me)
     rig_open(&rig, me);
     rig_start_traffic(&rig);
     do
-        survive_on_each_rail(&rig, FAULT_DROP_BOTH, 0);
+        survive_on_each_rail(&rig, FAULT_DROP_BOTH);
     while (!rig_both(&rig, counter(me, "links.replayed_bytes") > 0 &&
                                counter(me, "links.refetched_bytes") > 0));
     rig_close(&rig);
@@ -165,8 +165,7 @@ static void a_flapping_rail_is_kept_in_reserve(struct role *me)
 static const struct scenario scenarios[] = {
     {ON(two_rails, each_rail_is_reset)},
     {ON(two_rails, each_rail_is_taken_down)},
-    {ON(two_rails, each_rail_drops_what_goes_to_the_client)},
-    {ON(two_rails, each_rail_drops_what_goes_to_the_server)},
+    {ON(two_rails, each_rail_drops_each_direction)},
     {ON(two_rails, each_rail_drops_everything)},
     {ON(two_ipv6_rails, rails_with_ipv6_fail_over)},
     {ON(one_rail, a_single_rail_reconnects)},

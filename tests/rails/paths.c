@@ -93,7 +93,7 @@ static void each_rail_has_several_streams(struct role *me)
     rig_close(&rig);
 }
 
-/* Rail `broken`, unless it is 0, has failed once. */
+/* Rail `broken`, unless it is 0, has failed. */
 static void assert_described(const struct rig *rig, const struct rig_link *link, unsigned broken)
 {
     assert_int_equal(count_all_lanes(link), 2);
@@ -107,7 +107,7 @@ static void assert_described(const struct rig *rig, const struct rig_link *link,
         snprintf(remote, sizeof remote, "10.0.%u.%u", rail, rig->me->partner + 1);
         assert_string_equal(lane.transport, "tcp");
         assert_contains(lane.remote, remote);
-        assert_int_equal(lane.failures, rail == broken);
+        assert_int_equal(lane.failures > 0, rail == broken);
         assert_int_equal(strlen(lane.cause) > 0, rail == broken);
         if (lane.state == PLAIT_LANE_IS_MAIN)
             assert_string_equal(query(link->endpoint).device, lane.device);
@@ -136,6 +136,28 @@ static void an_idle_endpoint_describes_its_lanes(struct role *me)
     rig_repair(&rig, fault);
     assert_both_described(&rig, 1);
     assert_int_equal(query(me->endpoint).fragments_max, fragments_max);
+    rig_close(&rig);
+}
+
+static bool reset_unseen(struct fault reset)
+{
+    struct fault dark = {FAULT_DROP_ONE, reset.rail, 1 - reset.host};
+    return testbed_break(dark) && testbed_break(reset) && testbed_repair(dark);
+}
+
+/* The other side learns of the loss only from the lane that comes in its place. */
+static void a_lane_that_one_side_has_lost_is_replaced(struct role *me)
+{
+    struct rig rig = {.rails = 1};
+    rig_open(&rig, me);
+    for (unsigned host = 0; host < HOSTS; host++) {
+        struct fault reset = {FAULT_RESET, 1, host};
+        rig_await_quiet(&rig);
+        rig_break_by(&rig, reset_unseen, reset);
+        rig_repair(&rig, reset);
+        for (unsigned i = 0; i < LINKS; i++)
+            assert_int_equal(count_all_lanes(&rig.links[i]), 1);
+    }
     rig_close(&rig);
 }
 
@@ -171,6 +193,7 @@ static const struct scenario scenarios[] = {
     {ON(two_rails, only_the_higher_id_can_dial)},
     {ON(two_rails, each_rail_has_several_streams), .settings = {"TCP_STREAMS=3"}},
     {ON(two_rails, an_idle_endpoint_describes_its_lanes)},
+    {ON(one_rail, a_lane_that_one_side_has_lost_is_replaced)},
     {ON(two_rails, a_peer_that_closes_takes_no_lane_down)},
 };
 

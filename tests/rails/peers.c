@@ -4,15 +4,11 @@
 
 #include "support/network.h"
 
-#include <linux/tcp.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-
 #define SHORT_TIMEOUT "PEER_TIMEOUT=1s"
 #define NO_TIMEOUT "PEER_TIMEOUT=24h"
 
 /* Keepalive counts whole seconds, and takes three with the short timeout. */
-enum { TIMEOUT_MS = 1000, KEEPALIVE_MS = 3000, DESCRIPTORS_MAX = 1024 };
+enum { TIMEOUT_MS = 1000, KEEPALIVE_MS = 3000 };
 /* The first two are also the numbers of their hosts. */
 enum { SURVIVOR = 0, VICTIM = 1, SUCCESSOR = 2 };
 
@@ -47,32 +43,11 @@ static void both_rails_stay_dark(struct role *me)
     lose_both_rails(&rig, FAULT_DROP_BOTH);
 }
 
-static bool any_socket(bool (*fits)(const struct tcp_info *info))
-{
-    for (int descriptor = 0; descriptor < DESCRIPTORS_MAX; descriptor++) {
-        struct tcp_info info = {0};
-        struct sockaddr_in6 peer;
-        socklen_t info_size = sizeof info;
-        socklen_t peer_size = sizeof peer;
-        if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &info_size) == 0 &&
-            getpeername(descriptor, (struct sockaddr *)&peer, &peer_size) == 0 && fits(&info))
-            return true;
-    }
-    return false;
-}
-
-static bool was_used_lately(const struct tcp_info *info)
-{
-    return info->tcpi_unacked > 0 || info->tcpi_last_data_sent < 100 ||
-           info->tcpi_last_data_recv < 100;
-}
-
 static void an_idle_link_notices_a_vanished_host(struct role *me)
 {
     struct rig rig = {0};
     rig_open(&rig, me);
-    while (any_socket(was_used_lately))
-        plait_wait(me->worker, NULL, 10);
+    rig_await_quiet(&rig);
     lose_both_rails(&rig, FAULT_DROP_BOTH);
 }
 

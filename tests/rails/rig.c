@@ -1,10 +1,11 @@
 /* Setting up two links on the testbed, breaking their rails, and following their lanes. */
 #include "rig.h"
 
+#include <netinet/in.h>
 #include <pthread.h>
 #include <string.h>
 
-enum { RAIL_MEGABITS = 500 };
+enum { RAIL_MEGABITS = 1000, DESCRIPTORS_MAX = 1024 };
 
 void check_done(bool succeeded, const char *file, int line)
 {
@@ -145,10 +146,11 @@ void rig_open(struct rig *rig, struct role *me)
     assert_ok(plait_worker_on_lane(me->worker, on_lane, rig));
     connect_through_listener(rig);
 
-    /* An endpoint connects on first use. */
-    struct transfer *send = start_send(me->endpoint, (struct message){.size = 8});
-    receive_message(me, (struct message){.size = 8});
-    assert_ok(end_transfer(me, send));
+    /* An endpoint connects on first use, and the client is sure to be able to dial. */
+    if (me->index == rig->client)
+        send_message(me, (struct message){.size = 8});
+    else
+        receive_message(me, (struct message){.size = 8});
     for (unsigned rail = 1; rail <= rig->rails; rail++)
         await_lanes(rig, rail);
 }
@@ -261,12 +263,12 @@ void rig_apply(struct rig *rig, bool (*action)(struct fault), struct fault fault
     meet(me);
 }
 
-void rig_break(struct rig *rig, struct fault fault)
+void rig_break_by(struct rig *rig, bool (*action)(struct fault), struct fault fault)
 {
     unsigned goals[LINKS];
     for (unsigned i = 0; i < LINKS; i++)
         goals[i] = rig->links[i].events[fault.rail].downs + rig->streams;
-    rig_apply(rig, testbed_break, fault);
+    rig_apply(rig, action, fault);
     for (unsigned i = 0; i < LINKS; i++) {
         const struct rig_link *link = &rig->links[i];
         while (link->events[fault.rail].downs < goals[i])
@@ -275,6 +277,11 @@ void rig_break(struct rig *rig, struct fault fault)
             assert_int_equal(count_lanes(link, fault.rail, PLAIT_LANE_IS_DOWN), rig->streams);
     }
     meet(rig->me);
+}
+
+void rig_break(struct rig *rig, struct fault fault)
+{
+    rig_break_by(rig, testbed_break, fault);
 }
 
 void rig_repair(struct rig *rig, struct fault fault)
@@ -290,6 +297,33 @@ void rig_survive(struct rig *rig, struct fault fault)
         rig_await_flow(rig);
     rig_repair(rig, fault);
     rig_await_use(rig, fault.rail);
+}
+
+bool any_socket(bool (*fits)(const struct tcp_info *info))
+{
+    for (int descriptor = 0; descriptor < DESCRIPTORS_MAX; descriptor++) {
+        struct tcp_info info = {0};
+        struct sockaddr_in6 peer;
+        socklen_t info_size = sizeof info;
+        socklen_t peer_size = sizeof peer;
+        if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &info_size) == 0 &&
+            getpeername(descriptor, (struct sockaddr *)&peer, &peer_size) == 0 && fits(&info))
+            return true;
+    }
+    return false;
+}
+
+static bool was_used_lately(const struct tcp_info *info)
+{
+    return info->tcpi_unacked > 0 || info->tcpi_last_data_sent < 100 ||
+           info->tcpi_last_data_recv < 100;
+}
+
+void rig_await_quiet(struct rig *rig)
+{
+    while (any_socket(was_used_lately))
+        plait_wait(rig->me->worker, NULL, 10);
+    meet(rig->me);
 }
 
 bool rig_both(struct rig *rig, bool holds)

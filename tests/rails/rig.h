@@ -8,6 +8,8 @@
 #include "testbed/testbed.h"
 #include "traffic.h"
 
+#include <linux/tcp.h>
+
 #define assert_done(succeeded) check_done(succeeded, __FILE__, __LINE__)
 
 /* A scenario on a fresh testbed, which `rails` sets up. */
@@ -63,6 +65,7 @@ void rig_apply(struct rig *rig, bool (*action)(struct fault), struct fault fault
 
 /* Breaks a rail, and waits until each of its lanes has been reported down. */
 void rig_break(struct rig *rig, struct fault fault);
+void rig_break_by(struct rig *rig, bool (*action)(struct fault), struct fault fault);
 
 /* Repairs a rail, and waits until each of its lanes has been reported back. */
 void rig_repair(struct rig *rig, struct fault fault);
@@ -76,6 +79,12 @@ void rig_await_flow(struct rig *rig);
 
 /* Waits until the rail has carried bulk data both ways. */
 void rig_await_use(struct rig *rig, unsigned rail);
+
+/* Waits until no socket has carried anything for a while. */
+void rig_await_quiet(struct rig *rig);
+
+/* No meeting: whether any of the process's connected TCP sockets fits. */
+bool any_socket(bool (*fits)(const struct tcp_info *info));
 
 /* Whether this holds for both roles. */
 bool rig_both(struct rig *rig, bool holds);
