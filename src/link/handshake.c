@@ -55,20 +55,14 @@ void pl_handshake_start(struct lane *lane)
     pl_rails_add(lane);
 }
 
-static bool are_twins(const struct lane *a, const struct lane *b)
-{
-    return a->device->rail == b->device->rail && a->peer.rail == b->peer.rail &&
-           a->stream == b->stream;
-}
-
 /* A network lane that this side has granted between the same two interfaces, or NULL. */
 static struct lane *find_twin(const struct connection *connection, const struct lane *lane)
 {
-    LIST_EACH (node, &connection->started)
-        if (are_twins(pl_lane_at(node), lane))
-            return pl_lane_at(node);
+    struct lane *started = pl_rails_twin(connection, lane);
+    if (started)
+        return started;
     LIST_EACH (node, &connection->lanes)
-        if (pl_lane_at(node)->state == LANE_WELCOMING && are_twins(pl_lane_at(node), lane))
+        if (pl_lane_at(node)->state == LANE_WELCOMING && pl_lanes_are_twins(pl_lane_at(node), lane))
             return pl_lane_at(node);
     return NULL;
 }

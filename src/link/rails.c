@@ -23,22 +23,6 @@ static void adjust_patience(struct connection *connection)
             pl_rails_are_several(connection) ? LANE_PATIENCE : LAST_LANE_PATIENCE;
 }
 
-void pl_rails_add(struct lane *lane)
-{
-    struct link *link = lane->link;
-    struct connection *connection = link->connection;
-    pl_list_append(&connection->started, &lane->node);
-    lane->counters[LANE_CONNECTIONS]++;
-    connection->outage = 0;
-    connection->hung_up = false;
-    adjust_patience(connection);
-    if (connection->channel && !pl_channel_lane(connection->channel))
-        pl_channel_move(connection->channel, lane);
-    if (!pl_record_up(lane))
-        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a lane");
-    pl_link_review(link);
-}
-
 /* The lowest id, so that both sides tend to pick the same. NULL if there is none. */
 static struct lane *choose_main(const struct connection *connection)
 {
@@ -80,6 +64,34 @@ static void lose(struct lane *lane, const char *cause)
             pl_greet(pl_lane_at(node), GREETING_PING);
     if (!expected)
         pl_link_tell(link, FRAME_LOST, id);
+}
+
+struct lane *pl_rails_twin(const struct connection *connection, const struct lane *lane)
+{
+    LIST_EACH (node, &connection->started)
+        if (pl_lanes_are_twins(pl_lane_at(node), lane))
+            return pl_lane_at(node);
+    return NULL;
+}
+
+void pl_rails_add(struct lane *lane)
+{
+    struct link *link = lane->link;
+    struct connection *connection = link->connection;
+    /* The leader grants no twins, so it has lost the older one, unknown to this side. */
+    struct lane *twin = pl_rails_twin(connection, lane);
+    if (twin)
+        lose(twin, "the peer has replaced it");
+    pl_list_append(&connection->started, &lane->node);
+    lane->counters[LANE_CONNECTIONS]++;
+    connection->outage = 0;
+    connection->hung_up = false;
+    adjust_patience(connection);
+    if (connection->channel && !pl_channel_lane(connection->channel))
+        pl_channel_move(connection->channel, lane);
+    if (!pl_record_up(lane))
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a lane");
+    pl_link_review(link);
 }
 
 void pl_rails_lane_failed(struct lane *lane, plait_status status, const char *cause)

@@ -30,6 +30,8 @@ enum reading pl_rails_lost_frame(struct link *link, const struct frame *frame);
 void pl_rails_close(struct link *link, enum parting parting);
 
 bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsigned stream);
+/* The started lane between the same two interfaces, or NULL. */
+struct lane *pl_rails_twin(const struct connection *connection, const struct lane *lane);
 /* A network lane that can take a chunk now, or NULL. They take turns. */
 struct lane *pl_rails_next_free(struct connection *connection);
 /* The lane that carries the frames, or NULL. */
@@ -40,6 +42,12 @@ bool pl_record_up(struct lane *lane);
 void pl_record_down(struct lane *lane, const char *cause);
 bool pl_record_is_reserved(struct record *record);
 void pl_records_close(struct connection *connection);
+
+static inline bool pl_lanes_are_twins(const struct lane *a, const struct lane *b)
+{
+    return a->device->rail == b->device->rail && a->peer.rail == b->peer.rail &&
+           a->stream == b->stream;
+}
 
 static inline bool pl_rails_are_several(const struct connection *connection)
 {
