@@ -158,6 +158,8 @@ void rig_open(struct rig *rig, struct role *me)
 void rig_await_flow(struct rig *rig)
 {
     for (unsigned i = 0; i < LINKS; i++)
+        traffic_mark(rig->links[i].traffic);
+    for (unsigned i = 0; i < LINKS; i++)
         traffic_await_flow(rig->links[i].traffic);
     meet(rig->me);
 }
@@ -182,7 +184,7 @@ void rig_start_traffic(struct rig *rig)
         rig_await_use(rig, rail);
 }
 
-void rig_stop_traffic(struct rig *rig)
+static void stop_traffic(struct rig *rig)
 {
     for (struct rig_link *link = rig->links; link < rig->links + LINKS; link++) {
         if (link->traffic)
@@ -211,7 +213,7 @@ static void assert_failures_add_up(const struct rig *rig, unsigned rail)
 void rig_close(struct rig *rig)
 {
     struct role *me = rig->me;
-    rig_stop_traffic(rig);
+    stop_traffic(rig);
     for (unsigned rail = 1; rail <= rig->rails; rail++) {
         await_lanes(rig, rail);
         assert_failures_add_up(rig, rail);

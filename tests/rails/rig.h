@@ -56,8 +56,7 @@ void rig_open(struct rig *rig, struct role *me);
 /* Returns once the traffic flows, on every rail. */
 void rig_start_traffic(struct rig *rig);
 
-/* Ends and checks the traffic, if it still runs, and closes the listener's link. */
-void rig_stop_traffic(struct rig *rig);
+/* Ends and checks the traffic, if there is any, and closes the listener's link. */
 void rig_close(struct rig *rig);
 
 /* Role 0 applies a fault or a repair, while both make progress. */

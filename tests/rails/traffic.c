@@ -32,7 +32,7 @@ struct window {
 };
 
 struct strand {
-    uint64_t started, ended;
+    uint64_t started, ended, mark;
     bool busy[SLOTS];
 };
 
@@ -306,13 +306,16 @@ void traffic_start(struct traffic *traffic)
     pump(traffic);
 }
 
+void traffic_mark(struct traffic *traffic)
+{
+    for (struct strand *strand = traffic->strands; strand < traffic->strands + STRANDS; strand++)
+        strand->mark = strand->started;
+}
+
 void traffic_await_flow(struct traffic *traffic)
 {
-    uint64_t goals[STRANDS];
-    for (enum strand_kind kind = 0; kind < STRANDS; kind++)
-        goals[kind] = traffic->strands[kind].started + SLOTS;
-    for (enum strand_kind kind = 0; kind < STRANDS; kind++)
-        while (traffic->strands[kind].ended < goals[kind])
+    for (struct strand *strand = traffic->strands; strand < traffic->strands + STRANDS; strand++)
+        while (strand->ended < strand->mark + SLOTS)
             advance(traffic->me);
 }
 

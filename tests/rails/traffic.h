@@ -12,7 +12,8 @@ struct traffic *traffic_open(struct role *me, plait_endpoint *endpoint, unsigned
 
 void traffic_start(struct traffic *traffic);
 
-/* Returns when operations of every kind have both started and ended since the call. */
+/* The wait returns when operations of every kind have both started and ended since the mark. */
+void traffic_mark(struct traffic *traffic);
 void traffic_await_flow(struct traffic *traffic);
 
 /* A meeting. Lets the traffic run out, checks that nothing came too often, and frees it. */
