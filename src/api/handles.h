@@ -16,11 +16,16 @@ struct plait_context {
     struct regions regions;
 };
 
+/* How many spins to skip now, and after the next one that fails. See wait.c. */
+struct spin_backoff {
+    unsigned to_skip, next;
+};
+
 struct plait_worker {
     struct engine engine;
     plait_context *context;
     struct stats_source stats;
-    unsigned spin_backoff, spins_to_skip; /* see wait.c */
+    struct spin_backoff backoff;
     struct list listeners;
 
     plait_lane_callback on_lane;

@@ -75,45 +75,71 @@ static inline bool spin_briefly(plait_worker *worker, const struct request *requ
     }
 }
 
+enum spinning { SPIN_IDLE, SPIN_BUSY, SPIN_OVER };
+
 /* Polls until the wait is over, the deadline has passed, or nothing has happened for a while. */
-static bool spin(plait_worker *worker, const struct request *request, uint64_t deadline)
+static enum spinning spin(plait_worker *worker, const struct request *request, uint64_t deadline)
 {
+    enum spinning result = SPIN_IDLE;
     uint64_t patience = pl_setting(&worker->engine.links.site, SETTING_SPIN);
     uint64_t now = pl_sys_now();
     for (uint64_t end = now + patience; now < end && now < deadline;) {
         unsigned count = 0;
         if (spin_briefly(worker, request, RUNS_PER_CLOCK_READ, &count))
-            return true;
+            return SPIN_OVER;
         now = pl_sys_now();
-        if (count > 0)
+        if (count > 0) {
             end = now + patience;
+            result = SPIN_BUSY;
+        }
     }
+    return result;
+}
+
+static void back_off(struct spin_backoff *backoff)
+{
+    backoff->to_skip = backoff->next;
+    backoff->next = (unsigned)pl_min(2 * backoff->next + 1, SPIN_BACKOFF_MAX);
+}
+
+/* A long wait may be serving a peer's accesses or messages, so it spins again after being woken. */
+static bool sleep_for(plait_worker *worker, const struct request *request, uint64_t deadline)
+{
+    struct spin_backoff backoff = worker->backoff;
+    do {
+        if (is_over(request, pl_doze(worker, deadline)))
+            return true;
+        if (backoff.to_skip > 0) {
+            backoff.to_skip--;
+            continue;
+        }
+        enum spinning spinning = spin(worker, request, deadline);
+        if (spinning == SPIN_OVER)
+            return true;
+        if (spinning == SPIN_BUSY)
+            backoff.next = 0;
+        back_off(&backoff);
+    } while (pl_sys_now() < deadline);
     return false;
 }
 
 static bool wait_for(plait_worker *worker, const struct request *request, int timeout_ms)
 {
     unsigned count = 0;
-    bool spins = worker->spins_to_skip == 0 && timeout_ms != 0 &&
+    bool spins = worker->backoff.to_skip == 0 && timeout_ms != 0 &&
                  pl_setting(&worker->engine.links.site, SETTING_SPIN) > 0;
     if (spin_briefly(worker, request, spins ? RUNS_PER_CLOCK_READ : 1, &count))
         return true;
     uint64_t deadline = pl_deadline(timeout_ms);
-    if (spins && spin(worker, request, deadline)) {
-        worker->spin_backoff = 0;
+    if (spins && spin(worker, request, deadline) == SPIN_OVER) {
+        worker->backoff.next = 0;
         return true;
     }
-    if (spins) {
-        worker->spins_to_skip = worker->spin_backoff;
-        worker->spin_backoff = (unsigned)pl_min(2 * worker->spin_backoff + 1, SPIN_BACKOFF_MAX);
-    } else if (worker->spins_to_skip > 0) {
-        worker->spins_to_skip--;
-    }
-    do {
-        if (is_over(request, pl_doze(worker, deadline)))
-            return true;
-    } while (timeout_ms < 0 || pl_sys_now() < deadline);
-    return false;
+    if (spins)
+        back_off(&worker->backoff);
+    else if (worker->backoff.to_skip > 0)
+        worker->backoff.to_skip--;
+    return sleep_for(worker, request, deadline);
 }
 
 static OUT_OF_LINE plait_status wait_checked(plait_worker *worker, plait_request *request,
