@@ -2,9 +2,11 @@
 #include "unit.h"
 
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "base/ids.h"
 #include "base/loop.h"
 #include "base/map.h"
+#include "base/ranges.h"
 #include "base/slabs.h"
 #include "base/spelling.h"
 #include "base/text.h"
@@ -234,6 +236,34 @@ TEST(timers_wake_a_sleeping_loop_in_order)
     pl_loop_close(&loop);
 }
 
+TEST(ranges_hold_what_was_added_and_not_taken)
+{
+    enum { SIZE = 200 };
+    struct ranges *ranges = NULL;
+    bool model[SIZE] = {false};
+    for (uint64_t step = 1; step < 5000; step++) {
+        uint64_t random = pl_hash(step);
+        struct span span = {random % (SIZE - 8), random % (SIZE - 8) + (random >> 32) % 8};
+        bool adds = pl_ranges_count(ranges) == 0 || (random >> 40) % 2;
+        if (adds)
+            assert_true(pl_ranges_add(&ranges, span));
+        else
+            span = pl_ranges_take(ranges, 1 + (random >> 48) % 12);
+        for (size_t i = span.start; i < span.end; i++) {
+            assert_true(adds || model[i]);
+            model[i] = adds;
+        }
+        bool held[SIZE] = {false};
+        for (size_t i = 0; i < pl_ranges_count(ranges); i++) {
+            span = ranges->list[i];
+            assert_true(span.start < span.end && (i == 0 || ranges->list[i - 1].end < span.start));
+            memset(held + span.start, true, span.end - span.start);
+        }
+        assert_memory_equal(held, model, sizeof model);
+    }
+    free(ranges);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +274,7 @@ int main(void)
         cmocka_unit_test(json_strings_hold_any_bytes),
         cmocka_unit_test(small_copies_touch_exactly_their_bytes),
         cmocka_unit_test(stale_ids_find_nothing),
+        cmocka_unit_test(ranges_hold_what_was_added_and_not_taken),
         cmocka_unit_test(the_map_keeps_its_nodes_as_it_grows),
         cmocka_unit_test(slabs_keep_objects_apart_and_empty_ones_go),
         cmocka_unit_test(lending_to_a_closed_socket_leaves_sigpipe_as_it_was),

@@ -142,6 +142,55 @@ TEST(the_stream_may_be_cut_at_any_byte)
     }
 }
 
+TEST(frames_that_come_again_are_dropped)
+{
+    struct puppet *puppet = *state;
+    uint8_t frames[3 * FRAME_HEADER] = {0};
+    for (size_t i = 0; i < 3; i++)
+        pl_write(pl_write(frames + i * FRAME_HEADER + 4, 4, FRAME_TAG_INLINE), 8, i);
+    static const size_t counts[] = {2, 1, 3};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        puppet_send(
+            puppet,
+            (struct packet){counts[i] * FRAME_HEADER, PACKET_FRAMES, .credit = PUPPET_WINDOW},
+            frames);
+    for (uint64_t tag = 0; tag < 3; tag++) {
+        plait_request request = PLAIT_REQUEST_INIT;
+        plait_tag_receive(puppet->worker, NULL, 0, PLAIT_TAG_ANY, plait_bytes(NULL, 0), &request);
+        assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+        assert_int_equal(plait_request_tag_info(&request)->tag, tag);
+    }
+    assert_int_equal(plait_tag_probe(puppet->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
+}
+
+TEST(after_a_lost_lane_exactly_the_missing_ranges_are_asked_for)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    uint8_t data[100];
+    uint8_t got[sizeof data] = {0};
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)(i + 1);
+    plait_tag_receive(puppet->worker, NULL, 7, PLAIT_TAG_EXACT, plait_bytes(got, sizeof got),
+                      &request);
+    uint64_t fetch = announce(puppet, sizeof data);
+    send_chunk(puppet, fetch, data, 40, 30);
+    send_chunk(puppet, fetch, data, 0, 10);
+    send_chunk(puppet, fetch, data, 20, 60);
+    puppet_frame(puppet, FRAME_LOST, 77, NULL, 0);
+    await_frame(puppet, FRAME_REFETCH);
+    static const uint64_t holes[] = {10, 10, 80, 20};
+    assert_int_equal(pl_load(puppet->body, 4), sizeof holes);
+    for (size_t i = 0; i < COUNT_OF(holes); i++)
+        assert_int_equal(pl_load(puppet->body + FRAME_HEADER + 8 * i, 8), holes[i]);
+    assert_int_equal(plait_request_status(&request), PLAIT_PENDING);
+
+    send_chunk(puppet, fetch, data, 80, 20);
+    send_chunk(puppet, fetch, data, 5, 20);
+    assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_OK);
+    assert_memory_equal(got, data, sizeof data);
+}
+
 /* Lends all of a message to a posted receive, and returns its fetch once the worker has said DONE.
  */
 static uint64_t lend(struct puppet *puppet, plait_request *request)
@@ -336,6 +385,8 @@ int main(void)
         CONNECTED(the_sender_stops_at_its_credit_and_at_its_own_window),
         CONNECTED(the_receiver_acknowledges_when_asked_and_in_the_end_unasked),
         CONNECTED(the_stream_may_be_cut_at_any_byte),
+        CONNECTED(frames_that_come_again_are_dropped),
+        CONNECTED(after_a_lost_lane_exactly_the_missing_ranges_are_asked_for),
         CONNECTED(lent_data_counts_only_once_it_is_sealed),
         CONNECTED(a_withdrawal_takes_the_unfinished_message_even_if_another_has_its_offer),
         cmocka_unit_test(a_peer_that_breaks_the_protocol_loses_its_link),
