@@ -17,7 +17,7 @@ enum counter_group_id {
     COUNTERS_MATCHING,
     COUNTERS_LINKS,
     COUNTERS_FIRST_LANE,
-    COUNTER_GROUPS_MAX = 48
+    COUNTER_GROUPS_MAX = 56
 };
 
 /* The fields of a protocol's group, of the matching group, of the links group, and of a lane's. */

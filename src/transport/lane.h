@@ -100,6 +100,38 @@ struct direct_ops {
     bool (*end)(struct lane *lane, struct copy *copy);
 };
 
+enum move_kind { MOVE_READ, MOVE_WRITE, MOVE_FETCH_ADD, MOVE_COMPARE_SWAP };
+enum { MOVE_SEGMENTS_MAX = 8, MOVE_COPIED_MAX = 8192, MOVES_MAX = 16 };
+
+/* One work request on a peer's memory. */
+struct move {
+    enum move_kind kind;
+    bool copied; /* its segments have no keys, and go through the lane's own memory */
+    uint32_t key;
+    uint64_t address, operand, expected;
+    size_t count;
+    struct move_segment {
+        uint8_t *data;
+        size_t size;
+        uint32_t key;
+    } segments[MOVE_SEGMENTS_MAX];
+};
+
+/* An RDMA lane is not dialed on its own. Its two ends are made apart, and joined by telling each
+ * the other's `ends` over another lane. */
+struct rdma_ops {
+    /* Writes PAIR_ENDS_SIZE bytes. */
+    void (*ends)(struct lane *lane, uint8_t *ends);
+    /* With `proves`, `ready` follows once the peer's card has acknowledged the next greeting. */
+    plait_status (*join)(struct lane *lane, const uint8_t *ends, bool proves);
+    /* The most segments and bytes in a move that is not copied. */
+    void (*limits)(struct lane *lane, size_t *segments, size_t *size);
+    /* Up to MOVES_MAX may be under way. `moved` follows for each in turn, unless the lane fails. */
+    void (*move)(struct lane *lane, const struct move *move);
+    /* Drops the result of a copied move: the one `age` places after the oldest. */
+    void (*disown)(struct lane *lane, size_t age);
+};
+
 struct lane_ops {
     /* Sends a greeting, unless the lane is busy with a packet. */
     void (*greet)(struct lane *lane, const void *greeting, size_t size);
@@ -116,12 +148,14 @@ struct lane_ops {
     void (*detach)(struct lane *lane);
     /* How many bytes of the latest packets, with their headers, the peer's kernel may lack. */
     size_t (*undelivered)(struct lane *lane);
-    /* Sends no more. From the loop, it delivers what has arrived and fails for this cause. */
+    /* Sends no more. From the loop, it delivers what has arrived and fails for this cause. On an
+     * RDMA lane, no move of either side's touches memory after the call. */
     void (*abandon)(struct lane *lane, const char *cause);
     /* Words for its other end. */
     void (*describe)(struct lane *lane, struct text *text);
 
     const struct direct_ops *direct; /* NULL where there is no direct path */
+    const struct rdma_ops *rdma;     /* NULL on other lanes */
 };
 
 enum lane_state {

@@ -19,17 +19,18 @@ struct costs {
     size_t payload_max; /* the most data in one frame */
 };
 
-/* A way out of this process: the memory, or one IP address of an interface. */
+/* A way out of this process: the memory, one IP address of an interface, or an RDMA card's port. */
 struct device {
     const struct transport_class *transport;
     const struct costs *costs;
     char name[16];
     char detail[56]; /* for people */
     struct ip ip;
-    unsigned rail; /* the same for all addresses of one interface */
+    unsigned rail; /* see wire.h; the same for all addresses of one interface */
+    struct card *card;
 };
 
-enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + 2 };
+enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + CARDS_MAX + 2 };
 
 /* What a context has found out about this machine. */
 struct inventory {
@@ -39,6 +40,7 @@ struct inventory {
     struct device devices[DEVICES_MAX];
     size_t device_count;
     bool devices_restricted; /* PLAIT_DEVICES left an interface out */
+    struct cards *cards;     /* the verbs transport's; NULL if it has none */
 };
 
 /* What a worker lends to its transports. */
@@ -77,6 +79,10 @@ struct transport_class {
     bool is_network; /* its lanes carry packets, and may break while both workers live */
     /* Adds its devices to the inventory. */
     plait_status (*discover)(struct inventory *inventory);
+    /* Frees what `discover` has made. May be NULL. */
+    void (*forget)(struct inventory *inventory);
+    /* How far a device is from the calling thread's core; the nearest has 0. May be NULL. */
+    unsigned (*remoteness)(const struct device *device);
     plait_status (*open)(struct site *site, struct transport **transport);
     /* Its lanes have been closed, and the loop's tasks have run since. */
     void (*close)(struct transport *transport);
@@ -97,7 +103,8 @@ struct transport_class {
 
 /* By id, which is also the order of preference. */
 extern const struct transport_class *const pl_transports[TRANSPORT_COUNT];
-extern const struct transport_class pl_self_transport, pl_shm_transport, pl_tcp_transport;
+extern const struct transport_class pl_self_transport, pl_shm_transport, pl_tcp_transport,
+    pl_verbs_transport;
 
 /* Reads the settings and finds the devices. Call pl_inventory_close afterwards, even if it failed.
  */

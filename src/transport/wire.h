@@ -11,9 +11,19 @@
  * `host` is a hash of the kernel's boot id, and `network` names the network namespace. `check` is
  * the low half of pl_hash_bytes over all before it. Readers skip entries of unknown transports.
  * Self and shm entries are empty. A TCP entry is port:2, rail:1, then an IP address of 4 or 16
- * bytes; entries with the same rail belong to one interface. */
+ * bytes; entries with the same rail belong to one interface. A verbs entry is rail:1  link layer:1
+ * LID:2  GID:16, where the link layer is 0 for InfiniBand, 1 for RoCE v1 and 2 for RoCE v2. */
 enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_ENTRY_MAX = 20 };
-enum transport_id { TRANSPORT_SELF, TRANSPORT_SHM, TRANSPORT_TCP, TRANSPORT_COUNT };
+enum transport_id {
+    TRANSPORT_SELF,
+    TRANSPORT_SHM,
+    TRANSPORT_TCP,
+    TRANSPORT_VERBS,
+    TRANSPORT_COUNT
+};
+/* A rail is an interface's number, or RAIL_CARD plus a card's. RAIL_AUXILIARY is added to that of
+ * an interface which only sets up RDMA lanes, and carries no data. */
+enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255, CARDS_MAX = 8 };
 
 /* A key is a record like an address, whose constants are in memory/key.h:
  *
@@ -62,7 +72,7 @@ enum parting {
     PARTING_LINK_ENDED /* it has retired or failed */
 };
 enum { WIRE_MAGIC = 0x74696c70, WIRE_OLDEST = 1, WIRE_VERSION = 1, GREETING_MAX = 2112 };
-enum { WIRE_FEATURES = 0, RAIL_NONE = 255, STREAMS_MAX = 8 };
+enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
 
 /* Frames are the channel's unit, delivered once and in order.
  *
