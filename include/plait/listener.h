@@ -39,8 +39,9 @@ typedef struct plait_listener_options {
 plait_status plait_listener_open(plait_worker *worker, const char *address,
                                  const plait_listener_options *options, plait_listener **listener);
 
-/** Rejects the calls that the handler has not seen, and frees the port at once. Connections go on.
- *  Closing a worker closes its listeners. NULL is ignored. */
+/** Frees the port at once. Calls that the handler has not seen are rejected, or find the server
+ *  unreachable if its worker had not taken them in. Connections go on. Closing a worker closes its
+ *  listeners. NULL is ignored. */
 void plait_listener_close(plait_listener *listener);
 
 typedef struct plait_listener_info {

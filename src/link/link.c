@@ -4,6 +4,7 @@
 #include "link/bulk.h"
 #include "link/call.h"
 #include "link/channel.h"
+#include "link/greeting.h"
 #include "link/paths.h"
 #include "link/rails.h"
 
@@ -57,11 +58,16 @@ static enum parting parting_of(const struct link *link)
 static void end_connection(struct link *link, struct list *kept)
 {
     struct connection *connection = link->connection;
-    LIST_EACH (node, &connection->lanes)
-        if (kept && pl_lane_at(node)->state == LANE_CALLED) {
+    LIST_EACH (node, &connection->lanes) {
+        struct lane *lane = pl_lane_at(node);
+        if (kept && lane->state == LANE_CALLED) {
             pl_list_remove(node);
             pl_list_append(kept, node);
+        } else if (pl_link_failed(link) && lane->state == LANE_WELCOMING) {
+            /* The peer may have started it, and would take its silent end for a death. */
+            pl_greet_farewell(lane, parting_of(link));
         }
+    }
     close_lanes(&connection->lanes);
     pl_paths_close(connection);
     pl_timer_stop(&connection->delivery);
@@ -310,6 +316,12 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
     char buffer[ERROR_MAX];
     struct text text = pl_text(buffer, sizeof buffer);
     pl_text_add(&text, PEER_FORMAT " ", pl_link_peer(link));
+    /* A connection's id is random, so only its socket address tells the user which one it is. */
+    if (link->call && link->call->remote.any.sa_family) {
+        pl_text_add(&text, "at ");
+        pl_text_add_socket(&text, &link->call->remote.any);
+        pl_text_add(&text, " ");
+    }
     if (link->outlet) {
         const struct channel *channel = link->connection->channel;
         pl_text_add(&text, "on %s/%s ", link->device->transport->name, link->device->name);
