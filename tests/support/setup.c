@@ -31,6 +31,8 @@ static const struct setup setups[] = {
     {.name = "shm-receiver-unfenced", SHM, .unfenced = {false, true}},
     {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
     {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
+    /* The roles share a worker, as over self, but what carries their traffic is not checked. */
+    {.name = "one-worker", .transport = "self", .settings = {"DEVICES=lo"}},
     /* For scenarios that choose the transport themselves. */
     {.name = "local", .transport = "any", .settings = {"DEVICES=lo"}},
     /* Every device: only for scenarios in network namespaces of their own. */
