@@ -44,13 +44,13 @@ plait_status plait_worker_on_lane(plait_worker *worker, plait_lane_callback call
     return PLAIT_OK;
 }
 
-static plait_lane_state state_of(const struct connection *connection, struct record *record)
+static plait_lane_state state_of(const struct connection *connection, struct history *history)
 {
-    if (!record->lane)
+    if (!history->lane)
         return PLAIT_LANE_IS_DOWN;
-    if (record->lane == pl_rails_main(connection))
+    if (history->lane == pl_rails_main(connection))
         return PLAIT_LANE_IS_MAIN;
-    return pl_record_is_reserved(record) ? PLAIT_LANE_IS_RESERVE : PLAIT_LANE_IS_UP;
+    return pl_history_is_reserved(history) ? PLAIT_LANE_IS_RESERVE : PLAIT_LANE_IS_UP;
 }
 
 plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
@@ -61,17 +61,17 @@ plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
     const struct link *link = endpoint->flow.link;
     if (!link->outlet || pl_link_failed(link))
         return PLAIT_NONE;
-    LIST_EACH (node, &link->connection->records) {
-        struct record *record = CONTAINER_OF(node, struct record, node);
+    LIST_EACH (node, &link->connection->histories) {
+        struct history *history = CONTAINER_OF(node, struct history, node);
         if (index-- > 0)
             continue;
         plait_lane_info own = {.size = info->size,
-                               .state = state_of(link->connection, record),
-                               .transport = record->device->transport->name,
-                               .device = record->device->name,
-                               .remote = record->remote,
-                               .cause = record->cause,
-                               .failures = record->failures};
+                               .state = state_of(link->connection, history),
+                               .transport = history->device->transport->name,
+                               .device = history->device->name,
+                               .remote = history->remote,
+                               .cause = history->cause,
+                               .failures = history->failures};
         return pl_write_info(info, &own, sizeof own, "plait_lane_info");
     }
     return PLAIT_NONE;

@@ -252,6 +252,8 @@ static void hear_refusal(struct lane *lane, struct reader *reader)
     struct link *link = lane->link;
     if (refusal == REFUSAL_REJECTED && lane->state == LANE_CALLING)
         pl_link_fail(link, PLAIT_ERR_REJECTED, "%s", buffer);
+    if (refusal == REFUSAL_TWIN)
+        link->connection->outage = 0;
     /* A dial from before the link had opened may be a life behind. */
     if (refusal == REFUSAL_GONE && (link->outlet || link->call) && !link->connection->lane)
         pl_verdict_part(link, link->call ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED);
@@ -278,6 +280,9 @@ void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t si
     struct link *link = lane->link;
     if (kind == GREETING_PING && link)
         return;
+    /* The socket of an accepted call has a link already, which may be about to lose it. */
+    if (state == LANE_ACCEPTED && link)
+        pl_link_review(link);
     if (kind == GREETING_HELLO && state == LANE_ACCEPTED)
         hear_hello(lane, &reader);
     else if (kind == GREETING_CALL && lane->listener)

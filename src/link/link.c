@@ -285,7 +285,7 @@ bool pl_link_begin(struct link *link)
     struct list *lists[] = {&connection->urgent,  &connection->unwritten, &connection->awaiting,
                             &connection->lanes,   &connection->resting,   &connection->pushing,
                             &connection->helping, &connection->pulling,   &connection->unbegun,
-                            &connection->started, &connection->records};
+                            &connection->started, &connection->histories};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->delivery, delivery_due);

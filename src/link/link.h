@@ -72,7 +72,7 @@ struct connection {
     bool welcomed; /* this side has said WELCOME on a network lane */
 
     /* rails.h */
-    struct list started, records;
+    struct list started, histories;
 
     /* paths.h */
     struct path *paths; /* NULL until they are needed */
@@ -82,6 +82,7 @@ struct connection {
     bool hung_up;    /* the peer's end of a lane was closed, which Plait does only for good */
     uint64_t outage; /* how long the peer has been out of reach, */
     uint64_t outage_counted; /* up to this time; 0 while the clock stands */
+    uint64_t answered_since; /* a dial that its kernel has accepted stops the clock */
 
     /* bulk.h: each transfer is in one of these */
     struct list resting; /* the peer acts next */

@@ -102,8 +102,8 @@ enum outcome pl_paths_outcome(plait_status status)
     return status == PLAIT_ERR_UNREACHABLE ? DIAL_REFUSED : DIAL_UNFIT;
 }
 
-static void record(const struct link *link, struct path *path, enum outcome outcome,
-                   const char *cause)
+static void note(const struct link *link, struct path *path, enum outcome outcome,
+                 const char *cause)
 {
     path->outcome = outcome;
     free(path->cause);
@@ -122,7 +122,7 @@ void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause)
     struct path *path = lane->path;
     if (!path)
         return;
-    record(lane->link, path, outcome, cause);
+    note(lane->link, path, outcome, cause);
     path->proven |= path->kind == PATH_NETWORK && lane->reached && !pl_path_is_hopeless(path);
     path->lane = NULL;
     lane->path = NULL;
@@ -143,10 +143,11 @@ static void dial(struct link *link, struct path *path, uint64_t now)
                                : transport->dial(link->links->transports[transport->id],
                                                  &path->candidate.route, &lane);
     if (status != PLAIT_OK) {
-        record(link, path, path->kind == PATH_MEMORY ? DIAL_UNFIT : pl_paths_outcome(status),
-               plait_last_error());
+        note(link, path, path->kind == PATH_MEMORY ? DIAL_UNFIT : pl_paths_outcome(status),
+             plait_last_error());
         return;
     }
+    connection->should_retire |= link->state == LINK_CONNECTING && !link->wanted;
     path->lane = lane;
     lane->path = path;
     lane->link = link;
@@ -178,7 +179,9 @@ static bool may_dial(struct link *link)
             (!lane->path || lane->path->kind == PATH_MEMORY || lane->path->kind == PATH_CALL))
             return false;
     }
-    return link->wanted;
+    /* After a WELCOME the peer counts on this session, and only a dial shows that it is just busy.
+     */
+    return link->wanted || connection->welcomed;
 }
 
 static bool is_needed(const struct link *link, const struct path *path)
@@ -223,8 +226,10 @@ void pl_paths_revive(struct link *link, unsigned rail)
         struct path *path = &connection->paths[i];
         if (!none_left && path->candidate.route.rail != rail)
             continue;
-        /* Only a refusal that comes after the loss is evidence. */
-        if (path->outcome == DIAL_REFUSED)
+        /* Only a dial that ends after the loss is evidence. */
+        if (path->proven)
+            path->outcome = DIAL_UNTRIED;
+        else if (path->outcome == DIAL_REFUSED)
             path->outcome = DIAL_FAILED;
         if (path->due + BACKOFF_MOST < now || path->backoff > BACKOFF_MOST)
             path->backoff = 0;

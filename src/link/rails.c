@@ -30,7 +30,7 @@ static struct lane *choose_main(const struct connection *connection)
     uint64_t best_rank = UINT64_MAX;
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
-        uint64_t rank = (uint64_t)pl_record_is_reserved(lane->record) << 32 | lane->id;
+        uint64_t rank = (uint64_t)pl_history_is_reserved(lane->history) << 32 | lane->id;
         if (rank < best_rank) {
             best = lane;
             best_rank = rank;
@@ -47,7 +47,7 @@ static void lose(struct lane *lane, const char *cause)
     unsigned rail = lane->peer.rail;
     bool expected = connection->parting || link->state == LINK_AGREED;
     pl_list_remove(&lane->node);
-    pl_record_down(lane, expected ? NULL : cause);
+    pl_history_down(lane, expected ? NULL : cause);
     if (pl_channel_lane(connection->channel) == lane)
         pl_channel_move(connection->channel, choose_main(connection));
     lane->broken = true;
@@ -89,7 +89,7 @@ void pl_rails_add(struct lane *lane)
     adjust_patience(connection);
     if (connection->channel && !pl_channel_lane(connection->channel))
         pl_channel_move(connection->channel, lane);
-    if (!pl_record_up(lane))
+    if (!pl_history_up(lane))
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a lane");
     pl_link_review(link);
 }
@@ -137,7 +137,7 @@ void pl_rails_close(struct link *link, enum parting parting)
             pl_greet_farewell(lane, parting);
         pl_link_close_lane(lane);
     }
-    pl_records_close(connection);
+    pl_histories_close(connection);
 }
 
 bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsigned stream)
@@ -153,7 +153,7 @@ struct lane *pl_rails_next_free(struct connection *connection)
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
         if (lane->busy ||
-            (pl_record_is_reserved(lane->record) && lane != pl_channel_lane(connection->channel)))
+            (pl_history_is_reserved(lane->history) && lane != pl_channel_lane(connection->channel)))
             continue;
         pl_list_remove(node);
         pl_list_append(&connection->started, node);

@@ -2,14 +2,14 @@
  * anything.
  *
  *     rails.c   adding and losing them, and choosing one
- *     record.c  what users can see of them */
+ *     history.c what users can see of them */
 #ifndef PLAIT_LINK_RAILS_H
 #define PLAIT_LINK_RAILS_H
 
 #include "link/link.h"
 
 /* The history of the lanes between two interfaces. It lasts as long as the connection. */
-struct record {
+struct history {
     struct list node;
     struct lane *lane; /* NULL while it is down */
     const struct device *device;
@@ -38,10 +38,10 @@ struct lane *pl_rails_next_free(struct connection *connection);
 struct lane *pl_rails_main(const struct connection *connection);
 
 /* Returns false when memory has run out. */
-bool pl_record_up(struct lane *lane);
-void pl_record_down(struct lane *lane, const char *cause);
-bool pl_record_is_reserved(struct record *record);
-void pl_records_close(struct connection *connection);
+bool pl_history_up(struct lane *lane);
+void pl_history_down(struct lane *lane, const char *cause);
+bool pl_history_is_reserved(struct history *history);
+void pl_histories_close(struct connection *connection);
 
 static inline bool pl_lanes_are_twins(const struct lane *a, const struct lane *b)
 {

@@ -17,7 +17,7 @@ static void enter(struct link *link, enum link_state state)
 {
     link->state = state;
     link->inline_limit = 0;
-    pl_link_schedule(link);
+    pl_link_review(link);
 }
 
 void pl_retire_consider(struct link *link)

@@ -124,7 +124,8 @@ uint64_t pl_verdict_reach(struct link *link)
     uint64_t timeout = pl_setting(&link->links->site, SETTING_PEER_TIMEOUT);
     uint64_t step = pl_min(STEP_MOST, timeout / 2);
     uint64_t since = connection->outage_counted;
-    connection->outage_counted = 0;
+    uint64_t answered = connection->answered_since;
+    connection->outage_counted = connection->answered_since = 0;
     if (link->state >= LINK_RETIRED || has_open_lane(link))
         return UINT64_MAX;
     /* After a WELCOME the peer may think the link open, and come back to it. */
@@ -132,10 +133,15 @@ uint64_t pl_verdict_reach(struct link *link)
                     pl_list_empty(&connection->lanes);
     if (connection->parting || (link->state == LINK_AGREED && connection->hung_up)) {
         pl_verdict_gone(link, PLAIT_ERR_PEER_LOST, "");
+    } else if (is_answered(connection)) {
+        connection->answered_since = answered ? answered : pl_sys_now();
     } else if (unneeded || is_refused(connection) || is_hopeless(link)) {
         give_up(link, false);
-    } else if (!is_answered(connection)) {
+    } else {
         uint64_t now = connection->outage_counted = pl_sys_now();
+        /* A connection that is cut as soon as it is accepted does not end an outage. */
+        if (answered && now - answered > step)
+            connection->outage = 0;
         connection->outage += since ? pl_min(now - since, step) : 0;
         if (connection->outage < timeout)
             return now + pl_min(step / 2, timeout - connection->outage);

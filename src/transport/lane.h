@@ -18,7 +18,7 @@ struct lane;
 struct link;
 struct listener;
 struct path;
-struct record;
+struct history;
 
 /* `body` is valid only during the handler, and a peer may be changing it: read each field once. */
 struct frame {
@@ -168,7 +168,7 @@ struct lane {
     uint64_t joins;            /* the session of this side's that its HELLO named, or 0 */
     struct listener *listener; /* where it was accepted, until its first greeting */
     struct path *path;         /* what was dialed, until there is an outcome */
-    struct record *record;     /* once it has started */
+    struct history *history;   /* once it has started */
     uint64_t chunk_fetch;      /* whose chunk its latest packet was, or 0 */
 };
 
