@@ -47,7 +47,8 @@ static inline ucp_request_param_t *sending(ucp_request_param_t *param, ucp_datat
 static inline ucp_request_param_t *receiving(ucp_request_param_t *param, ucp_datatype_t datatype,
                                              ucp_tag_recv_callback_t callback)
 {
-    describe(param, datatype, (union carried){.tag = callback}, UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+    describe(param, datatype, (union carried){.tag = callback},
+             UCP_OP_ATTR_FLAG_NO_IMM_CMPL | LEGACY_RECEIVE);
     param->cb.recv = call_tag;
     return param;
 }

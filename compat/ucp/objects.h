@@ -19,6 +19,9 @@
 #define OPTION(param, bit, field, otherwise) \
     ((param)->op_attr_mask & (bit) ? (param)->field : (otherwise))
 
+/* A bit of an operation's mask that UCP does not use. It marks the receives of legacy.c. */
+#define LEGACY_RECEIVE (UINT32_C(1) << 31)
+
 struct ucp_context {
     plait_context *native;
     uint64_t features;

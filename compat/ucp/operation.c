@@ -200,7 +200,8 @@ static ucs_status_ptr_t conclude_ended(struct operation *operation,
         operation->kind >= KIND_FLUSH && !receives && operation->own.worker->due_count > 0;
     if (!overtakes && (!wants_request || (status != UCS_OK && !receives)))
         return answer(operation, param, status);
-    if (!overtakes && (operation->kind == KIND_TAG_RECEIVE || !operation->callback.send))
+    bool calls_at_once = operation->kind == KIND_TAG_RECEIVE && !operation->answers_late;
+    if (!overtakes && (calls_at_once || !operation->callback.send))
         deliver(operation, status);
     else
         make_due(operation, status);

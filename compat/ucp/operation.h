@@ -56,7 +56,8 @@ struct operation {
     struct operation *next_spare;
     /* Whether any field from `fault` to `packing` has been set. In the pool they are all zero. */
     bool elaborate;
-    bool released; /* the program has no handle, or no longer wants it */
+    bool released;     /* the program has no handle, or no longer wants it */
+    bool answers_late; /* of a tagged receive: its callback never runs inside the call */
     uint8_t kind, phase;
     ucs_status_t result; /* while it is due */
     struct handle *handle;

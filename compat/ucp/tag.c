@@ -32,6 +32,10 @@ ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t coun
     if (!operation)
         return dropin_exhausted(param);
     plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
+    /* UCP may call back inside this call, and UCX does. But MPICH 5 prepares a receive from any
+     * source for its callback only afterwards, and would wait for ever. */
+    operation->answers_late =
+        tag_mask != PLAIT_TAG_EXACT && !(param->op_attr_mask & LEGACY_RECEIVE);
     return dropin_conclude(
         operation, KIND_TAG_RECEIVE, param,
         plait_tag_receive(worker->native, NULL, tag, tag_mask, data, &operation->request));
@@ -65,6 +69,7 @@ ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void *buffer, size_t 
         return dropin_refuse(operation, param,
                              INVALID("a message can be received only if its probe removed it"));
     plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
+    operation->answers_late = false;
     return dropin_conclude(
         operation, KIND_TAG_RECEIVE, param,
         plait_message_receive(worker->native, (plait_message *)message, data, &operation->request));

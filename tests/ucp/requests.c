@@ -57,6 +57,20 @@ TEST(a_receive_that_matches_at_once_answers_in_the_way_asked)
     assert_true(note.calls == 0 && info.sender_tag == 2 && info.length == 3);
 }
 
+TEST(a_wildcard_receive_calls_back_after_its_call)
+{
+    assert_done(ucp_tag_send_nbx(near.ep, NULL, 0, 1, &plain));
+    await_tag(1);
+    struct note note;
+    ucp_request_param_t param = noting(&note, RECEIVES_TAG, UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+    void *receive = ucp_tag_recv_nbx(far.worker, NULL, 0, 0, 0, &param);
+    ucp_request_cancel(far.worker, receive);
+    assert_int_equal(note.calls, 0);
+    assert_ucs(ucp_worker_arm(far.worker), UCS_ERR_BUSY);
+    assert_done(receive);
+    assert_true(note.calls == 1 && note.info.sender_tag == 1);
+}
+
 /* Uninitialised, and no longer than it has to be. */
 static char *own_request(char **block)
 {
@@ -219,6 +233,7 @@ int main(int argc, char **argv)
         PAIRED(every_size_arrives_with_its_tag_and_length),
         PAIRED(a_send_never_calls_back_inside_its_call),
         PAIRED(a_receive_that_matches_at_once_answers_in_the_way_asked),
+        PAIRED(a_wildcard_receive_calls_back_after_its_call),
         PAIRED(a_request_in_the_programs_memory_holds_the_result),
         PAIRED(release_keeps_the_callback_and_free_drops_it),
         PAIRED(a_callback_frees_its_request_starts_another_and_makes_progress),
