@@ -42,13 +42,17 @@ struct address pl_address_view(const uint8_t *bytes)
     return address;
 }
 
+static bool looks_like_text(const char *bytes, size_t limit)
+{
+    return bytes && limit > 0 && (bytes[0] == 'p' || bytes[0] == 'P');
+}
+
 plait_status pl_address_parse(const void *bytes, size_t limit, struct address *address)
 {
-    const char *text = bytes;
-    if (text && limit > 0 && (text[0] == 'p' || text[0] == 'P'))
+    plait_status status = pl_record_check(&format, bytes, limit);
+    if (status != PLAIT_OK && looks_like_text(bytes, limit))
         return FAIL(PLAIT_ERR_INVALID,
                     "the address looks like text; read it with plait_address_from_text");
-    plait_status status = pl_record_check(&format, bytes, limit);
     if (status != PLAIT_OK)
         return status;
     *address = pl_address_view(bytes);

@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 
 #include <plait/access.h>
+#include <stdatomic.h>
 
 /* As pl_copy, but a word moves in one instruction. Written twice, a flag that its reader had seen
  * and cleared meanwhile would come back. */
@@ -36,7 +37,7 @@ static inline bool pl_atomic_is_valid(plait_atomic_kind kind, size_t size)
            (size == 4 || size == 8);
 }
 
-/* What the word becomes. Only its low `size` bytes count. */
+/* What the word becomes, for the kinds that take a loop. Only its low `size` bytes count. */
 static inline uint64_t pl_atomic_result(const struct atomic *atomic, uint64_t old)
 {
     /* Shifted to the top, words of either size compare alike. */
@@ -44,18 +45,12 @@ static inline uint64_t pl_atomic_result(const struct atomic *atomic, uint64_t ol
     uint64_t word = old << shift;
     uint64_t operand = atomic->operand << shift;
     switch (atomic->kind) {
-    case PLAIT_ATOMIC_ADD:
-        return old + atomic->operand;
     case PLAIT_ATOMIC_AND:
         return old & atomic->operand;
     case PLAIT_ATOMIC_OR:
         return old | atomic->operand;
     case PLAIT_ATOMIC_XOR:
         return old ^ atomic->operand;
-    case PLAIT_ATOMIC_SWAP:
-        return atomic->operand;
-    case PLAIT_ATOMIC_COMPARE_SWAP:
-        return word == atomic->expected << shift ? atomic->operand : old;
     case PLAIT_ATOMIC_MIN:
         return (int64_t)operand < (int64_t)word ? atomic->operand : old;
     case PLAIT_ATOMIC_MAX:
@@ -64,57 +59,56 @@ static inline uint64_t pl_atomic_result(const struct atomic *atomic, uint64_t ol
         return operand < word ? atomic->operand : old;
     case PLAIT_ATOMIC_MAX_UNSIGNED:
         return operand > word ? atomic->operand : old;
+    default:
+        return old;
     }
-    return old;
+}
+
+/* Stores `value` if the word equals `*old`, and otherwise loads it into that. */
+static inline bool pl_word_replace(void *word, size_t size, uint64_t *old, uint64_t value)
+{
+    if (size == 8)
+        return atomic_compare_exchange_strong((_Atomic uint64_t *)word, old, value);
+    uint32_t narrow = (uint32_t)*old;
+    bool stored =
+        atomic_compare_exchange_strong((_Atomic uint32_t *)word, &narrow, (uint32_t)value);
+    *old = narrow;
+    return stored;
 }
 
 /* Add, swap and compare-and-swap are one instruction each, and the other kinds a loop. */
-static inline uint64_t pl_atomic_apply_8(const struct atomic *atomic, uint64_t *word)
+static inline uint64_t pl_word_change(const struct atomic *atomic, void *word)
 {
+    _Atomic uint64_t *wide = word;
+    _Atomic uint32_t *narrow = word;
+    uint64_t operand = atomic->operand;
     uint64_t old = atomic->expected;
-    if (atomic->kind == PLAIT_ATOMIC_ADD)
-        return __atomic_fetch_add(word, atomic->operand, __ATOMIC_SEQ_CST);
-    if (atomic->kind == PLAIT_ATOMIC_SWAP)
-        return __atomic_exchange_n(word, atomic->operand, __ATOMIC_SEQ_CST);
-    bool once = atomic->kind == PLAIT_ATOMIC_COMPARE_SWAP;
-    if (!once)
-        old = __atomic_load_n(word, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(word, &old, pl_atomic_result(atomic, old), false,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) &&
-           !once)
-        continue;
-    return old;
-}
-
-static inline uint32_t pl_atomic_apply_4(const struct atomic *atomic, uint32_t *word)
-{
-    uint32_t old = (uint32_t)atomic->expected;
-    if (atomic->kind == PLAIT_ATOMIC_ADD)
-        return __atomic_fetch_add(word, (uint32_t)atomic->operand, __ATOMIC_SEQ_CST);
-    if (atomic->kind == PLAIT_ATOMIC_SWAP)
-        return __atomic_exchange_n(word, (uint32_t)atomic->operand, __ATOMIC_SEQ_CST);
-    bool once = atomic->kind == PLAIT_ATOMIC_COMPARE_SWAP;
-    if (!once)
-        old = __atomic_load_n(word, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(word, &old, (uint32_t)pl_atomic_result(atomic, old), false,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) &&
-           !once)
-        continue;
-    return old;
+    switch (atomic->kind) {
+    case PLAIT_ATOMIC_ADD:
+        return atomic->size == 8 ? atomic_fetch_add(wide, operand)
+                                 : atomic_fetch_add(narrow, (uint32_t)operand);
+    case PLAIT_ATOMIC_SWAP:
+        return atomic->size == 8 ? atomic_exchange(wide, operand)
+                                 : atomic_exchange(narrow, (uint32_t)operand);
+    case PLAIT_ATOMIC_COMPARE_SWAP:
+        pl_word_replace(word, atomic->size, &old, operand);
+        return old;
+    default:
+        old = atomic->size == 8 ? atomic_load(wide) : atomic_load(narrow);
+        while (!pl_word_replace(word, atomic->size, &old, pl_atomic_result(atomic, old)))
+            continue;
+        return old;
+    }
 }
 
 /* The atomic is valid and the word aligned. `fetched` may be NULL, and needs no alignment. */
 static inline void pl_atomic_apply(const struct atomic *atomic, void *word, void *fetched)
 {
-    if (atomic->size == 8) {
-        uint64_t old = pl_atomic_apply_8(atomic, word);
-        if (fetched)
-            memcpy(fetched, &old, sizeof old);
-    } else {
-        uint32_t old = pl_atomic_apply_4(atomic, word);
-        if (fetched)
-            memcpy(fetched, &old, sizeof old);
-    }
+    uint64_t old = pl_word_change(atomic, word);
+    if (fetched && atomic->size == 8)
+        memcpy(fetched, &old, 8);
+    else if (fetched)
+        memcpy(fetched, &(uint32_t){(uint32_t)old}, 4);
 }
 
 #endif

@@ -6,24 +6,25 @@
 enum { BOUNCE_SIZE = 8 * 1024 };
 
 /* `pack` may need more room than a range has, so its bytes go through a fragment's worth here. */
-static bool put_packed(struct buffer *buffer, uint8_t *data, const plait_range *range)
+static bool put_packed(struct buffer *buffer, uint8_t *data, const plait_range *ranges,
+                       size_t count)
 {
     uint8_t bounce[BOUNCE_SIZE];
-    size_t filled = 0; /* of the range */
-    for (size_t done = 0; done < buffer->size;) {
-        size_t size =
-            pl_buffer_read(buffer, done, bounce, pl_min(BOUNCE_SIZE, buffer->size - done));
-        if (size == 0)
-            return false;
-        for (size_t at = 0; at < size;) {
-            for (; filled == range->size; range++)
-                filled = 0;
-            size_t part = pl_min(range->size - filled, size - at);
-            pl_copy_word(data + range->offset + filled, bounce + at, part);
+    struct reader packed = {0};
+    size_t done = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t filled = 0; filled < ranges[i].size;) {
+            if (packed.left == 0) {
+                size_t room = pl_min(BOUNCE_SIZE, buffer->size - done);
+                packed = pl_reader(bounce, pl_buffer_gather(buffer, done, bounce, room));
+                done += packed.left;
+            }
+            size_t part = pl_min(ranges[i].size - filled, packed.left);
+            if (part == 0)
+                return false;
+            pl_copy_word(data + ranges[i].offset + filled, pl_read_bytes(&packed, part), part);
             filled += part;
-            at += part;
         }
-        done += size;
     }
     return true;
 }
@@ -32,7 +33,7 @@ static bool put_packed(struct buffer *buffer, uint8_t *data, const plait_range *
 static bool put(struct buffer *buffer, uint8_t *data, const plait_range *ranges, size_t count)
 {
     if (buffer->layout && buffer->layout->kind == PLAIT_LAYOUT_PACKED)
-        return put_packed(buffer, data, ranges);
+        return put_packed(buffer, data, ranges, count);
     for (size_t i = 0, done = 0; i < count; done += ranges[i++].size) {
         if (buffer->layout)
             pl_buffer_gather(buffer, done, data + ranges[i].offset, ranges[i].size);
