@@ -1,4 +1,6 @@
 # Small programs to read first.
 
-add_executable(hello hello.c)
-target_link_libraries(hello PRIVATE plait::plait)
+foreach(name hello echo_server echo_client store_server store_client)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE plait::plait)
+endforeach()
