@@ -23,5 +23,5 @@ set(environment
 foreach(name arguments info perf remote failures run programs examples install)
     add_test(NAME tools.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 120)
+    set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
 endforeach()

@@ -7,6 +7,7 @@ from typing import Any
 from harness import BRIEFLY, PLAIT, Settings, ToolTest, results
 
 TESTS = ["tag-latency", "tag-bandwidth"]
+ONE_SIDED = ["put-latency", "put-bandwidth", "get-bandwidth", "atomic-latency"]
 FIELDS = ["test", "transport", "bytes", "latency_us", "mib_per_s", "msg_per_s"]
 
 
@@ -38,16 +39,20 @@ class Perf(ToolTest):
                 self.assertLessEqual({8, 1 << 20}, {row["bytes"] for row in rows})
 
     def test_one_sided(self) -> None:
-        tests = ("put-latency", "put-bandwidth", "get-bandwidth", "atomic-latency")
-        ways = itertools.product(tests, ("self", "shm", "tcp"), ([], ["--verify"]))
-        for test, transport, verify in ways:
-            with self.subTest(test=test, transport=transport, verify=verify):
-                rows = self.perf(test, "--transport", transport, "--window", "4", *verify)
-                self.assertEqual(
-                    {(row["test"], row["transport"]) for row in rows}, {(test, transport)}
-                )
-                sizes = {4, 8} if test == "atomic-latency" else {8, 1 << 20}
-                self.assertLessEqual(sizes, {row["bytes"] for row in rows})
+        for test, transport in itertools.product(ONE_SIDED, ("self", "shm", "tcp")):
+            with self.subTest(test=test, transport=transport):
+                size = 8 if test == "atomic-latency" else 1 << 20
+                for more in ([], ["--verify", "--window", "4"]):
+                    [row] = self.perf(test, "--transport", transport, "--size", str(size), *more)
+                    self.assertEqual(
+                        (row["test"], row["transport"], row["bytes"]), (test, transport, size)
+                    )
+
+    def test_one_sided_sweeps(self) -> None:
+        rows = self.perf("atomic-latency", "--verify")
+        self.assertEqual([row["bytes"] for row in rows], [4, 8] * 2)
+        for arguments in (["put-latency"], ["get-bandwidth", "--verify"]):
+            self.assertLessEqual({8, 1 << 20}, {row["bytes"] for row in self.perf(*arguments)})
 
     def test_one_sided_at_odd_sizes(self) -> None:
         for test, size in itertools.product(("put-bandwidth", "get-bandwidth"), (0, 13, 300001)):
