@@ -50,7 +50,7 @@ endforeach()
 
 set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools TEST_BUILD=${PROJECT_BINARY_DIR}
                 TEST_SANITIZE=${PLAIT_SANITIZE})
-foreach(name mpi rails openshmem hpcc perftest)
+foreach(name mpi rails openshmem hpcc perftest ucp)
     add_test(NAME interop.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(interop.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS interop

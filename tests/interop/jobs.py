@@ -8,8 +8,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness import PLAIT, PROGRAMS, Outcome, Process, Settings, ToolTest
 
@@ -53,6 +55,17 @@ def leave_the_host() -> str | None:
     return None
 
 
+def both_ways(counters: dict[str, int]) -> int:
+    return counters["sent_bytes"] + counters["received_bytes"]
+
+
+def bytes_by_transport(report: dict[str, Any]) -> Counter[str]:
+    traffic: Counter[str] = Counter()
+    for name, lane in report["lanes"].items():
+        traffic[name.split("/")[0]] += both_ways(lane)
+    return traffic
+
+
 @dataclass
 class Job:
     process: Process
@@ -90,22 +103,25 @@ class InteropTest(ToolTest):
         settings = {**LAUNCHER_SETTINGS, **self.foreign, **own, **(settings or {})}
         return Job(self.start(*command, settings=settings), transport, folder / "counters")
 
-    def finish_job(self, job: Job, processes: int, least_bytes: int) -> Outcome:
-        """Each of the processes must have moved that much payload, over the job's transport."""
+    def finish_job(
+        self, job: Job, processes: int, least_bytes: int, stray_bytes: int = 0
+    ) -> Outcome:
+        """Each process must have moved that much payload, all but strays by the job's transport."""
         outcome = self.finish(job.process)
         self.assertNotIn("plait: warning", outcome.stderr)
         reports = [json.loads(path.read_text()) for path in job.counters.glob("*.json")]
         self.assertEqual(len(reports), processes, outcome.stderr)
         for report in reports:
-            payload = sum(
-                protocol["sent_bytes"] + protocol["received_bytes"]
-                for protocol in report["protocols"].values()
-            )
+            payload = sum(map(both_ways, report["protocols"].values()))
             self.assertGreaterEqual(payload, least_bytes, report)
-            used = {
-                name.split("/")[0] for name, lane in report["lanes"].items() if lane["sent_bytes"]
-            }
-            self.assertEqual(used - {"self"}, {job.transport}, report)
+            traffic = bytes_by_transport(report)
+            meant = traffic.pop(job.transport, 0)
+            if job.transport == "tcp":
+                self.assertGreaterEqual(meant, least_bytes, report)
+            else:
+                # Much goes past the rings: copied by either side, or through mapped memory.
+                self.assertGreater(meant + both_ways(report["protocols"]["mapped"]), 0, report)
+            self.assertLessEqual(traffic.total() - traffic["self"], stray_bytes, report)
         return outcome
 
     def launch(

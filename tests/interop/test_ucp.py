@@ -65,7 +65,11 @@ class ClientAndServer(InteropTest):
             jobs[job.process] = job
             return job.process
 
-        self.play(start, lambda process: self.finish_job(jobs[process], 1, 4 * sum(SIZES)).stdout)
+        def finish(process: Process) -> str:
+            # A listener is called over TCP, whatever carries the connection afterwards.
+            return self.finish_job(jobs[process], 1, 4 * sum(SIZES), stray_bytes=8192).stdout
+
+        self.play(start, finish)
 
     def test_on_plait(self) -> None:
         for transport in TRANSPORTS:
