@@ -38,7 +38,7 @@ void ucp_dt_destroy(ucp_datatype_t datatype)
 static ucs_status_t spill(struct packing *packing, const void *from, size_t size)
 {
     size_t needed = packing->spill_size + size;
-    if (needed > packing->spill_capacity) {
+    if (!packing->spill || needed > packing->spill_capacity) {
         uint8_t *larger = realloc(packing->spill, 2 * needed);
         if (!larger)
             return UCS_ERR_NO_MEMORY;
