@@ -344,7 +344,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_server_speaks_once_and_leaves), .separate = true},
     {SCENARIO(either_side_may_close_before_the_link_is_up)},
     {SCENARIO(an_abort_is_seen_by_the_other_side)},
-    {SCENARIO(both_sides_may_close_at_once)},
+    {SCENARIO(both_sides_may_close_at_once), .separate = true},
     {SCENARIO(a_death_is_not_taken_for_a_close), .separate = true},
     {SCENARIO(connections_that_have_ended_leave_no_descriptor), .separate = true},
     {SCENARIO(connections_between_two_workers_are_separate)},
