@@ -34,10 +34,12 @@ plait_status plait_worker_on_lane(plait_worker *worker, plait_lane_callback call
                                   void *user_data);
 
 typedef enum plait_lane_state {
-    PLAIT_LANE_IS_DOWN = 0,   /**< It has worked, and is being dialed again. */
-    PLAIT_LANE_IS_MAIN = 1,   /**< It carries the messages, and its share of bulk data. */
-    PLAIT_LANE_IS_UP = 2,     /**< It carries its share of bulk data. */
-    PLAIT_LANE_IS_RESERVE = 3 /**< It has flapped, and is used only if no other is left. */
+    PLAIT_LANE_IS_DOWN = 0,    /**< It has worked, and is being dialed again. */
+    PLAIT_LANE_IS_MAIN = 1,    /**< It carries the messages, and its share of bulk data. */
+    PLAIT_LANE_IS_UP = 2,      /**< It carries its share of bulk data. */
+    PLAIT_LANE_IS_RESERVE = 3, /**< It has flapped, and is used only if no other is left. */
+    /** A TCP lane that sets up RDMA lanes. It takes over from them, if the settings allow. */
+    PLAIT_LANE_IS_AUXILIARY = 4
 } plait_lane_state;
 
 /** Strings stay valid until the worker's next progress. */

@@ -50,6 +50,10 @@ static plait_lane_state state_of(const struct connection *connection, struct his
         return PLAIT_LANE_IS_DOWN;
     if (history->lane == pl_rails_main(connection))
         return PLAIT_LANE_IS_MAIN;
+    const struct lane *current = pl_rails_main(connection);
+    if (!pl_lane_carries(history->lane) ||
+        (!history->lane->ops->rdma && (!current || current->ops->rdma)))
+        return PLAIT_LANE_IS_AUXILIARY;
     return pl_history_is_reserved(history) ? PLAIT_LANE_IS_RESERVE : PLAIT_LANE_IS_UP;
 }
 

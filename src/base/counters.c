@@ -16,8 +16,10 @@ static const struct counter_section protocols = {
 static const struct counter_section matching = {"matching", {"unexpected_messages"}};
 static const struct counter_section links = {
     "links", {"opened", "failed", "retired", "replayed_bytes", "refetched_bytes"}};
-static const struct counter_section lanes = {
-    "lanes", {"connections", "sent_bytes", "received_bytes", "direct_bytes", "failures"}};
+static const struct counter_section lanes = {"lanes",
+                                             {"connections", "sent_bytes", "received_bytes",
+                                              "direct_bytes", "failures", "work_requests",
+                                              "doorbells"}};
 
 void pl_counters_init(struct counters *counters)
 {

@@ -34,12 +34,61 @@ bool pl_transfer_enroll(struct link *link, struct transfer *transfer, struct buf
     transfer->link = link;
     transfer->lent = false;
     transfer->asked = false;
+    transfer->pin = NULL;
+    transfer->remote = NULL;
     transfer->ranges = NULL;
     transfer->buffer = buffer;
     transfer->copy = (struct copy){.local = buffer->data, .size = size};
     pl_list_init(&transfer->node);
     transfer->id = pl_ids_add(&link->links->transfers, transfer);
     return transfer->id != 0;
+}
+
+uint8_t *pl_bulk_write_keys(const struct transfer *transfer, uint8_t *at)
+{
+    for (size_t i = 0; transfer->pin && i < CARDS_MAX; i++)
+        at = pl_write(at, 4, transfer->pin->remote[i]);
+    return at;
+}
+
+void pl_transfer_unpin(struct transfer *transfer)
+{
+    if (transfer->pin)
+        pl_pin_return(transfer->pin);
+    transfer->pin = NULL;
+}
+
+bool pl_transfer_open_remote(struct transfer *transfer, enum move_kind kind,
+                             void (*end)(struct remote *, bool))
+{
+    struct iovec one;
+    size_t count;
+    const struct iovec *pieces = pl_buffer_pieces(transfer->buffer, &one, &count);
+    if (pieces)
+        transfer->remote = pl_remote_open(transfer->link, kind, pieces, count, transfer->copy.size);
+    if (transfer->remote) {
+        transfer->remote->end = end;
+        transfer->remote->owner = transfer;
+    }
+    return transfer->remote;
+}
+
+void pl_transfer_start_remote(struct transfer *transfer, uint64_t address, uint64_t epoch,
+                              const uint8_t *keys)
+{
+    struct remote *remote = transfer->remote;
+    remote->size = transfer->copy.size;
+    remote->place = (struct remote_place){.address = address, .epoch = epoch};
+    for (size_t i = 0; i < CARDS_MAX; i++)
+        remote->place.keys[i] = (uint32_t)pl_load(keys + 4 * i, 4);
+    pl_remote_start(remote);
+}
+
+void pl_transfer_close_remote(struct transfer *transfer)
+{
+    if (transfer->remote)
+        pl_remote_close(transfer->remote);
+    transfer->remote = NULL;
 }
 
 static void detach_chunks(const struct transfer *transfer)
@@ -60,6 +109,10 @@ bool pl_transfer_release(struct transfer *transfer)
     if (connection->channel &&
         (transfer->state == TRANSFER_PUSHING || transfer->state == TRANSFER_PUSHED))
         detach_chunks(transfer);
+    if (transfer->pin)
+        pl_remote_revoke(link);
+    pl_transfer_unpin(transfer);
+    pl_transfer_close_remote(transfer);
     free(transfer->ranges);
     transfer->ranges = NULL;
     pl_ids_remove(&link->links->transfers, transfer->id);

@@ -14,6 +14,9 @@
  * the sender says that it has lost a lane, the receiver names in a REFETCH what it still lacks. It
  * may then get some bytes twice, which does no harm. Other chunks are frames.
  *
+ * With cards, the receiver reads the data (remote.h); or, if only its own buffer is contiguous, the
+ * sender writes it and says SEAL. If that cannot be done, or fails, it starts again as chunks.
+ *
  * Lent chunks are read from the sender's buffer as late as when they are received, and cannot be
  * called back. So the receiver trusts them only once the sender has confirmed, after DONE, that it
  * had not taken the buffer back. */
@@ -57,6 +60,8 @@ struct transfer {
     struct buffer *buffer; /* its owner's */
     struct copy copy;
     struct ranges *ranges; /* the sender has to send them again; the receiver has them */
+    struct pin *pin;       /* the peer's cards may be using the buffer */
+    struct remote *remote; /* this side's are, or are about to */
 };
 
 /* Registers the first `size` bytes of a buffer for the peer to fetch, until it says DONE, or
@@ -64,12 +69,15 @@ struct transfer {
  * false when memory has run out. */
 bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size,
                    struct offer *offer);
+/* Writes the keys that end the offer's frame, if it has any, and returns the place after them. */
+uint8_t *pl_bulk_write_keys(const struct transfer *transfer, uint8_t *at);
 /* Takes an offered buffer back at once and tells the peer. It does not end the transfer. */
 void pl_bulk_withdraw(struct transfer *transfer);
 
-/* Fetches the first `size` bytes of an offer, which may be none, and says DONE. */
+/* Fetches the first `size` bytes of an offer, which may be none, and says DONE. `keys` is NULL if
+ * the offer had none. */
 void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
-                   struct buffer *buffer, size_t size);
+                   const uint8_t *keys, struct buffer *buffer, size_t size);
 /* Takes a fetch's buffer back at once and tells the peer. What is still on its way is dropped. It
  * does not end the transfer. */
 void pl_bulk_forsake(struct transfer *transfer);

@@ -150,10 +150,9 @@ void pl_channel_transmit(struct channel *channel)
         send_acks(channel);
 }
 
-void pl_channel_acknowledge(struct channel *channel)
+uint64_t pl_channel_received(const struct channel *channel)
 {
-    channel->ack_due = true;
-    pl_channel_transmit(channel);
+    return channel->received;
 }
 
 static bool should_batch(const struct channel *channel, bool batch_is_open)
@@ -265,6 +264,8 @@ void pl_channel_move(struct channel *channel, struct lane *lane)
     pl_link_counters(channel->link)[LINKS_REPLAYED_BYTES] +=
         channel->handed - channel->acknowledged;
     channel->delivered = pl_channel_ever_delivered(channel);
+    if (channel->lane && channel->lane->busy)
+        channel->lane->ops->detach(channel->lane);
     channel->lane = lane;
     channel->trailing = 0;
     channel->frames_filled_lane = false;
@@ -371,7 +372,8 @@ static bool deliver_frames(struct link *link, struct reader frames)
 /* Replies are cheapest on the lane that the message came on. Only the follower moves for that. */
 static void follow(struct channel *channel, struct lane *lane)
 {
-    if (!pl_link_leads(channel->link) && channel->handed == channel->acknowledged)
+    if (!pl_link_leads(channel->link) && channel->handed == channel->acknowledged &&
+        channel->lane && pl_rails_is_as_good(lane, channel->lane))
         pl_channel_move(channel, lane);
 }
 

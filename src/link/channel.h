@@ -19,14 +19,13 @@ void pl_channel_close(struct channel *channel);
 struct outlet *pl_channel_outlet(struct channel *channel);
 
 /* Sends on `lane` from now on, or with NULL on none, starting over with all that has not been
- * acknowledged. The lane that it leaves is idle, or is closed next. */
+ * acknowledged. The lane that it leaves may go on with its packet. */
 void pl_channel_move(struct channel *channel, struct lane *lane);
 struct lane *pl_channel_lane(const struct channel *channel);
 
 /* Writes the staged frames, and an acknowledgement that is due, while the lane takes them. */
 void pl_channel_transmit(struct channel *channel);
-/* The same, and acknowledges all that has been received. */
-void pl_channel_acknowledge(struct channel *channel);
+uint64_t pl_channel_received(const struct channel *channel);
 /* A lane is no longer busy. */
 void pl_channel_written(struct channel *channel, const struct lane *lane);
 /* A position up to which the peer's kernel certainly has the frames. */

@@ -26,7 +26,7 @@ static enum writing write_request(struct operation *operation, struct link *link
 {
     struct transfer *transfer = CONTAINER_OF(operation, struct transfer, operation);
     struct outlet *outlet = link->outlet;
-    if (!pl_outlet_reserve(outlet, FETCH_SIZE))
+    if (!pl_outlet_reserve(outlet, FETCH_SIZE + KEYS_SIZE))
         return WRITE_BLOCKED;
     if (transfer->state == TRANSFER_CONFIRMING) {
         outlet->commit(outlet, FRAME_DONE, transfer->peer_id, 0);
@@ -39,12 +39,12 @@ static enum writing write_request(struct operation *operation, struct link *link
     }
     if (transfer->asked)
         return write_holes(transfer, outlet);
-    transfer->asked = link->connection->channel && transfer->copy.local;
+    transfer->asked = link->connection->channel && transfer->copy.local && !transfer->pin;
     uint8_t *at = pl_write(outlet->body, 8, transfer->copy.size);
     at = pl_write(at, 8, transfer->id);
     at = pl_write(at, 8, transfer->copy.ticket ? (uintptr_t)transfer->copy.local : transfer->asked);
-    pl_write(at, 8, transfer->copy.ticket);
-    outlet->commit(outlet, FRAME_FETCH, transfer->peer_id, FETCH_SIZE);
+    at = pl_bulk_write_keys(transfer, pl_write(at, 8, transfer->copy.ticket));
+    outlet->commit(outlet, FRAME_FETCH, transfer->peer_id, (size_t)(at - outlet->body));
     return WRITE_LEFT;
 }
 
@@ -89,8 +89,44 @@ static void begin_copies(struct link *link)
     }
 }
 
+static void was_read(struct remote *remote, bool done)
+{
+    struct transfer *transfer = remote->owner;
+    pl_transfer_close_remote(transfer);
+    if (done) {
+        pl_transfer_release(transfer);
+        confirm(transfer);
+    } else {
+        fetch_by_chunks(transfer);
+    }
+}
+
+/* Returns false if the cards cannot bring it. */
+static bool fetch_by_cards(struct transfer *transfer, const struct offer *offer,
+                           const uint8_t *keys)
+{
+    struct link *link = transfer->link;
+    struct copy *copy = &transfer->copy;
+    if (!offer->epoch || !pl_remote_is_up(link))
+        return false;
+    if (keys && pl_transfer_open_remote(transfer, MOVE_READ, was_read)) {
+        pl_transfer_enter(transfer, TRANSFER_FETCHING);
+        pl_transfer_start_remote(transfer, offer->place, offer->epoch, keys);
+        return true;
+    }
+    if (!keys && copy->local)
+        transfer->pin =
+            pl_pin_borrow(&link->links->site, copy->local, copy->size, PIN_WRITE | PIN_PEER_WRITE);
+    if (!transfer->pin)
+        return false;
+    copy->ticket = link->connection->pairs.epoch;
+    pl_transfer_enter(transfer, TRANSFER_FETCHING);
+    request(transfer);
+    return true;
+}
+
 void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct offer *offer,
-                   struct buffer *buffer, size_t size)
+                   const uint8_t *keys, struct buffer *buffer, size_t size)
 {
     struct operation *operation = &transfer->operation;
     pl_list_init(&operation->node);
@@ -111,7 +147,7 @@ void pl_bulk_fetch(struct link *link, struct transfer *transfer, const struct of
         transfer->copy.epoch = offer->epoch;
         pl_transfer_enter(transfer, TRANSFER_UNBEGUN);
         begin_copies(link);
-    } else {
+    } else if (!fetch_by_cards(transfer, offer, keys)) {
         fetch_by_chunks(transfer);
     }
 }
@@ -179,12 +215,18 @@ static enum reading take_chunk(struct transfer *transfer, uint64_t offset, const
 static enum reading seal_frame(struct link *link, const struct frame *frame)
 {
     struct transfer *transfer =
-        pl_transfer_find(link, frame->word, TRANSFER_UNSEALED, TRANSFER_UNSEALED);
+        pl_transfer_find(link, frame->word, TRANSFER_FETCHING, TRANSFER_UNSEALED);
     if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
         return READ_ON;
-    if (!transfer)
+    if (!transfer || (transfer->state == TRANSFER_FETCHING && !transfer->pin))
         return pl_link_refuse(link, "a seal for data that has not come");
-    pl_transfer_finish(transfer, PLAIT_OK);
+    if (transfer->state == TRANSFER_UNSEALED) {
+        pl_transfer_finish(transfer, PLAIT_OK);
+        return READ_ON;
+    }
+    pl_transfer_unpin(transfer);
+    pl_transfer_release(transfer);
+    confirm(transfer);
     return READ_ON;
 }
 

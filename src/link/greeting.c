@@ -66,7 +66,9 @@ void pl_greet_welcome(struct lane *lane)
 
 void pl_greet_farewell(struct lane *lane, enum parting parting)
 {
-    lane->ops->greet(lane, (uint8_t[]){GREETING_FAREWELL, (uint8_t)parting}, 2);
+    const struct channel *channel = lane->link->connection->channel;
+    uint8_t greeting[16] = {GREETING_FAREWELL, (uint8_t)parting};
+    say(lane, greeting, pl_write(greeting + 2, 8, channel ? pl_channel_received(channel) : 0));
 }
 
 void pl_greet_call(struct lane *lane, const void *data, size_t size)

@@ -10,6 +10,7 @@
 #include "link/call.h"
 #include "link/channel.h"
 #include "link/greeting.h"
+#include "link/pairs.h"
 #include "link/paths.h"
 #include "link/rails.h"
 
@@ -35,7 +36,11 @@ static bool open_link(struct link *link, struct lane *lane)
     }
     link->outlet = lane->outlet ? lane->outlet : pl_channel_outlet(connection->channel);
     link->state = LINK_CONNECTED;
-    pl_link_use_device(link, lane->device);
+    if (connection->channel)
+        pl_pairs_open(link);
+    pl_link_use_device(link, connection->pairs.in_use
+                                 ? pl_inventory_find(lane->site->inventory, TRANSPORT_VERBS)
+                                 : lane->device);
     pl_link_counters(link)[LINKS_OPENED]++;
     return true;
 }
@@ -265,9 +270,13 @@ static void hear_refusal(struct lane *lane, struct reader *reader)
          buffer);
 }
 
-static void hear_farewell(struct link *link, struct reader *reader)
+static void hear_farewell(struct lane *lane, struct reader *reader)
 {
+    struct link *link = lane->link;
     uint64_t parting = pl_read(reader, 1);
+    uint64_t received = pl_read(reader, 8);
+    if (link->connection->channel)
+        pl_channel_hear(lane, &(struct packet){.acknowledged = received, .credit = received});
     bool known = parting == PARTING_WORKER_CLOSED || parting == PARTING_CALL_CLOSED;
     pl_verdict_part(link, known ? (enum parting)parting : PARTING_LINK_ENDED);
 }
@@ -298,7 +307,9 @@ void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t si
     else if (kind == GREETING_START && state == LANE_WELCOMING && link->state < LINK_RETIRED)
         pl_handshake_start(lane);
     else if (kind == GREETING_FAREWELL && state == LANE_STARTED)
-        hear_farewell(link, &reader);
+        hear_farewell(lane, &reader);
+    else if (kind == GREETING_PAIRS && state == LANE_STARTED)
+        pl_pairs_hear(link, &reader);
     else if (state == LANE_STARTED)
         pl_link_refuse(link, "a greeting out of turn");
     else

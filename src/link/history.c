@@ -52,7 +52,9 @@ bool pl_history_up(struct lane *lane)
     struct text remote = pl_text(history->remote, sizeof history->remote);
     if (lane->ops->describe)
         lane->ops->describe(lane, &remote);
-    if (history->failures > 0)
+    bool was_down = history->down;
+    history->down = false;
+    if (was_down)
         report(link, history, PLAIT_LANE_BACK);
     else
         pl_log(&lane->site->log, LOG_INFO, PEER_FORMAT " is connected on %s/%s", pl_link_peer(link),
@@ -60,7 +62,7 @@ bool pl_history_up(struct lane *lane)
     return true;
 }
 
-/* `cause` is NULL if the link is ending in good order. */
+/* `cause` is NULL if the lane has ended in good order. */
 void pl_history_down(struct lane *lane, const char *cause)
 {
     struct history *history = lane->history;
@@ -71,6 +73,7 @@ void pl_history_down(struct lane *lane, const char *cause)
     pl_text_add(&text, "%s", cause);
     history->flaps = pl_sys_now() - history->up_since < YOUNG ? history->flaps + 1 : 0;
     history->failures++;
+    history->down = true;
     lane->counters[LANE_FAILURES]++;
     report(lane->link, history, PLAIT_LANE_DOWN);
 }

@@ -5,8 +5,10 @@
 #include "link/call.h"
 #include "link/channel.h"
 #include "link/greeting.h"
+#include "link/pairs.h"
 #include "link/paths.h"
 #include "link/rails.h"
+#include "link/remote.h"
 
 void pl_link_use_device(struct link *link, const struct device *device)
 {
@@ -18,6 +20,8 @@ void pl_link_close_lane(struct lane *lane)
 {
     if (lane->path)
         lane->path->lane = NULL;
+    if (lane->link && lane->link->connection)
+        lane->link->connection->pairs.stale = lane->link->connection->pairs.in_use;
     pl_list_remove(&lane->node);
     lane->ops->close(lane);
 }
@@ -88,6 +92,7 @@ static void tear_down(struct link *link, plait_status status, struct list *kept)
         connection->lane = NULL;
         connection->channel = NULL;
         link->outlet = NULL;
+        pl_remote_abandon(link);
         pl_bulk_abandon(&transfers, status);
     }
     pl_queue_abandon(link, status);
@@ -104,6 +109,8 @@ static void review(struct link *link)
     connection->unreviewed = false;
     pl_handshake_advance(link);
     uint64_t next = pl_paths_dial(link);
+    pl_pairs_review(link);
+    next = pl_min(next, pl_rails_choose(link));
     next = pl_min(next, pl_verdict_reach(link));
     if (next == UINT64_MAX)
         pl_timer_stop(&connection->review);
@@ -141,6 +148,10 @@ static void run(struct task *task)
     case LINK_CONNECTED:
     case LINK_RETIRING:
     case LINK_AGREED:
+        if (UNLIKELY(link->connection->pairs.stale))
+            pl_pairs_tell(link);
+        if (link->connection->pairs.in_use)
+            pl_remote_run(link);
         pl_queue_run(link);
         if (link->call)
             pl_call_consider_closing(link);
@@ -227,7 +238,7 @@ static plait_status create_reachable(struct links *links, const struct address *
     *link = pl_link_create(links, peer->worker, peer);
     if (!*link)
         return pl_fail_memory("a link");
-    pl_link_use_device(*link, routes.list[0].route.device);
+    pl_link_use_device(*link, pl_routes_best(&routes));
     return PLAIT_OK;
 }
 
@@ -285,7 +296,8 @@ bool pl_link_begin(struct link *link)
     struct list *lists[] = {&connection->urgent,  &connection->unwritten, &connection->awaiting,
                             &connection->lanes,   &connection->resting,   &connection->pushing,
                             &connection->helping, &connection->pulling,   &connection->unbegun,
-                            &connection->started, &connection->histories};
+                            &connection->started, &connection->histories, &connection->grounded,
+                            &connection->flying,  &connection->landed};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->delivery, delivery_due);
@@ -369,6 +381,10 @@ static void lane_failed(struct lane *lane, plait_status status, const char *caus
 
 static void lane_ready(struct lane *lane)
 {
+    if (lane->state == LANE_PROVING) {
+        pl_handshake_start(lane);
+        return;
+    }
     if (lane->link->connection->channel)
         pl_channel_written(lane->link->connection->channel, lane);
     pl_link_schedule(lane->link);
@@ -384,6 +400,7 @@ static const struct lane_handlers lane_handlers = {
     .accepted = pl_handshake_accepted,
     .greeting = pl_handshake_greeting,
     .ready = lane_ready,
+    .moved = pl_remote_moved,
     .failed = lane_failed,
     .frames = pl_channel_frames,
     .chunk = pl_fetch_chunk_packet,

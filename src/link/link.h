@@ -5,6 +5,7 @@
  *     paths.h      what to dial and when, and when to give up
  *     handshake.c  from dialing or accepting to a started lane
  *     call.h       links that are made through a listener
+ *     pairs.h      making RDMA lanes; remote.h, reading and writing over them
  *     rails.h      the started lanes, and losing one
  *     retire.c     giving the lanes up once neither side has an endpoint
  *     channel.c    sequence numbers, acks, credits and replay on the network
@@ -73,6 +74,17 @@ struct connection {
 
     /* rails.h */
     struct list started, histories;
+
+    struct {
+        bool in_use;  /* both sides have cards */
+        bool awaited; /* TCP carries nothing until the first RDMA lanes have started or failed */
+        bool stale;   /* the peer has to be told again */
+        uint32_t highest;
+        uint64_t epoch;
+    } pairs;
+
+    /* remote.h: they have parts to post, only parts under way, or have yet to be ended */
+    struct list grounded, flying, landed;
 
     /* paths.h */
     struct path *paths; /* NULL until they are needed */

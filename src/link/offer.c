@@ -11,6 +11,29 @@ enum {
     STRIPE = 256 * 1024
 };
 
+static void written(struct remote *remote, bool done)
+{
+    struct transfer *transfer = remote->owner;
+    pl_transfer_close_remote(transfer);
+    if (done)
+        pl_link_tell(transfer->link, FRAME_SEAL, transfer->peer_id);
+    else
+        pl_transfer_enter(transfer, TRANSFER_PUSHING);
+}
+
+/* A link that has no lane yet is waiting for its cards, so they are worth the pin. */
+static void offer_to_cards(struct transfer *transfer, struct offer *offer)
+{
+    struct link *link = transfer->link;
+    const struct copy *copy = &transfer->copy;
+    if (copy->local && (pl_remote_is_up(link) || !pl_rails_main(link->connection)))
+        transfer->pin = pl_pin_borrow(&link->links->site, copy->local, copy->size, PIN_PEER_READ);
+    if (transfer->pin)
+        offer->place = (uintptr_t)copy->local;
+    if (transfer->pin || (!copy->local && pl_transfer_open_remote(transfer, MOVE_WRITE, written)))
+        offer->epoch = link->connection->pairs.epoch;
+}
+
 bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *buffer, size_t size,
                    struct offer *offer)
 {
@@ -22,6 +45,8 @@ bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *
     if (pl_direct(link)) {
         offer->place = (uintptr_t)buffer->data;
         offer->epoch = pl_direct(link)->epoch(link->connection->lane);
+    } else if (link->connection->pairs.in_use && size > 0) {
+        offer_to_cards(transfer, offer);
     }
     return true;
 }
@@ -55,8 +80,11 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     const struct direct_ops *direct = pl_direct(link);
     struct transfer *transfer =
         pl_transfer_find(link, frame->word, TRANSFER_OFFERED, TRANSFER_HELPING);
-    if (reader.overrun || size == 0 || fetch == 0 || (ticket && !(direct && direct->help)) ||
-        (transfer && (size > transfer->copy.size || (ticket && !transfer->copy.local))))
+    const uint8_t *keys = ticket && !direct ? pl_read_bytes(&reader, KEYS_SIZE) : NULL;
+    bool can_help = direct && direct->help && (!transfer || transfer->copy.local);
+    bool can_write = keys && (!transfer || transfer->remote);
+    if (reader.overrun || size == 0 || fetch == 0 || (ticket && !can_help && !can_write) ||
+        (transfer && size > transfer->copy.size))
         return pl_link_refuse(link, "a request for data that was not offered");
     if (!transfer)
         return READ_ON;
@@ -65,7 +93,14 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
     transfer->lent = goes_in_packets(transfer) && size >= link->thresholds->lend_min;
-    pl_transfer_enter(transfer, ticket ? TRANSFER_HELPING : TRANSFER_PUSHING);
+    pl_transfer_unpin(transfer);
+    if (keys) {
+        pl_transfer_enter(transfer, TRANSFER_PUSHED);
+        pl_transfer_start_remote(transfer, place, ticket, keys);
+    } else {
+        pl_transfer_close_remote(transfer);
+        pl_transfer_enter(transfer, ticket ? TRANSFER_HELPING : TRANSFER_PUSHING);
+    }
     return READ_ON;
 }
 
@@ -110,6 +145,8 @@ static enum reading take_answer(struct link *link, uint64_t offer, plait_status 
     /* Its operation still waits if the offer rides in a message that is only partly written. */
     if (transfer && pl_list_linked(&transfer->operation.node))
         return pl_link_refuse(link, "an answer to a message that has not been sent");
+    if (transfer)
+        pl_transfer_unpin(transfer);
     if (transfer && transfer->lent && status == PLAIT_OK) {
         transfer->operation.write = write_seal;
         pl_link_submit_urgent(link, &transfer->operation);

@@ -7,6 +7,7 @@
 
 #include "link/call.h"
 #include "link/greeting.h"
+#include "link/pairs.h"
 #include "link/rails.h"
 #include "transport/door.h"
 
@@ -73,12 +74,16 @@ bool pl_paths_open(struct link *link, const union socket_address *door, const st
     if (!make_room(link, routes.usable * streams + 1))
         return false;
     for (size_t i = 0; i < routes.usable; i++) {
-        bool in_memory = !routes.list[i].transport->is_network;
-        for (unsigned stream = 0; stream < (in_memory ? 1 : streams); stream++) {
-            struct path *path =
-                add(link->connection, in_memory ? PATH_MEMORY : PATH_NETWORK, routes.list[i]);
+        const struct transport_class *transport = routes.list[i].transport;
+        enum path_kind kind = routes.list[i].route.device->card ? PATH_CARD
+                              : transport->is_network           ? PATH_NETWORK
+                                                                : PATH_MEMORY;
+        if (kind == PATH_CARD && !pl_link_leads(link))
+            continue;
+        for (unsigned stream = 0; stream < (kind == PATH_NETWORK ? streams : 1); stream++) {
+            struct path *path = add(link->connection, kind, routes.list[i]);
             path->stream = stream;
-            path->proven = !in_memory && routes.distance <= SAME_NETWORK_STACK;
+            path->proven = kind == PATH_NETWORK && routes.distance <= SAME_NETWORK_STACK;
         }
     }
     if (door)
@@ -124,6 +129,7 @@ void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause)
         return;
     note(lane->link, path, outcome, cause);
     path->proven |= path->kind == PATH_NETWORK && lane->reached && !pl_path_is_hopeless(path);
+    path->proven |= path->kind == PATH_CARD && outcome == DIAL_WORKED;
     path->lane = NULL;
     lane->path = NULL;
 }
@@ -131,7 +137,7 @@ void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause)
 static void dial(struct link *link, struct path *path, uint64_t now)
 {
     struct connection *connection = link->connection;
-    bool is_spare = !pl_list_empty(&connection->started) && !path->proven &&
+    bool is_spare = pl_rails_main(connection) && !path->proven &&
                     (path->kind != PATH_DOOR || pl_path_is_hopeless(path));
     path->backoff = is_spare ? pl_min(pl_max(2 * path->backoff, BACKOFF_MOST), BACKOFF_IDLE)
                              : pl_min(pl_max(2 * path->backoff, BACKOFF_LEAST), BACKOFF_MOST);
@@ -159,6 +165,8 @@ static void dial(struct link *link, struct path *path, uint64_t now)
     pl_list_append(&connection->lanes, &lane->node);
     if (path->kind == PATH_CALL)
         pl_call_dialed(lane);
+    else if (path->kind == PATH_CARD)
+        pl_pairs_dialed(lane, path->candidate.route.rail);
     else if (lane->ops->greet)
         pl_greet_hello(lane);
     else
@@ -171,7 +179,7 @@ static bool may_dial(struct link *link)
     if (link->state >= LINK_RETIRED || connection->lane || connection->parting)
         return false;
     if (link->state != LINK_CONNECTING)
-        return link->state == LINK_CONNECTED || pl_list_empty(&connection->started);
+        return link->state == LINK_CONNECTED || !pl_rails_main(connection);
     /* While the peer is dialing, it is left to the peer. */
     LIST_EACH (node, &connection->lanes) {
         const struct lane *lane = pl_lane_at(node);
@@ -186,7 +194,7 @@ static bool may_dial(struct link *link)
 
 static bool is_needed(const struct link *link, const struct path *path)
 {
-    if (path->lane)
+    if (path->lane || (path->kind == PATH_CARD && pl_list_empty(&link->connection->started)))
         return false;
     if (link->state == LINK_CONNECTING)
         return !pl_path_is_hopeless(path);
@@ -235,6 +243,14 @@ void pl_paths_revive(struct link *link, unsigned rail)
             path->backoff = 0;
         path->due = none_left || path->backoff == 0 ? now : pl_min(path->due, now + BACKOFF_MOST);
     }
+}
+
+bool pl_paths_await_cards(const struct connection *connection)
+{
+    for (size_t i = 0; i < connection->path_count; i++)
+        if (connection->paths[i].kind == PATH_CARD && connection->paths[i].outcome == DIAL_UNTRIED)
+            return true;
+    return false;
 }
 
 void pl_paths_explain(const struct link *link, struct text *text)

@@ -19,6 +19,7 @@ enum outcome {
 enum path_kind {
     PATH_MEMORY,
     PATH_NETWORK,
+    PATH_CARD, /* only the leader dials it, and only while another lane is up */
     PATH_DOOR, /* the listener of a call that has been accepted; it may close while the peer lives
                 */
     PATH_CALL  /* the listener, before that */
@@ -50,6 +51,8 @@ void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause)
 enum outcome pl_paths_outcome(plait_status status);
 /* Makes the paths due that could replace a lane that has been lost. */
 void pl_paths_revive(struct link *link, unsigned rail);
+/* Whether a card has yet to be dialed for the first time, or that has yet to end. */
+bool pl_paths_await_cards(const struct connection *connection);
 /* Adds what came of each, and why other routes were rejected. */
 void pl_paths_explain(const struct link *link, struct text *text);
 

@@ -7,6 +7,7 @@
 #include "link/channel.h"
 #include "link/greeting.h"
 #include "link/paths.h"
+#include "link/remote.h"
 
 /* There is nothing to move to from the last lane, and its kernel may yet recover. */
 #define LAST_LANE_PATIENCE (2 * SECOND)
@@ -23,20 +24,50 @@ static void adjust_patience(struct connection *connection)
             pl_rails_are_several(connection) ? LANE_PATIENCE : LAST_LANE_PATIENCE;
 }
 
-/* The lowest id, so that both sides tend to pick the same. NULL if there is none. */
+/* The lower the better: cards before TCP, lanes in reserve after both, and near cards first. */
+static uint64_t grade(struct lane *lane)
+{
+    if (!pl_lane_carries(lane) || (!lane->ops->rdma && lane->link->connection->pairs.awaited))
+        return UINT64_MAX;
+    uint64_t kind = 2U * pl_history_is_reserved(lane->history) + !lane->ops->rdma;
+    return kind << 32 | lane->remoteness;
+}
+
+bool pl_rails_is_as_good(struct lane *lane, struct lane *other)
+{
+    return grade(lane) <= grade(other);
+}
+
+/* Among equals the lowest id, so that both sides tend to pick the same. NULL if there is none. */
 static struct lane *choose_main(const struct connection *connection)
 {
     struct lane *best = NULL;
-    uint64_t best_rank = UINT64_MAX;
+    uint64_t best_grade = UINT64_MAX;
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
-        uint64_t rank = (uint64_t)pl_history_is_reserved(lane->history) << 32 | lane->id;
-        if (rank < best_rank) {
+        uint64_t own = grade(lane);
+        if (own < best_grade || (best && own == best_grade && lane->id < best->id)) {
             best = lane;
-            best_rank = rank;
+            best_grade = own;
         }
     }
     return best;
+}
+
+uint64_t pl_rails_choose(struct link *link)
+{
+    struct connection *connection = link->connection;
+    if (!connection->channel || pl_link_failed(link))
+        return UINT64_MAX;
+    struct lane *current = pl_channel_lane(connection->channel);
+    struct lane *best = choose_main(connection);
+    if (best && (!current || !pl_rails_is_as_good(current, best)))
+        pl_channel_move(connection->channel, best);
+    uint64_t next = UINT64_MAX;
+    LIST_EACH (node, &connection->started)
+        if (pl_history_is_reserved(pl_lane_at(node)->history))
+            next = pl_min(next, pl_lane_at(node)->history->reserved_until);
+    return next;
 }
 
 static void lose(struct lane *lane, const char *cause)
@@ -47,7 +78,8 @@ static void lose(struct lane *lane, const char *cause)
     unsigned rail = lane->peer.rail;
     bool expected = connection->parting || link->state == LINK_AGREED;
     pl_list_remove(&lane->node);
-    pl_history_down(lane, expected ? NULL : cause);
+    pl_history_down(lane, expected || lane->revoked ? NULL : cause);
+    pl_remote_lane_lost(lane);
     if (pl_channel_lane(connection->channel) == lane)
         pl_channel_move(connection->channel, choose_main(connection));
     lane->broken = true;
@@ -86,11 +118,14 @@ void pl_rails_add(struct lane *lane)
     lane->counters[LANE_CONNECTIONS]++;
     connection->outage = 0;
     connection->hung_up = false;
+    connection->pairs.awaited &= !lane->ops->rdma;
+    connection->pairs.stale = connection->pairs.in_use;
+    if (lane->device->transport->remoteness)
+        lane->remoteness = lane->device->transport->remoteness(lane->device);
     adjust_patience(connection);
-    if (connection->channel && !pl_channel_lane(connection->channel))
-        pl_channel_move(connection->channel, lane);
     if (!pl_history_up(lane))
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a lane");
+    pl_rails_choose(link);
     pl_link_review(link);
 }
 
@@ -130,11 +165,12 @@ void pl_rails_close(struct link *link, enum parting parting)
 {
     struct connection *connection = link->connection;
     if (connection->channel)
-        pl_channel_acknowledge(connection->channel);
+        pl_channel_transmit(connection->channel);
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
         if (lane->ops->greet)
             pl_greet_farewell(lane, parting);
+        pl_remote_lane_lost(lane);
         pl_link_close_lane(lane);
     }
     pl_histories_close(connection);
@@ -150,10 +186,11 @@ bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsign
 
 struct lane *pl_rails_next_free(struct connection *connection)
 {
+    struct lane *current = pl_channel_lane(connection->channel);
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
         if (lane->busy ||
-            (pl_history_is_reserved(lane->history) && lane != pl_channel_lane(connection->channel)))
+            (lane != current && (!current || grade(lane) >> 32 > grade(current) >> 32)))
             continue;
         pl_list_remove(node);
         pl_list_append(&connection->started, node);

@@ -14,6 +14,7 @@ struct history {
     struct lane *lane; /* NULL while it is down */
     const struct device *device;
     unsigned rail, stream;
+    bool down;      /* its latest lane has failed */
     unsigned flaps; /* lanes in a row that did not last */
     uint64_t failures;
     uint64_t up_since;
@@ -34,6 +35,10 @@ bool pl_rails_lead_to(const struct connection *connection, unsigned rail, unsign
 struct lane *pl_rails_twin(const struct connection *connection, const struct lane *lane);
 /* A network lane that can take a chunk now, or NULL. They take turns. */
 struct lane *pl_rails_next_free(struct connection *connection);
+/* Moves the frames to a lane of a better kind, if there is one. Returns when there may be one
+ * although nothing has happened, or UINT64_MAX. */
+uint64_t pl_rails_choose(struct link *link);
+bool pl_rails_is_as_good(struct lane *lane, struct lane *other);
 /* The lane that carries the frames, or NULL. */
 struct lane *pl_rails_main(const struct connection *connection);
 
@@ -42,6 +47,13 @@ bool pl_history_up(struct lane *lane);
 void pl_history_down(struct lane *lane, const char *cause);
 bool pl_history_is_reserved(struct history *history);
 void pl_histories_close(struct connection *connection);
+
+/* Whether it may carry data, and does not only set up other lanes. */
+static inline bool pl_lane_carries(const struct lane *lane)
+{
+    return lane->ops->rdma ? !lane->doomed
+                           : !((lane->device->rail | lane->peer.rail) & RAIL_AUXILIARY);
+}
 
 static inline bool pl_lanes_are_twins(const struct lane *a, const struct lane *b)
 {

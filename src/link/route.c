@@ -35,7 +35,7 @@ static void add_transport(const struct inventory *inventory,
                           const struct address *peer, struct routes *routes)
 {
     struct candidate candidate = {.transport = transport};
-    if (!inventory->enabled[transport->id]) {
+    if (!inventory->enabled[transport->id] && !pl_inventory_find(inventory, transport->id)) {
         candidate.route.reason = "PLAIT_TRANSPORTS leaves it out here";
         insert(routes, candidate);
         return;
@@ -58,17 +58,49 @@ static void add_transport(const struct inventory *inventory,
     }
 }
 
-/* Within one network stack, all of a transport's routes lead through the same kernel to the same
- * worker, so if the best fails the others would too. */
-static void drop_twins(struct routes *routes)
+static const struct route *first_usable(const struct routes *routes, enum transport_id id)
+{
+    for (size_t i = 0; i < routes->usable; i++)
+        if (routes->list[i].transport->id == id)
+            return &routes->list[i].route;
+    return NULL;
+}
+
+/* Why a route that fits is of no use beside the others, or NULL. */
+static const char *fault_among(const struct routes *routes, const struct candidate *candidate)
+{
+    const struct route *route = &candidate->route;
+    if (candidate->transport->id == TRANSPORT_VERBS)
+        return first_usable(routes, TRANSPORT_TCP) ? NULL
+                                                   : "it is set up over TCP, which has no route";
+    if (candidate->transport->id != TRANSPORT_TCP)
+        return NULL;
+    if (route->device->rail & RAIL_AUXILIARY && !first_usable(routes, TRANSPORT_VERBS))
+        return "PLAIT_TRANSPORTS or PLAIT_DEVICES leaves it out here";
+    if (route->rail & RAIL_AUXILIARY && !first_usable(routes, TRANSPORT_VERBS))
+        return "the peer does not offer it; see its PLAIT_TRANSPORTS and PLAIT_DEVICES";
+    /* They all lead through the same kernel to the same worker, so if the best fails so do they. */
+    if (routes->distance <= SAME_NETWORK_STACK && route != first_usable(routes, TRANSPORT_TCP))
+        return "not needed on the same host";
+    return NULL;
+}
+
+static void weed(struct routes *routes)
 {
     struct routes all = *routes;
     routes->count = routes->usable = 0;
     for (size_t i = 0; i < all.count; i++) {
-        if (i > 0 && i < all.usable && all.list[i].transport == all.list[i - 1].transport)
-            all.list[i].route.reason = "not needed on the same host";
-        insert(routes, all.list[i]);
+        struct candidate candidate = all.list[i];
+        if (i < all.usable)
+            candidate.route.reason = fault_among(&all, &all.list[i]);
+        insert(routes, candidate);
     }
+}
+
+const struct device *pl_routes_best(const struct routes *routes)
+{
+    const struct route *card = first_usable(routes, TRANSPORT_VERBS);
+    return (card && routes->list[0].transport->is_network ? card : &routes->list[0].route)->device;
 }
 
 void pl_routes_find(const struct inventory *inventory, const struct address *own,
@@ -78,8 +110,7 @@ void pl_routes_find(const struct inventory *inventory, const struct address *own
     routes->count = routes->usable = 0;
     for (size_t id = 0; id < TRANSPORT_COUNT; id++)
         add_transport(inventory, pl_transports[id], distance, peer, routes);
-    if (distance <= SAME_NETWORK_STACK)
-        drop_twins(routes);
+    weed(routes);
 }
 
 void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text)

@@ -21,6 +21,8 @@ struct routes {
 /* The routes point into the peer's address. */
 void pl_routes_find(const struct inventory *inventory, const struct address *own,
                     const struct address *peer, struct routes *routes);
+/* The device that is likely to carry the messages. Some route is usable. */
+const struct device *pl_routes_best(const struct routes *routes);
 /* Adds "TRANSPORT ENTRY: reason" to a list that is separated by semicolons. */
 void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text);
 void pl_routes_explain_rejected(const struct routes *routes, struct text *text);

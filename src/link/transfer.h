@@ -7,6 +7,7 @@
 #define PLAIT_LINK_TRANSFER_H
 
 #include "link/bulk.h"
+#include "link/remote.h"
 
 static inline struct transfer *pl_transfer_at(struct list *node)
 {
@@ -31,6 +32,15 @@ struct transfer *pl_transfer_find(struct link *link, uint64_t id, enum transfer_
  * direct copy was to bring. */
 bool pl_transfer_release(struct transfer *transfer);
 void pl_transfer_finish(struct transfer *transfer, plait_status status);
+/* The peer's cards are known to be done with the buffer. */
+void pl_transfer_unpin(struct transfer *transfer);
+/* Prepares this side's cards to read into the buffer, or write from it. Returns whether they can.
+ */
+bool pl_transfer_open_remote(struct transfer *transfer, enum move_kind kind,
+                             void (*end)(struct remote *, bool));
+void pl_transfer_start_remote(struct transfer *transfer, uint64_t address, uint64_t epoch,
+                              const uint8_t *keys);
+void pl_transfer_close_remote(struct transfer *transfer);
 /* Adds to its ranges. Returns false if the link has failed. */
 bool pl_transfer_note(struct transfer *transfer, struct span span);
 

@@ -3,6 +3,7 @@
  *
  * A connection that the peer's kernel has accepted stops that clock: the peer may be computing. */
 #include "link/paths.h"
+#include "link/rails.h"
 
 /* The most that one step adds to the clock. Time that this process spent away, and so did not dial,
  * is not the peer's fault. */
@@ -11,7 +12,19 @@
 /* Whether data may still be read from a lane. */
 static bool has_open_lane(struct link *link)
 {
-    return !pl_list_empty(&link->connection->started) || pl_link_find_lane(link, LANE_WELCOMING);
+    return !pl_list_empty(&link->connection->started) || pl_link_find_lane(link, LANE_WELCOMING) ||
+           pl_link_find_lane(link, LANE_PROVING);
+}
+
+/* Its only lanes are auxiliary, and the peer is not what it waits for. The follower cannot tell a
+ * busy leader from one that fails to make RDMA lanes, so the leader judges for both. */
+static bool is_stranded(struct link *link)
+{
+    const struct connection *connection = link->connection;
+    return connection->channel && !pl_rails_main(connection) &&
+           !pl_list_empty(&connection->started) && pl_link_leads(link) &&
+           !connection->pairs.awaited && !connection->parting &&
+           !pl_link_find_lane(link, LANE_OFFERED);
 }
 
 static void retire(struct link *link)
@@ -64,7 +77,7 @@ static bool is_refused(const struct connection *connection)
     bool refused = false;
     for (size_t i = 0; i < connection->path_count; i++) {
         const struct path *path = &connection->paths[i];
-        if (path->proven && path->outcome <= DIAL_WORKED)
+        if (path->kind != PATH_CARD && path->proven && path->outcome <= DIAL_WORKED)
             return false;
         refused |= path->outcome == DIAL_REFUSED && (path->proven || connection->hung_up);
     }
@@ -80,7 +93,7 @@ static bool is_hopeless(const struct link *link)
         if (pl_lane_at(node)->state != LANE_PARKED)
             return false;
     for (size_t i = 0; i < connection->path_count; i++)
-        if (!pl_path_is_hopeless(&connection->paths[i]))
+        if (connection->paths[i].kind != PATH_CARD && !pl_path_is_hopeless(&connection->paths[i]))
             return false;
     return true;
 }
@@ -126,16 +139,17 @@ uint64_t pl_verdict_reach(struct link *link)
     uint64_t since = connection->outage_counted;
     uint64_t answered = connection->answered_since;
     connection->outage_counted = connection->answered_since = 0;
-    if (link->state >= LINK_RETIRED || has_open_lane(link))
+    bool stranded = is_stranded(link);
+    if (link->state >= LINK_RETIRED || (!stranded && has_open_lane(link)))
         return UINT64_MAX;
     /* After a WELCOME the peer may think the link open, and come back to it. */
     bool unneeded = link->state == LINK_CONNECTING && !link->wanted && !connection->welcomed &&
                     pl_list_empty(&connection->lanes);
     if (connection->parting || (link->state == LINK_AGREED && connection->hung_up)) {
         pl_verdict_gone(link, PLAIT_ERR_PEER_LOST, "");
-    } else if (is_answered(connection)) {
+    } else if (!stranded && is_answered(connection)) {
         connection->answered_since = answered ? answered : pl_sys_now();
-    } else if (unneeded || is_refused(connection) || is_hopeless(link)) {
+    } else if (!stranded && (unneeded || is_refused(connection) || is_hopeless(link))) {
         give_up(link, false);
     } else {
         uint64_t now = connection->outage_counted = pl_sys_now();

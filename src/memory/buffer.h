@@ -78,6 +78,18 @@ static inline void pl_buffer_skip(struct buffer *buffer, size_t size)
         buffer->data += size;
 }
 
+/* The pieces of a buffer that is contiguous, or a whole iov. Otherwise NULL. */
+static inline const struct iovec *pl_buffer_pieces(const struct buffer *buffer, struct iovec *one,
+                                                   size_t *count)
+{
+    const plait_layout *layout = buffer->layout;
+    *one = (struct iovec){buffer->data, buffer->size};
+    *count = layout ? layout->count : 1;
+    return !layout                                                  ? one
+           : layout->kind == PLAIT_LAYOUT_IOV && buffer->start == 0 ? layout->iov
+                                                                    : NULL;
+}
+
 static inline bool pl_buffer_failed(const struct buffer *buffer)
 {
     return buffer->layout && buffer->failed;

@@ -273,7 +273,7 @@ static enum reading answer_frame(struct link *link, const struct frame *frame)
         return pl_link_refuse(link, "an answer that does not fit what was asked");
     if (offered) {
         pl_list_remove(&request->transfer.operation.node);
-        pl_bulk_fetch(link, &request->transfer, &arrival.offer, buffer, size);
+        pl_bulk_fetch(link, &request->transfer, &arrival.offer, arrival.keys, buffer, size);
         return pl_reading_on(link);
     }
     pl_buffer_write(buffer, request->send.sent, arrival.data.at, size);

@@ -26,6 +26,8 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
         arrival->offer.epoch = pl_read(&reader, 8);
     }
     arrival->head = pl_read_bytes(&reader, head_size);
+    arrival->keys =
+        form == FORM_ANNOUNCE && reader.left > 0 ? pl_read_bytes(&reader, KEYS_SIZE) : NULL;
     arrival->data = reader;
     /* Only a tagged message can be synchronous. */
     bool offer_fits = form == FORM_ANNOUNCE ? arrival->offer.id != 0
@@ -78,10 +80,10 @@ static void fetch_ended(struct operation *operation, plait_status status)
 
 /* Gets `size` bytes of an offer, none for a synchronous send. */
 static void fetch(struct link *link, struct request *request, const struct offer *offer,
-                  size_t size)
+                  const uint8_t *keys, size_t size)
 {
     pl_request_operation(request, fetch_ended);
-    pl_bulk_fetch(link, &request->transfer, offer, &request->buffer,
+    pl_bulk_fetch(link, &request->transfer, offer, keys, &request->buffer,
                   pl_min(size, request->buffer.size));
 }
 
@@ -118,7 +120,7 @@ static void assemble(struct link *link, const uint8_t *data, size_t size)
     struct offer offer = {.id = assembly->offer};
     *assembly = (struct assembly){0};
     if (request && offer.id) {
-        fetch(link, request, &offer, 0);
+        fetch(link, request, &offer, NULL, 0);
     } else if (request) {
         request->receive.taken(pl_engine(link), request, PLAIT_OK, link);
     } else if (offer.id) {
@@ -141,7 +143,7 @@ void pl_arrival_take(const struct arrival *arrival, struct request *request, tak
 {
     request->receive.taken = taken;
     if (arrival->form == FORM_ANNOUNCE) {
-        fetch(arrival->link, request, &arrival->offer, arrival->info.size);
+        fetch(arrival->link, request, &arrival->offer, arrival->keys, arrival->info.size);
     } else if (arrival->form == FORM_FIRST) {
         start_assembly(arrival, request, NULL);
     } else {
@@ -157,8 +159,9 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     struct link *link = arrival->link;
     struct engine *engine = pl_engine(link);
     struct match_queue *unexpected = &engine->inbox.unexpected;
+    size_t keys_size = arrival->keys ? KEYS_SIZE : 0;
     size_t size = sizeof(plait_message) + arrival->head_size +
-                  (arrival->form == FORM_ANNOUNCE ? 0 : arrival->info.size);
+                  (arrival->form == FORM_ANNOUNCE ? keys_size : arrival->info.size);
     plait_message *message = NULL;
     if (owner || pl_match_ensure_room(unexpected))
         message = size <= SMALL_MESSAGE ? pl_slabs_take(&engine->small_messages) : malloc(size);
@@ -174,6 +177,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
                                .service = arrival->service & 7,
                                .unexpected = !owner,
                                .pooled = size <= SMALL_MESSAGE,
+                               .keyed = arrival->keys,
                                .offer = arrival->offer};
     pl_copy(message->bytes, arrival->head, arrival->head_size);
     if (owner)
@@ -186,6 +190,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     }
     message->state = arrival->form == FORM_FIRST ? MESSAGE_ARRIVING : MESSAGE_ANNOUNCED;
     message->link = link;
+    pl_copy(pl_message_data(message), arrival->keys, keys_size);
     pl_list_append(&pl_peer(link)->held, &message->node);
     if (arrival->form == FORM_FIRST)
         start_assembly(arrival, NULL, message);
@@ -219,6 +224,9 @@ void pl_message_take(struct engine *engine, plait_message *message, struct reque
     plait_message held = *message;
     struct assembly *assembly =
         held.state == MESSAGE_ARRIVING ? &pl_peer(held.link)->assembly : NULL;
+    uint8_t keys[KEYS_SIZE];
+    if (held.keyed)
+        memcpy(keys, pl_message_data(message), sizeof keys);
     request->receive.taken = taken;
     if (held.state <= MESSAGE_ARRIVING)
         pl_buffer_write(&request->buffer, 0, pl_message_data(message),
@@ -228,7 +236,8 @@ void pl_message_take(struct engine *engine, plait_message *message, struct reque
         assembly->request = request;
         assembly->message = NULL;
     } else if (held.link) {
-        fetch(held.link, request, &held.offer, held.state == MESSAGE_OWED ? 0 : held.info.size);
+        fetch(held.link, request, &held.offer, held.keyed ? keys : NULL,
+              held.state == MESSAGE_OWED ? 0 : held.info.size);
     } else {
         taken(engine, request, held.state == MESSAGE_WHOLE ? PLAIT_OK : (plait_status)held.failure,
               NULL);

@@ -12,6 +12,7 @@ struct arrival {
     enum form form;
     plait_tag_info info; /* its `tag` is the frame's word */
     struct offer offer;
+    const uint8_t *keys; /* the offer's, or NULL */
     const uint8_t *head; /* the service's own bytes, before the payload */
     size_t head_size;
     struct reader data; /* as much of the payload as has come */
@@ -33,6 +34,7 @@ struct plait_message {
     unsigned state : 3, service : 3;
     bool unexpected : 1; /* it is in the match queue; if not, `owner_node` is in its owner's list */
     bool pooled : 1;
+    bool keyed : 1; /* it is announced, and has the offer's keys in place of its payload */
     int8_t failure; /* why it is broken */
     /* While it is owed, arriving or announced. */
     struct link *link;

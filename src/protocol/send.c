@@ -110,9 +110,10 @@ bool pl_send_announce(struct link *link, const struct envelope *envelope, struct
     at = pl_write(at, 8, offer.id);
     at = pl_write(at, 8, offer.place);
     at = pl_write(at, 8, offer.epoch);
-    pl_write_bytes(at, envelope->head, envelope->head_size);
+    at = pl_bulk_write_keys(&request->transfer,
+                            pl_write_bytes(at, envelope->head, envelope->head_size));
     outlet->commit(outlet, pl_message_type(envelope->service, FORM_ANNOUNCE), envelope->word,
-                   ANNOUNCE_SIZE + envelope->head_size);
+                   (size_t)(at - outlet->body));
     pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_RENDEZVOUS, size);
     return true;
 }
@@ -120,7 +121,7 @@ bool pl_send_announce(struct link *link, const struct envelope *envelope, struct
 static enum writing write_announcement(struct request *request, struct link *link)
 {
     const struct envelope *envelope = &request->send.envelope;
-    if (!pl_outlet_reserve(link->outlet, ANNOUNCE_SIZE + envelope->head_size))
+    if (!pl_outlet_reserve(link->outlet, ANNOUNCE_MAX + envelope->head_size))
         return WRITE_BLOCKED;
     return pl_send_announce(link, envelope, request) ? WRITE_LEFT
                                                      : fail(request, PLAIT_ERR_NO_MEMORY);

@@ -217,7 +217,7 @@ static enum writing write_offer(struct operation *operation, struct link *link)
 {
     struct visit *visit = visit_of(pl_request_of(operation));
     struct envelope envelope = {.word = visit->word, .service = SERVICE_ANSWER};
-    if (!pl_outlet_reserve(link->outlet, ANNOUNCE_SIZE))
+    if (!pl_outlet_reserve(link->outlet, ANNOUNCE_MAX))
         return WRITE_BLOCKED;
     if (!pl_send_announce(link, &envelope, &visit->request)) {
         fail_memory(link);

@@ -1,7 +1,7 @@
 /* A lane is one path to a peer. It moves frames or packets, and knows no protocol.
  *
  * A memory lane (self, shm) cannot lose data, so frames are written straight into its outlet. A
- * network lane (tcp) carries packets, and the link's channel supplies the outlet.
+ * network lane (tcp, verbs) carries packets, and the link's channel supplies the outlet.
  *
  * A lane calls its handlers only from the event loop, never from inside one of its operations. */
 #ifndef PLAIT_TRANSPORT_LANE_H
@@ -18,6 +18,7 @@ struct lane;
 struct link;
 struct listener;
 struct path;
+struct remote;
 struct history;
 
 /* `body` is valid only during the handler, and a peer may be changing it: read each field once. */
@@ -165,7 +166,9 @@ enum lane_state {
     LANE_DIALED,    /* waits for WELCOME */
     LANE_CALLED,    /* has had HELLO */
     LANE_ANSWERED,  /* has had WELCOME */
+    LANE_OFFERED,   /* an RDMA lane that waits for the peer's end */
     LANE_WELCOMING, /* waits for START */
+    LANE_PROVING,   /* an RDMA lane that waits for its START to arrive */
     LANE_STARTED
 };
 
@@ -204,6 +207,14 @@ struct lane {
     struct path *path;         /* what was dialed, until there is an outcome */
     struct history *history;   /* once it has started */
     uint64_t chunk_fetch;      /* whose chunk its latest packet was, or 0 */
+
+    /* The link layer's, on an RDMA lane. */
+    bool doomed;  /* it has been abandoned, */
+    bool revoked; /* and for no fault of its own */
+    unsigned remoteness;
+    uint64_t peer_epoch;
+    size_t first_move, move_count;
+    struct remote *moves[MOVES_MAX]; /* a ring; NULL where the owner has let go */
 };
 
 struct lane_handlers {
@@ -215,6 +226,9 @@ struct lane_handlers {
      * PLAIT_ERR_UNREACHABLE means that nothing listens there, and PLAIT_ERR_PEER_CLOSED that the
      * other end was closed and not reset. */
     void (*failed)(struct lane *lane, plait_status status, const char *cause);
+
+    /* The oldest move of an RDMA lane is done. */
+    void (*moved)(struct lane *lane);
 
     /* Network lanes. Each returns false if the link has failed. */
     bool (*frames)(struct lane *lane, const struct packet *packet, const uint8_t *body);

@@ -40,13 +40,17 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255, CARDS_MAX = 8 };
  *     WELCOME   version:2  terms
  *     REFUSE    refusal:1  a sentence
  *     START     (empty)
- *     FAREWELL  parting:1
+ *     FAREWELL  parting:1  acknowledged:8
  *     PING      (empty) makes the kernel find out whether the lane works
  *     CALL      opening  call:8  size:2  private data  address
  *     ACCEPT    rail:1  address
+ *     PAIRS     highest lane:4  epoch:8  settled:1  (lane:4  own rail:1  peer's rail:1  ends:48)...
  *
  *     opening = magic:4  oldest version:2  newest version:2
- *     terms   = features:8  window:4  session:8  rail:1 */
+ *     terms   = features:8  window:4  session:8  rail:1
+ *     ends    = queue pair for messages:4  for bulk:4  first packet number:4  MTU's code:1
+ *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20  zeros
+ */
 enum greeting_kind {
     GREETING_HELLO = 1,
     GREETING_WELCOME,
@@ -55,7 +59,8 @@ enum greeting_kind {
     GREETING_FAREWELL,
     GREETING_PING,
     GREETING_CALL,
-    GREETING_ACCEPT
+    GREETING_ACCEPT,
+    GREETING_PAIRS
 };
 enum refusal {
     REFUSAL_UNFIT = 1, /* dialing this way is of no use; so is any refusal unknown here */
@@ -118,7 +123,12 @@ enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
  * `offer` and `fetch` are ids with generations. `place`, `epoch` and `ticket` serve direct copies
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
  * ticket asks for chunks. On a network, a FETCH whose `place` is 1 takes them as packets, in any
- * order; otherwise they are frames. */
+ * order; otherwise they are frames.
+ *
+ * Between cards, `place` is an address, and KEYS_SIZE bytes end the frame: a key:4 for each of its
+ * sender's cards. With an ANNOUNCE that has them, the receiver may read the data. One that has only
+ * an `epoch` offers to write it: to the place in a FETCH whose `ticket` is the receiver's epoch.
+ * SEAL then says that it is there. */
 enum service {
     SERVICE_TAG,
     SERVICE_AM,
@@ -171,6 +181,8 @@ enum {
     FRAME_HEADER = 16,
     FIRST_HEADER = 16,
     ANNOUNCE_SIZE = 32,
+    KEYS_SIZE = 4 * CARDS_MAX,
+    ANNOUNCE_MAX = ANNOUNCE_SIZE + KEYS_SIZE, /* without its head */
     FETCH_SIZE = 32,
     CHUNK_HEADER = 8,
     HOLE_SIZE = 16,

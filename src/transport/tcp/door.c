@@ -49,7 +49,7 @@ void pl_door_dismiss(int fd, const void *greeting, size_t size)
 {
     uint8_t header[PACKET_HEADER];
     struct iovec pieces[] = {{header, sizeof header}, {pl_unconst(greeting), size}};
-    pl_tcp_encode(&(struct packet){.size = size, .kind = PACKET_GREETING}, header);
+    pl_packet_encode(&(struct packet){.size = size, .kind = PACKET_GREETING}, header);
     pl_sys_send(fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces)});
     pl_sys_close(&fd);
 }

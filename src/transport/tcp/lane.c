@@ -21,7 +21,7 @@ static struct loop *loop_of(const struct tcp_lane *lane)
 void pl_tcp_watch(struct tcp_lane *lane)
 {
     uint32_t events = lane->lane.busy ? EPOLLIN | EPOLLOUT : EPOLLIN;
-    if (lane->tcp->hot == lane || lane->failed || lane->error)
+    if (lane->tcp->hot == lane || lane->incoming.stopped || lane->error)
         events = 0;
     int result = pl_watch_set(loop_of(lane), &lane->watch, events);
     if (result < 0 && events) {
@@ -73,24 +73,15 @@ void pl_tcp_abandon(struct lane *base, const char *cause)
     pl_tcp_break(lane, ECONNABORTED);
 }
 
-void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause)
-{
-    if (lane->failed)
-        return;
-    lane->failed = true;
-    pl_tcp_watch(lane);
-    lane->lane.site->handlers->failed(&lane->lane, status, cause);
-}
-
 void pl_tcp_fail_with(struct tcp_lane *lane, int error)
 {
-    if (lane->cause)
-        pl_tcp_fail(lane, PLAIT_ERR_PEER_LOST, lane->cause);
-    else if (error == 0)
-        pl_tcp_fail(lane, PLAIT_ERR_PEER_CLOSED, "the peer's end was closed");
-    else
-        pl_tcp_fail(lane, error == ECONNREFUSED ? PLAIT_ERR_UNREACHABLE : PLAIT_ERR_PEER_LOST,
-                    pl_errno_text(error));
+    plait_status status = error == ECONNREFUSED ? PLAIT_ERR_UNREACHABLE : PLAIT_ERR_PEER_LOST;
+    const char *cause = lane->cause ? lane->cause : pl_errno_text(error);
+    if (error == 0) {
+        status = PLAIT_ERR_PEER_CLOSED;
+        cause = "the peer's end was closed";
+    }
+    pl_incoming_fail(&lane->lane, &lane->incoming, status, cause);
 }
 
 static void finish(struct task *task)
@@ -111,7 +102,7 @@ static bool write_on(struct tcp_lane *lane)
 {
     if (!lane->lane.busy || !pl_tcp_write(lane))
         return false;
-    if (!lane->lane.busy && lane->started)
+    if (!lane->lane.busy && lane->incoming.started)
         lane->lane.site->handlers->ready(&lane->lane);
     return true;
 }
@@ -121,7 +112,8 @@ static void socket_ready(struct watch *watch, uint32_t events)
     struct tcp_lane *lane = CONTAINER_OF(watch, struct tcp_lane, watch);
     if (events & EPOLLOUT)
         write_on(lane);
-    if (events & ~(uint32_t)EPOLLOUT && pl_tcp_read(lane) && lane->started && !lane->failed)
+    if (events & ~(uint32_t)EPOLLOUT && pl_tcp_read(lane) && lane->incoming.started &&
+        !lane->incoming.stopped)
         count_read(lane);
 }
 
@@ -160,7 +152,7 @@ void pl_tcp_poller_init(struct tcp *tcp)
 
 static void start(struct lane *base)
 {
-    pl_tcp_lane(base)->started = true;
+    pl_tcp_lane(base)->incoming.started = true;
     pl_tcp_follow_carrier(pl_tcp_lane(base));
 }
 
@@ -177,7 +169,7 @@ static void close_lane(struct lane *base)
     struct tcp_lane *lane = pl_tcp_lane(base);
     struct tcp *tcp = lane->tcp;
     lane->closed = true;
-    lane->failed = true;
+    lane->incoming.stopped = true;
     if (tcp->hot == lane)
         cool(tcp);
     if (tcp->latest == lane)
@@ -192,7 +184,7 @@ static void close_lane(struct lane *base)
 }
 
 static const struct lane_ops lane_ops = {
-    .greet = pl_tcp_greet,
+    .greet = pl_packets_greet,
     .start = start,
     .close = close_lane,
     .send = pl_tcp_send,

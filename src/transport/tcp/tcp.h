@@ -3,7 +3,7 @@
  *     devices.c  finds interfaces, and pairs them with a peer's addresses
  *     tcp.c      listens and dials
  *     lane.c     a connected socket's life, and when it is looked at
- *     packets.c  packets to and from the socket's stream of bytes
+ *     packets.c  writing and reading packets
  *     lend.c     large chunks, without a copy
  *     health.c   judging lanes by what the kernel knows
  *     door.c     sockets of clients and servers */
@@ -12,6 +12,7 @@
 
 #include "base/socket.h"
 #include "transport/acceptor.h"
+#include "transport/packets.h"
 
 enum { ENTRY_HEAD = 3, READ_BUFFER_SIZE = PACKET_HEADER + PACKET_FRAMES_MAX };
 
@@ -49,31 +50,13 @@ struct tcp {
     struct tcp_listener listeners[];
 };
 
-/* The packet being written. */
-struct outgoing {
-    uint8_t header[PACKET_HEADER];
-    struct iovec pieces[1 + PACKET_PIECES_MAX];
-    size_t first, count; /* the pieces that are left */
-    bool lent;           /* its body may go by reference */
-    uint8_t *detached;   /* their copy, if any */
-};
-
-/* The packet being read. */
-struct incoming {
-    uint8_t header[PACKET_HEADER];
-    size_t header_size; /* how much of it has come */
-    struct packet packet;
-    size_t body_size; /* how much of it has come */
-    uint8_t *body;    /* holds a body that came in parts, unless it is a chunk's */
-};
-
 struct tcp_lane {
     struct lane lane;
     struct tcp *tcp;
     struct watch watch;
     struct outgoing outgoing;
     struct incoming incoming;
-    bool started, failed, closed;
+    bool closed;
     int error;         /* why writing has stopped, */
     const char *cause; /* and better words for it, or NULL */
     struct task task;  /* reports `error`, or frees the lane once it is closed */
@@ -113,7 +96,7 @@ void pl_tcp_watch(struct tcp_lane *lane);
 /* Stops writing. From the loop, the lane delivers what has arrived and then fails. */
 void pl_tcp_break(struct tcp_lane *lane, int error);
 void pl_tcp_abandon(struct lane *base, const char *cause);
-void pl_tcp_fail(struct tcp_lane *lane, plait_status status, const char *cause);
+
 /* Fails the lane for an errno value, or with 0 for the end of its stream. */
 void pl_tcp_fail_with(struct tcp_lane *lane, int error);
 
@@ -124,8 +107,6 @@ void pl_tcp_follow_carrier(struct tcp_lane *lane);
 /* Starts checking on a lane that is being written to, and is not observed. */
 void pl_tcp_observe(struct tcp_lane *lane);
 
-void pl_tcp_encode(const struct packet *packet, uint8_t *at);
-void pl_tcp_greet(struct lane *base, const void *greeting, size_t size);
 void pl_tcp_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                  size_t count);
 void pl_tcp_detach(struct lane *base);

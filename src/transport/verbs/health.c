@@ -1,0 +1,102 @@
+/* Judging RDMA lanes where the card says nothing. A card that loses its path reports an error when
+ * it has run out of retries, but one whose own port goes down may report none. So port events are
+ * followed, and a lane whose work makes no progress for twice the card's timeout is given up.
+ *
+ * Sends also stall on a peer that only computes. A probe tells the two apart: the peer's card
+ * answers it alone, and that counts as progress. */
+#include "transport/verbs/verbs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#define CHECK_INTERVAL (100 * MILLISECOND)
+
+enum { CHECKS_TO_FREE = 2 };
+
+void pl_verbs_observe(struct verbs_lane *lane)
+{
+    struct verbs *verbs = lane->station->verbs;
+    if (!pl_list_linked(&lane->observed_node))
+        pl_list_append(&verbs->observed, &lane->observed_node);
+    if (!pl_timer_running(&verbs->check))
+        pl_timer_start(&verbs->transport.site->loop, &verbs->check, CHECK_INTERVAL);
+}
+
+/* Checks are counted, and not time, since this process may have been away. */
+static void check_lane(struct verbs_lane *lane)
+{
+    uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 2;
+    if (lane->closed) {
+        if (++lane->stalls >= CHECKS_TO_FREE)
+            pl_verbs_lane_free(lane);
+    } else if (lane->cause || pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0) {
+        pl_list_remove(&lane->observed_node);
+    } else if (++lane->stalls > patience) {
+        pl_verbs_break(&lane->lane, "the card completed nothing");
+    } else if (lane->stalls > 2 && pl_queue_used(&lane->bulk) == 0 && !lane->proving) {
+        pl_verbs_probe(lane);
+    } else if (lane->stalls > 1) {
+        pl_verbs_nudge(lane);
+    }
+}
+
+static void check_lanes(struct timer *timer)
+{
+    struct verbs *verbs = CONTAINER_OF(timer, struct verbs, check);
+    LIST_EACH (node, &verbs->observed)
+        check_lane(CONTAINER_OF(node, struct verbs_lane, observed_node));
+    if (!pl_list_empty(&verbs->observed))
+        pl_timer_start(&verbs->transport.site->loop, timer, CHECK_INTERVAL);
+}
+
+void pl_verbs_health_open(struct verbs *verbs)
+{
+    pl_list_init(&verbs->observed);
+    pl_timer_init(&verbs->check, check_lanes);
+}
+
+int pl_station_watch(struct station *station, struct watch *watch, int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0)
+        return -errno;
+    watch->fd = fd;
+    return pl_watch_set(&pl_station_site(station)->loop, watch, EPOLLIN);
+}
+
+/* An event may be old, so the port is asked how it is now. */
+static void take_events(struct watch *watch, uint32_t events)
+{
+    struct station *station = CONTAINER_OF(watch, struct station, events);
+    const struct verbs_calls *calls = station->card->calls;
+    bool gone = events & (EPOLLHUP | EPOLLERR);
+    for (struct ibv_async_event event; calls->get_async_event(station->listener, &event) == 0;) {
+        gone |= event.event_type == IBV_EVENT_DEVICE_FATAL;
+        calls->ack_async_event(&event);
+    }
+    if (gone)
+        pl_watch_set(&pl_station_site(station)->loop, watch, 0);
+    if (!gone && pl_card_is_active(station->card)) {
+        station->unresolved_until = 0;
+        return;
+    }
+    LIST_EACH (node, &station->lanes)
+        pl_verbs_break(&CONTAINER_OF(node, struct verbs_lane, node)->lane,
+                       gone ? "its card has failed" : "its port is down");
+}
+
+/* Without events, the deadline still holds. */
+void pl_station_listen(struct station *station)
+{
+    station->events.ready = take_events;
+    station->listener = station->card->calls->open_device(station->card->context->device);
+    if (station->listener)
+        pl_station_watch(station, &station->events, station->listener->async_fd);
+}
+
+void pl_station_stop_listening(struct station *station)
+{
+    pl_watch_set(&pl_station_site(station)->loop, &station->events, 0);
+    if (station->listener)
+        station->card->calls->close_device(station->listener);
+}

@@ -1,0 +1,180 @@
+/* The part of the verbs transport that a worker owns. card.h has the context's.
+ *
+ *     verbs.c    the transport, polling and sleeping
+ *     station.c  what a worker has on one card: completion queues, the shared receive queue,
+ * buffers lane.c     a lane's two queue pairs: making, joining and ending them post.c     work
+ * requests, and their completions health.c   deadlines of this side's own, and port events */
+#ifndef PLAIT_TRANSPORT_VERBS_VERBS_H
+#define PLAIT_TRANSPORT_VERBS_VERBS_H
+
+#include "base/map.h"
+#include "transport/packets.h"
+#include "transport/verbs/card.h"
+
+enum {
+    /* The most that one send carries: a packet with a whole fragment. */
+    PARCEL_BYTES = 8192,
+    QUEUE_DEPTH = 64,
+    /* Where a send queue is a ring, each entry is as large as the largest may be. */
+    INLINE_WANTED = 220
+};
+
+/* Registered memory for one work request. */
+struct parcel {
+    _Alignas(CACHE_LINE) uint8_t bytes[PARCEL_BYTES];
+    struct parcel *next; /* among the free */
+    uint32_t key;
+    size_t count; /* of the places that a copied move's result goes to */
+    struct move_segment places[MOVE_SEGMENTS_MAX];
+};
+
+/* A completion queue. It cannot overrun: a lane is given one only if all its work requests fit. */
+struct tray {
+    struct tray *next;
+    struct ibv_cq *queue;
+    size_t room;
+
+    bool holds; /* one that was found on the way to sleep */
+    struct ibv_wc held;
+};
+
+struct station {
+    struct verbs *verbs;
+    const struct device *device;
+    const struct card *card;
+    struct ibv_comp_channel *channel;
+    struct watch completions;
+    struct tray arrivals; /* the first of the trays; the others are for sends */
+
+    struct ibv_srq *receives;
+    struct parcel *spent; /* to be posted again */
+    size_t spent_count, receive_count;
+    struct parcel *free; /* for sending */
+    struct crate *crates;
+
+    /* A word that peers read, to learn that a lane works or that their writes have landed, and a
+     * place for what this side reads of theirs. */
+    uint64_t beacon[2];
+    struct ibv_mr *beacon_region;
+
+    struct list lanes;
+    struct map by_number; /* of their message queue pairs */
+
+    /* health.c */
+    struct ibv_context
+        *listener; /* an event goes to one reader of a context, so this has its own */
+    struct watch events;
+    uint64_t unresolved_until;
+};
+
+struct verbs {
+    struct transport transport;
+    struct poller poller; /* in the loop while there is a lane */
+    struct station *stations[CARDS_MAX];
+    struct map by_serial;
+    uint64_t serials;
+    struct list observed; /* lanes with work requests under way, and closed ones */
+    struct timer check;
+};
+
+/* A queue pair, and the work requests in its send queue. */
+struct queue {
+    struct ibv_qp *pair;
+    size_t inline_max;
+    uint16_t posted, completed, signaled; /* they wrap; the last is `posted` after that one */
+    struct slot {
+        struct parcel *parcel;
+        uint16_t bytes; /* of packets */
+        bool signaled;
+        bool ends_move;
+    } slots[QUEUE_DEPTH];
+};
+
+struct verbs_lane {
+    struct lane lane;
+    struct station *station;
+    struct tray *tray;
+    struct list node, observed_node;
+    struct map_node serial, number;
+    struct queue messages, bulk;
+    uint32_t first_packet; /* the sequence number that both queue pairs start with */
+    uint64_t beacon;       /* the peer's */
+    uint32_t beacon_key;
+    uint8_t peer_entry[ADDRESS_ENTRY_MAX];
+
+    struct outgoing outgoing;
+    struct incoming incoming;
+    size_t unconfirmed; /* bytes of packets in `messages` */
+    bool proving;       /* the first completion is to be told */
+    bool closed;
+    const char *cause; /* why it has broken, or NULL */
+    struct task task;  /* reports that */
+    unsigned stalls;   /* checks since the latest completion, or since it was closed */
+};
+
+static inline struct verbs_lane *pl_verbs_lane(struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct verbs_lane, lane);
+}
+
+static inline struct site *pl_station_site(const struct station *station)
+{
+    return station->verbs->transport.site;
+}
+
+static inline size_t pl_queue_used(const struct queue *queue)
+{
+    return (uint16_t)(queue->posted - queue->completed);
+}
+
+/* Opens it on first use. */
+plait_status pl_station_for(struct verbs *verbs, const struct device *device, struct station **out);
+void pl_station_close(struct station *station);
+/* A tray with room for one more lane, or NULL with errno set. */
+struct tray *pl_station_tray(struct station *station);
+/* NULL if no more memory can be registered. */
+struct parcel *pl_station_parcel(struct station *station);
+/* Delivers a bounded number of what has arrived, and returns it. */
+unsigned pl_station_receive(struct station *station);
+unsigned pl_station_poll(struct station *station);
+/* As a poller's `rest`. */
+bool pl_station_rest(struct station *station);
+
+static inline void pl_parcel_give(struct parcel **list, struct parcel *parcel)
+{
+    parcel->next = *list;
+    *list = parcel;
+}
+
+plait_status pl_verbs_dial(struct transport *transport, const struct route *route,
+                           struct lane **out);
+/* Stops both queue pairs at once. From the loop, the lane delivers what has arrived and fails. */
+void pl_verbs_break(struct lane *base, const char *cause);
+/* Frees a lane that has been closed. */
+void pl_verbs_lane_free(struct verbs_lane *lane);
+/* The lane has shown that it works. */
+void pl_verbs_proven(struct verbs_lane *lane);
+
+void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
+                   size_t count);
+void pl_verbs_detach(struct lane *base);
+size_t pl_verbs_undelivered(struct lane *base);
+void pl_verbs_move(struct lane *base, const struct move *move);
+void pl_verbs_disown(struct lane *base, size_t age);
+/* Sees to it that the latest send is followed by a completion. */
+void pl_verbs_nudge(struct verbs_lane *lane);
+/* Asks the peer's card for an answer, which needs no receive there. */
+void pl_verbs_probe(struct verbs_lane *lane);
+void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion);
+/* Takes back what a queue's work requests hold, once none of them can run. */
+void pl_queue_forget(struct verbs_lane *lane, struct queue *queue);
+
+void pl_verbs_health_open(struct verbs *verbs);
+/* Harmless on a lane that is observed. */
+void pl_verbs_observe(struct verbs_lane *lane);
+void pl_station_listen(struct station *station);
+void pl_station_stop_listening(struct station *station);
+/* Watches a descriptor that libibverbs owns. Returns 0 or a negated errno value. */
+int pl_station_watch(struct station *station, struct watch *watch, int fd);
+
+#endif
