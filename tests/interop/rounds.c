@@ -1,5 +1,5 @@
 /* Usage: PROGRAM FILE  An MPI job that works in numbered rounds until the file exists. Each round
- * checks its messages, and adds to two totals. Rank 0 prints the number of rounds and the totals. */
+ * checks its messages, and adds to two totals. Rank 0 prints the rounds and the totals. */
 #include "mpi/parts.h"
 
 #include <stdio.h>

@@ -51,7 +51,6 @@ class Rails(InteropTest):
 
     def test_the_answer_is_right(self) -> None:
         stop = self.scratch() / "stop"
-        self.addCleanup(stop.touch)
         first, second = (
             ("-np", "1", "nsenter", f"--net={network}", PLAIT, "run", "--", self.program, stop)
             for network in self.networks

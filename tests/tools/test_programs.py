@@ -1,6 +1,7 @@
 """The first example and the benchmarks."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -61,6 +62,19 @@ class Programs(ToolTest):
                 "shm get-bandwidth, 8 B, 4 in flight",
             ],
         )
+
+    def test_the_demo_survives_its_cut_rail(self) -> None:
+        outcome = self.execute(PROGRAMS / "demo_rails", settings={"PLAIT_DEVICES": "all"})
+        if "cannot be shown" in outcome.stdout:
+            self.cannot_run(outcome.stdout)
+        self.assertRegex(outcome.stdout, r"(?s)is cut\n.*is plugged in again\n.*\nAll \d+ messages")
+
+    def test_the_demo_says_why_it_cannot_run(self) -> None:
+        if subprocess.run(["unshare", "-Ur", "true"], check=False).returncode != 0:
+            self.cannot_run("needs user namespaces")
+        script = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$0"'
+        outcome = self.execute("unshare", "-Ur", "sh", "-c", script, PROGRAMS / "demo_rails")
+        self.assertRegex(outcome.stdout, r"\A.*namespaces are not allowed.*\n\Z")
 
     def test_compare_takes_ratios_against_the_faster_peer(self) -> None:
         [[work, ours, slow, fast, ratio, _]] = self.compare([1e6, 1e7], "--row=tag-latency:shm:1k")
