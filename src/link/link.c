@@ -79,7 +79,7 @@ static void end_connection(struct link *link, struct list *kept)
 static void tear_down(struct link *link, plait_status status, struct list *kept)
 {
     struct connection *connection = link->connection;
-    if (link->outlet) {
+    if (connection && link->outlet) {
         /* The lanes must let go of the callers' buffers before their operations end. */
         struct list transfers;
         pl_bulk_stop(link, &transfers);
