@@ -7,7 +7,7 @@
 # shellcheck disable=SC2034 # The lists are for the scripts that source this one.
 {
     build_packages=(gcc libc6-dev make cmake)
-    test_packages=(libcmocka-dev libucx-dev iproute2 nftables pkg-config python3)
+    test_packages=(libcmocka-dev libibverbs-dev libucx-dev iproute2 nftables pkg-config python3)
     interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc ucx-utils)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev)
 }
@@ -31,6 +31,7 @@ has_package() {
     gcc) has_command "${CC:-cc}" ;;
     libc6-dev) has_header stdio.h ;;
     libcmocka-dev) has_header cmocka.h ;;
+    libibverbs-dev) has_header infiniband/verbs.h ;;
     libucx-dev) has_header ucp/api/ucp.h ;;
     iproute2) has_command ip ;;
     nftables) PATH=$PATH:/usr/sbin:/sbin has_command nft ;;

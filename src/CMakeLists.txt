@@ -3,13 +3,33 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
+# libibverbs is loaded at run time, so only its header is needed, of rdma-core 35 or later.
+option(PLAIT_VERBS "Build the RDMA transport if <infiniband/verbs.h> is there" ON)
+find_file(PLAIT_VERBS_HEADER infiniband/verbs.h)
+if(PLAIT_VERBS AND PLAIT_VERBS_HEADER)
+    file(STRINGS ${PLAIT_VERBS_HEADER} recent_verbs REGEX ibv_is_fork_initialized)
+endif()
+set(targets plait_objects)
+if(recent_verbs)
+    set(PLAIT_HAS_VERBS ON PARENT_SCOPE)
+    list(FILTER sources EXCLUDE REGEX /transport/no_verbs.c$)
+    # Compiled all the same, so that it cannot rot.
+    add_library(plait_no_verbs OBJECT transport/no_verbs.c)
+    list(APPEND targets plait_no_verbs)
+else()
+    message(STATUS "Building without RDMA, which needs libibverbs's header")
+    list(FILTER sources EXCLUDE REGEX "/transport/verbs/[^/]*$")
+endif()
+
 add_library(plait_objects OBJECT ${sources})
-set_target_properties(plait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(plait_objects PRIVATE ${public_headers} ${CMAKE_CURRENT_SOURCE_DIR})
-# A request is declared as an opaque block and used as a struct, hence no strict aliasing. Merging
-# loads of neighbouring fields stalls on the separate stores that have just written them.
-target_compile_options(plait_objects PRIVATE -fno-strict-aliasing -fno-semantic-interposition
-                       -fno-tree-slp-vectorize)
+foreach(target ${targets})
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_include_directories(${target} PRIVATE ${public_headers} ${CMAKE_CURRENT_SOURCE_DIR})
+    # A request is declared as an opaque block and used as a struct, hence no strict aliasing.
+    # Merging loads of neighbouring fields stalls on the stores that have just written them.
+    target_compile_options(${target} PRIVATE -fno-strict-aliasing -fno-semantic-interposition
+                           -fno-tree-slp-vectorize)
+endforeach()
 
 add_library(plait SHARED $<TARGET_OBJECTS:plait_objects>)
 add_library(plait_static STATIC $<TARGET_OBJECTS:plait_objects>)

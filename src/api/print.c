@@ -10,20 +10,29 @@ static const char *value_of(const struct settings *settings, size_t id)
     return choices ? choices[settings->number[id]] : settings->text[id];
 }
 
+/* Empty unless the transport is on and yet has no device. */
+static const char *absence_of(const struct inventory *inventory, size_t id)
+{
+    return id == TRANSPORT_VERBS ? inventory->why_no_card : "";
+}
+
 static void print_text(const struct inventory *inventory, FILE *stream)
 {
     const struct settings *settings = &inventory->settings;
     fprintf(stream, "Plait %s\n\nTransports\n", plait_version());
-    for (size_t id = 0; id < TRANSPORT_COUNT; id++)
-        fprintf(stream, "  %-6s%s\n", pl_transports[id]->name,
-                inventory->enabled[id] ? "on" : "off (PLAIT_TRANSPORTS)");
+    for (size_t id = 0; id < TRANSPORT_COUNT; id++) {
+        const char *absence = absence_of(inventory, id);
+        fprintf(stream, "  %-6s%s%s%s\n", pl_transports[id]->name,
+                inventory->enabled[id] ? "on" : "off (PLAIT_TRANSPORTS)",
+                absence[0] ? ", but with no card: " : "", absence);
+    }
 
     fprintf(stream, "\nDevices, and the longest message of each protocol\n  %-20s%8s%8s%11s\n", "",
             "inline", "eager", "fragments");
     for (size_t i = 0; i < inventory->device_count; i++) {
         const struct device *device = &inventory->devices[i];
         struct thresholds limits = pl_thresholds(settings, device->costs);
-        char name[32];
+        char name[DEVICE_NAME_MAX + 8];
         struct text text = pl_text(name, sizeof name);
         pl_text_add(&text, "%s/%s", device->transport->name, device->name);
         fprintf(stream, "  %-20s%8zu%8zu%11zu  %s\n", name, limits.inline_max, limits.eager_max,
@@ -55,7 +64,8 @@ static void print_json_setting(const struct settings *settings, size_t id, FILE 
     const struct setting *setting = &pl_setting_table[id];
     fprintf(stream, "%s\n    \"PLAIT_%s\": ", id ? "," : "", setting->name);
     print_member(stream, "{", "value", value_of(settings, id));
-    if (setting->least && settings->number[id] != SETTING_AUTO)
+    if (setting->least && setting->kind != SETTING_IS_NUMBER &&
+        settings->number[id] != SETTING_AUTO)
         fprintf(stream, ", \"%s\": %" PRIu64,
                 setting->kind == SETTING_IS_SIZE ? "bytes" : "nanoseconds", settings->number[id]);
     print_member(stream, ", ", "origin", settings->origin[id]);
@@ -70,7 +80,10 @@ static void print_json(const struct inventory *inventory, FILE *stream)
     fputs(",\n  \"transports\": [", stream);
     for (size_t id = 0; id < TRANSPORT_COUNT; id++) {
         print_member(stream, id ? ",\n    {" : "\n    {", "name", pl_transports[id]->name);
-        fprintf(stream, ", \"enabled\": %s}", inventory->enabled[id] ? "true" : "false");
+        fprintf(stream, ", \"enabled\": %s", inventory->enabled[id] ? "true" : "false");
+        if (absence_of(inventory, id)[0])
+            print_member(stream, ", ", "absent", absence_of(inventory, id));
+        fputc('}', stream);
     }
     fputs("],\n  \"devices\": [", stream);
     for (size_t i = 0; i < inventory->device_count; i++) {

@@ -53,6 +53,13 @@ static inline void pl_copy(void *to, const void *from, size_t size)
         memcpy(to, from, size);
 }
 
+/* Whether two addresses start with the same `bits` bits. */
+static inline bool pl_same_prefix(const uint8_t *a, const uint8_t *b, size_t bits)
+{
+    return memcmp(a, b, bits / 8) == 0 &&
+           (bits % 8 == 0 || (a[bits / 8] ^ b[bits / 8]) >> (8 - bits % 8) == 0);
+}
+
 /* Reading past the end gives zeros and sets `overrun`, so that one check serves a whole decode. */
 struct reader {
     const uint8_t *at;

@@ -14,6 +14,7 @@ struct counter_section {
 static const struct counter_section protocols = {
     "protocols", {"sent_messages", "sent_bytes", "received_messages", "received_bytes"}};
 static const struct counter_section matching = {"matching", {"unexpected_messages"}};
+static const struct counter_section registration = {"registration", {"made", "reused", "refused"}};
 static const struct counter_section links = {
     "links", {"opened", "failed", "retired", "replayed_bytes", "refetched_bytes"}};
 static const struct counter_section lanes = {
@@ -28,7 +29,8 @@ void pl_counters_init(struct counters *counters)
                    [COUNTERS_RENDEZVOUS] = {.section = &protocols, .name = "rendezvous"},
                    [COUNTERS_MAPPED] = {.section = &protocols, .name = "mapped"},
                    [COUNTERS_MATCHING] = {.section = &matching},
-                   [COUNTERS_LINKS] = {.section = &links}},
+                   [COUNTERS_LINKS] = {.section = &links},
+                   [COUNTERS_REGISTRATION] = {.section = &registration}},
         .count = COUNTERS_FIRST_LANE};
 }
 

@@ -16,13 +16,16 @@ enum counter_group_id {
     COUNTERS_MAPPED,
     COUNTERS_MATCHING,
     COUNTERS_LINKS,
+    COUNTERS_REGISTRATION,
     COUNTERS_FIRST_LANE,
     COUNTER_GROUPS_MAX = 56
 };
 
-/* The fields of a protocol's group, of the matching group, of the links group, and of a lane's. */
+/* The fields of a protocol's group, of the matching, registration and links groups, and of a
+ * lane's. */
 enum { SENT_MESSAGES, SENT_BYTES, RECEIVED_MESSAGES, RECEIVED_BYTES };
 enum { UNEXPECTED_MESSAGES };
+enum { REGISTRATION_MADE, REGISTRATION_REUSED, REGISTRATION_REFUSED };
 enum { LINKS_OPENED, LINKS_FAILED, LINKS_RETIRED, LINKS_REPLAYED_BYTES, LINKS_REFETCHED_BYTES };
 enum { LANE_CONNECTIONS, LANE_SENT_BYTES, LANE_RECEIVED_BYTES, LANE_DIRECT_BYTES, LANE_FAILURES };
 
@@ -31,7 +34,7 @@ enum { COUNTER_FIELDS_MAX = 5 };
 struct counter_group {
     uint64_t values[COUNTER_FIELDS_MAX];
     const struct counter_section *section;
-    char name[24]; /* "" where the section has one group */
+    char name[40]; /* "" where the section has one group */
 };
 
 struct counters {

@@ -3,12 +3,11 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "base/thread.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,14 +139,8 @@ int pl_lookup_start(const struct place *place, int event, struct lookup **lookup
     if (!started)
         return -ENOMEM;
     *started = (struct lookup){PTHREAD_MUTEX_INITIALIZER, false, event, *place};
-    /* The thread inherits the mask, so that none of the program's signals goes to it. */
-    sigset_t all;
-    sigset_t before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, started);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = pl_thread_start(&thread, run, started);
     if (error) {
         free(started);
         return -error;

@@ -17,7 +17,7 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
     [SETTING_TRANSPORTS] = {"TRANSPORTS", SETTING_IS_TEXT, "all",
                             .help = "Transports to use, or after ^ not to use"},
     [SETTING_DEVICES] = {"DEVICES", SETTING_IS_TEXT, "all",
-                         .help = "Network interfaces to use, or after ^ not to use"},
+                         .help = "Interfaces and RDMA ports to use, or after ^ not to use"},
     [SETTING_LOG] = {"LOG", SETTING_IS_CHOICE, "off", .choices = pl_log_levels,
                      .help = "How much to write to standard error"},
     [SETTING_STATS] = {"STATS", SETTING_IS_TEXT, "",
@@ -44,6 +44,12 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                             .help = "How much a worker's busy rings may grow in all"},
     [SETTING_SHM_DIRECT] = {"SHM_DIRECT", SETTING_IS_SWITCH, "on", .choices = switches,
                             .help = "Whether local rendezvous copies straight between processes"},
+    [SETTING_VERBS_GID_INDEX] = {"VERBS_GID_INDEX", SETTING_IS_NUMBER, "auto", .least = "0",
+                                 .most = "255", .help = "Which of its GIDs each RDMA port uses"},
+    [SETTING_VERBS_CACHE] = {"VERBS_CACHE", SETTING_IS_SIZE, "1g", .least = "0", .most = "1024t",
+                             .help = "Bytes of buffers that stay pinned; 0 needs no thread"},
+    [SETTING_VERBS_ON_DEMAND] = {"VERBS_ON_DEMAND", SETTING_IS_SWITCH, "on", .choices = switches,
+                                 .help = "Whether cards that can do so page buffers in on demand"},
 };
 
 static plait_status parse_choice(const struct setting *setting, const char *text, uint64_t *number)
@@ -61,10 +67,23 @@ static plait_status parse_choice(const struct setting *setting, const char *text
                 setting->name, text, buffer);
 }
 
+static bool parse_number(const char *text, uint64_t *number)
+{
+    return !text[strspn(text, "0123456789")] && pl_parse_size(text, number);
+}
+
+static const struct {
+    bool (*parse)(const char *text, uint64_t *number);
+    const char *noun, *examples;
+} amounts[] = {
+    [SETTING_IS_NUMBER] = {parse_number, "a number", "3"},
+    [SETTING_IS_SIZE] = {pl_parse_size, "a size", "64k or 1 MiB"},
+    [SETTING_IS_DURATION] = {pl_parse_duration, "a duration with its unit", "50ms or 2 s"},
+};
+
 static plait_status parse_amount(const struct setting *setting, const char *text, uint64_t *number)
 {
-    bool is_size = setting->kind == SETTING_IS_SIZE;
-    bool (*parse)(const char *, uint64_t *) = is_size ? pl_parse_size : pl_parse_duration;
+    bool (*parse)(const char *, uint64_t *) = amounts[setting->kind].parse;
     bool may_be_auto = strcmp(setting->fallback, "auto") == 0;
     uint64_t least;
     uint64_t most;
@@ -77,9 +96,8 @@ static plait_status parse_amount(const struct setting *setting, const char *text
         return PLAIT_OK;
     return FAIL(PLAIT_ERR_INVALID,
                 "PLAIT_%s cannot be '%s'; it takes %s%s from %s to %s, such as %s", setting->name,
-                text, may_be_auto ? "auto or " : "",
-                is_size ? "a size" : "a duration with its unit", setting->least, setting->most,
-                is_size ? "64k or 1 MiB" : "50ms or 2 s");
+                text, may_be_auto ? "auto or " : "", amounts[setting->kind].noun, setting->least,
+                setting->most, amounts[setting->kind].examples);
 }
 
 static plait_status parse_value(const struct setting *setting, const char *text, uint64_t *number)
@@ -88,6 +106,7 @@ static plait_status parse_value(const struct setting *setting, const char *text,
     case SETTING_IS_CHOICE:
     case SETTING_IS_SWITCH:
         return parse_choice(setting, text, number);
+    case SETTING_IS_NUMBER:
     case SETTING_IS_SIZE:
     case SETTING_IS_DURATION:
         return parse_amount(setting, text, number);

@@ -21,6 +21,9 @@ enum setting_id {
     SETTING_TCP_ZERO_COPY,
     SETTING_SHM_BUDGET,
     SETTING_SHM_DIRECT,
+    SETTING_VERBS_GID_INDEX,
+    SETTING_VERBS_CACHE,
+    SETTING_VERBS_ON_DEMAND,
     SETTING_COUNT
 };
 
@@ -28,11 +31,12 @@ enum setting_kind {
     SETTING_IS_TEXT,
     SETTING_IS_CHOICE,
     SETTING_IS_SWITCH,
+    SETTING_IS_NUMBER,
     SETTING_IS_SIZE,
     SETTING_IS_DURATION
 };
 
-/* The number of a size whose default, and value, is "auto". */
+/* The number of a setting whose default, and value, is "auto". */
 #define SETTING_AUTO UINT64_MAX
 
 enum tcp_family { TCP_FAMILY_ANY, TCP_FAMILY_IPV4, TCP_FAMILY_IPV6 };

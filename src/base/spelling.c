@@ -92,6 +92,14 @@ plait_status plait_parse_size(const char *text, size_t *size)
     return PLAIT_OK;
 }
 
+/* "mlx5_0" stands for each "mlx5_0:PORT" too. */
+static bool stands_for(const char *word, size_t length, const char *name)
+{
+    char stem[64];
+    snprintf(stem, sizeof stem, "%.*s", (int)strcspn(name, ":"), name);
+    return pl_spells(word, length, name) || pl_spells(word, length, stem);
+}
+
 /* Sets the flag of each name that the word spells. A name in the very same letter case wins, since
  * the kernel tells interfaces apart by case. */
 static bool mark(const char *word, size_t length, const char *const *names, size_t count,
@@ -100,7 +108,7 @@ static bool mark(const char *word, size_t length, const char *const *names, size
     bool found = false;
     for (int exact = 1; exact >= 0 && !found; exact--) {
         for (size_t i = 0; i < count; i++) {
-            if (pl_spells(word, length, "all") || (pl_spells(word, length, names[i]) &&
+            if (pl_spells(word, length, "all") || (stands_for(word, length, names[i]) &&
                                                    (!exact || !strncmp(word, names[i], length)))) {
                 flags[i] = value;
                 found = true;

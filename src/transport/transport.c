@@ -3,10 +3,13 @@
 
 #include "base/spelling.h"
 
+#include <string.h>
+
 const struct transport_class *const pl_transports[TRANSPORT_COUNT] = {
     [TRANSPORT_SELF] = &pl_self_transport,
     [TRANSPORT_SHM] = &pl_shm_transport,
     [TRANSPORT_TCP] = &pl_tcp_transport,
+    [TRANSPORT_VERBS] = &pl_verbs_transport,
 };
 
 _Static_assert(COUNTERS_FIRST_LANE + DEVICES_MAX <= COUNTER_GROUPS_MAX, "each device has counters");
@@ -24,6 +27,32 @@ static plait_status choose_transports(struct inventory *inventory)
     return status;
 }
 
+/* Cards come before TCP, whose interfaces they need even if the settings leave those out. */
+static plait_status discover(struct inventory *inventory)
+{
+    static const enum transport_id order[TRANSPORT_COUNT] = {TRANSPORT_SELF, TRANSPORT_SHM,
+                                                             TRANSPORT_VERBS, TRANSPORT_TCP};
+    plait_status status = PLAIT_OK;
+    for (size_t i = 0; i < TRANSPORT_COUNT && status == PLAIT_OK; i++)
+        if (inventory->enabled[order[i]] || (order[i] == TRANSPORT_TCP && inventory->cards))
+            status = pl_transports[order[i]]->discover(inventory);
+    return status;
+}
+
+/* A list that names cards as the only network is a mistake where there is none. */
+static plait_status check_cards(const struct inventory *inventory)
+{
+    bool by_devices = inventory->enabled[TRANSPORT_TCP];
+    enum setting_id id = by_devices ? SETTING_DEVICES : SETTING_TRANSPORTS;
+    const char *list = inventory->settings.text[id];
+    if (!inventory->enabled[TRANSPORT_VERBS] || inventory->cards || strchr(list, '^') ||
+        pl_inventory_find(inventory, TRANSPORT_TCP) ||
+        (by_devices && !inventory->devices_restricted))
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERR_INVALID, "PLAIT_%s=%s asks for RDMA, but no card can be used: %s",
+                pl_setting_table[id].name, list, inventory->why_no_card);
+}
+
 plait_status pl_inventory_open(struct inventory *inventory, const char *const *options)
 {
     *inventory = (struct inventory){.log.name = "context"};
@@ -35,14 +64,16 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
         pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
                inventory->settings.unknown);
     status = choose_transports(inventory);
-    for (size_t id = 0; id < TRANSPORT_COUNT && status == PLAIT_OK; id++)
-        if (inventory->enabled[id])
-            status = pl_transports[id]->discover(inventory);
-    return status;
+    if (status == PLAIT_OK)
+        status = discover(inventory);
+    return status == PLAIT_OK ? check_cards(inventory) : status;
 }
 
 void pl_inventory_close(struct inventory *inventory)
 {
+    for (size_t id = 0; id < TRANSPORT_COUNT; id++)
+        if (pl_transports[id]->forget)
+            pl_transports[id]->forget(inventory);
     pl_settings_close(&inventory->settings);
 }
 

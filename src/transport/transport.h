@@ -19,12 +19,14 @@ struct costs {
     size_t payload_max; /* the most data in one frame */
 };
 
+enum { DEVICE_NAME_MAX = 32 };
+
 /* A way out of this process: the memory, one IP address of an interface, or an RDMA card's port. */
 struct device {
     const struct transport_class *transport;
     const struct costs *costs;
-    char name[16];
-    char detail[56]; /* for people */
+    char name[DEVICE_NAME_MAX];
+    char detail[80]; /* for people */
     struct ip ip;
     unsigned rail; /* see wire.h; the same for all addresses of one interface */
     struct card *card;
@@ -41,6 +43,7 @@ struct inventory {
     size_t device_count;
     bool devices_restricted; /* PLAIT_DEVICES left an interface out */
     struct cards *cards;     /* the verbs transport's; NULL if it has none */
+    char why_no_card[256];
 };
 
 /* What a worker lends to its transports. */

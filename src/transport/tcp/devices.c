@@ -1,7 +1,7 @@
 /* TCP's devices: the IP addresses of this host's interfaces, and which of them reaches which of a
  * peer's. */
 #include "base/bytes.h"
-#include "base/spelling.h"
+#include "transport/choice.h"
 #include "transport/door.h"
 #include "transport/tcp/tcp.h"
 
@@ -20,15 +20,8 @@ bool pl_tcp_is_loopback(const uint8_t *ip, size_t size)
     return size == 4 ? ip[0] == 127 : memcmp(ip, &in6addr_loopback, size) == 0;
 }
 
-/* An IPv6 link-local address means nothing without the peer's interface, so it is left out. */
-static bool is_usable(const struct ip *ip, enum tcp_family family)
-{
-    if (ip->size == 4)
-        return family != TCP_FAMILY_IPV6;
-    return family != TCP_FAMILY_IPV4 && !(ip->bytes[0] == 0xfe && (ip->bytes[1] & 0xc0) == 0x80);
-}
-
-static void add_device(struct inventory *inventory, const struct interface *interface)
+static void add_device(struct inventory *inventory, const struct choice_item *interface,
+                       bool is_auxiliary)
 {
     const struct ip *ip = &interface->ip;
     struct device *device = pl_inventory_add(
@@ -37,64 +30,48 @@ static void add_device(struct inventory *inventory, const struct interface *inte
     const struct device *first = pl_inventory_find(inventory, TRANSPORT_TCP);
     while (strcmp(first[device->rail].name, device->name) != 0)
         device->rail++;
+    device->rail += is_auxiliary ? RAIL_AUXILIARY : 0;
     device->ip = *ip;
     struct text detail = pl_text(device->detail, sizeof device->detail);
     pl_text_add_ip(&detail, ip->bytes, ip->size);
-    pl_text_add(&detail, "/%u", ip->prefix);
+    pl_text_add(&detail, "/%u%s", ip->prefix, is_auxiliary ? ", only to set up RDMA" : "");
 }
 
-/* `names` and `chosen` have a place for every entry of the list. */
-static plait_status choose_devices(struct inventory *inventory, const struct interface *list,
-                                   size_t count, const char **names, bool *chosen)
+/* Cards that are left with no interface to set their lanes up over get all of them for that. */
+static void add_devices(struct inventory *inventory, const struct choice *choice)
 {
-    for (size_t i = 0; i < count; i++)
-        names[i] = list[i].name;
-    plait_status status =
-        pl_choose_names("DEVICES", inventory->settings.text[SETTING_DEVICES], names, count, chosen);
-    if (status != PLAIT_OK)
-        return FAIL(status, "%s (an interface must be up and have an address)", plait_last_error());
+    bool any_chosen = false;
+    for (size_t i = 0; i < choice->count; i++)
+        any_chosen |= choice->items[i].ip.size && choice->items[i].chosen;
+    bool takes_all = inventory->cards && !any_chosen;
     size_t added = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!chosen[i])
+    for (size_t i = 0; i < choice->count && choice->items[i].ip.size; i++) {
+        if (!choice->items[i].chosen && !takes_all)
             inventory->devices_restricted = true;
         else if (added++ < NETWORK_DEVICES_MAX)
-            add_device(inventory, &list[i]);
+            add_device(inventory, &choice->items[i],
+                       takes_all || !inventory->enabled[TRANSPORT_TCP]);
     }
     if (added > NETWORK_DEVICES_MAX)
         pl_log(&inventory->log, LOG_WARN,
                "using the first %d of %zu IP addresses; choose interfaces with PLAIT_DEVICES",
                NETWORK_DEVICES_MAX, added);
-    return PLAIT_OK;
 }
 
 plait_status pl_tcp_discover(struct inventory *inventory)
 {
-    enum tcp_family family = (enum tcp_family)inventory->settings.number[SETTING_TCP_FAMILY];
-    struct interface *list;
-    int listed = pl_sys_interfaces(&list);
-    if (listed < 0)
-        return pl_fail_system("list the network interfaces (PLAIT_TRANSPORTS=^tcp does without)",
-                              -listed);
-    size_t count = 0;
-    for (int i = 0; i < listed; i++)
-        if (is_usable(&list[i].ip, family))
-            list[count++] = list[i];
-    const char **names = calloc(count + 1, sizeof *names);
-    bool *chosen = calloc(count + 1, sizeof *chosen);
-    plait_status status = names && chosen ? choose_devices(inventory, list, count, names, chosen)
-                                          : pl_fail_memory("the list of interfaces");
-    free(chosen);
-    free(names);
-    free(list);
+    struct choice choice;
+    plait_status status = pl_choice_make(inventory, &choice);
+    if (status == PLAIT_OK)
+        add_devices(inventory, &choice);
+    free(choice.items);
     return status;
 }
 
 /* Whether the device's address and `ip` start with the same `bits` bits. */
 static bool shares_prefix(const struct device *device, const uint8_t *ip, size_t size, size_t bits)
 {
-    if (device->ip.size != size || memcmp(device->ip.bytes, ip, bits / 8) != 0)
-        return false;
-    return bits % 8 == 0 || (device->ip.bytes[bits / 8] ^ ip[bits / 8]) >> (8 - bits % 8) == 0;
+    return device->ip.size == size && pl_same_prefix(device->ip.bytes, ip, bits);
 }
 
 static const struct device *device_with(const struct inventory *inventory, const uint8_t *ip,

@@ -11,11 +11,13 @@
 #include "transport/transport.h"
 
 #include <infiniband/verbs.h>
+#include <sched.h>
 
 /* The calls that verbs.h does not make through a context's own table. */
 struct verbs_calls {
     struct ibv_context *(*open_device)(struct ibv_device *device);
     int (*close_device)(struct ibv_context *context);
+    int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes);
     int (*get_async_event)(struct ibv_context *context, struct ibv_async_event *event);
     void (*ack_async_event)(struct ibv_async_event *event);
     struct ibv_mr *(*reg_mr)(struct ibv_pd *domain, void *data, size_t size, int access);
@@ -35,6 +37,9 @@ struct verbs_calls {
     const char *(*wc_status_str)(enum ibv_wc_status status);
 };
 
+/* As in an address entry. */
+enum link_layer { LAYER_INFINIBAND, LAYER_ROCE_V1, LAYER_ROCE_V2 };
+
 /* One port of a device, with the GID that it uses. It does not change once it has been found. */
 struct card {
     const struct verbs_calls *calls;
@@ -42,16 +47,22 @@ struct card {
     struct ibv_pd *domain;
     struct ibv_device_attr limits;
     uint8_t port;
+    enum link_layer layer;
     bool is_roce;
+    bool needs_grh; /* its packets must carry GIDs: RoCE's, and some virtual InfiniBand ports' */
+    bool pages_on_demand;
     uint16_t lid;
     int gid_index;
     union ibv_gid gid;
+    unsigned prefix; /* how many of the GID's bits name its subnet */
     enum ibv_mtu mtu;
     size_t message_max;
+    cpu_set_t near_cores;
 };
 
 /* Where a peer's card is. */
 struct card_address {
+    enum link_layer layer;
     bool is_roce;
     uint16_t lid;
     union ibv_gid gid;
@@ -71,5 +82,8 @@ unsigned pl_verbs_remoteness(const struct device *device);
 bool pl_verbs_read_entry(const uint8_t *entry, size_t size, struct card_address *address);
 /* Asks the kernel whether the port is up now. */
 bool pl_card_is_active(const struct card *card);
+/* For when `size` bytes could not be locked. Unpins cached memory, and returns whether it is worth
+ * trying again. */
+bool pl_pins_make_room(const struct inventory *inventory, size_t size);
 
 #endif
