@@ -77,7 +77,7 @@ static struct access *aim_at(plait_request *request, const plait_key *key, unsig
 }
 
 /* A put or a get, as its caller gave it. */
-struct move {
+struct motion {
     unsigned right, flags;
     size_t offset;
     const plait_range *ranges; /* with AIM_LISTED */
@@ -86,7 +86,7 @@ struct move {
 };
 
 static plait_status start_move(plait_endpoint *endpoint, const plait_key *key, plait_buffer buffer,
-                               plait_request *request, const struct move *move)
+                               plait_request *request, const struct motion *move)
 {
     plait_status status =
         pl_prepare(request, buffer, move->right == PLAIT_RIGHT_PUT, fault_of(endpoint, key));
@@ -112,7 +112,7 @@ static OUT_OF_LINE plait_status put_checked(plait_endpoint *endpoint, const plai
                                             plait_request *request)
 {
     return start_move(endpoint, key, buffer, request,
-                      &(struct move){.right = PLAIT_RIGHT_PUT, .offset = offset});
+                      &(struct motion){.right = PLAIT_RIGHT_PUT, .offset = offset});
 }
 
 /* A layout's reserved size is out of every region's bounds, so it takes the other path. */
@@ -130,7 +130,7 @@ plait_status plait_put(plait_endpoint *endpoint, const plait_key *key, size_t of
 plait_status plait_put_signal(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                               plait_buffer buffer, uint64_t tag, plait_request *request)
 {
-    struct move move = {
+    struct motion move = {
         .right = PLAIT_RIGHT_PUT, .flags = AIM_SIGNALS, .offset = offset, .tag = tag};
     return start_move(endpoint, key, buffer, request, &move);
 }
@@ -140,7 +140,7 @@ static OUT_OF_LINE plait_status get_checked(plait_endpoint *endpoint, const plai
                                             plait_request *request)
 {
     return start_move(endpoint, key, buffer, request,
-                      &(struct move){.right = PLAIT_RIGHT_GET, .offset = offset});
+                      &(struct motion){.right = PLAIT_RIGHT_GET, .offset = offset});
 }
 
 plait_status plait_get(plait_endpoint *endpoint, const plait_key *key, size_t offset,
@@ -160,7 +160,7 @@ plait_status plait_put_list(plait_endpoint *endpoint, const plait_key *key,
                             const plait_range *ranges, size_t count, plait_buffer buffer,
                             plait_request *request)
 {
-    struct move move = {
+    struct motion move = {
         .right = PLAIT_RIGHT_PUT, .flags = AIM_LISTED, .ranges = ranges, .count = count};
     return start_move(endpoint, key, buffer, request, &move);
 }
@@ -169,7 +169,7 @@ plait_status plait_get_list(plait_endpoint *endpoint, const plait_key *key,
                             const plait_range *ranges, size_t count, plait_buffer buffer,
                             plait_request *request)
 {
-    struct move move = {
+    struct motion move = {
         .right = PLAIT_RIGHT_GET, .flags = AIM_LISTED, .ranges = ranges, .count = count};
     return start_move(endpoint, key, buffer, request, &move);
 }
