@@ -162,7 +162,7 @@ void pl_handshake_lane_failed(struct lane *lane, plait_status status, const char
     if (link && link->call)
         pl_call_lane_failed(lane, status, cause);
     if (link && link->state == LINK_CONNECTING && lane->state == LANE_WELCOMING)
-        link->connection->hung_up |= status == PLAIT_ERR_PEER_CLOSED;
+        pl_verdict_note_end(lane, status);
     drop(lane, lane->outlet ? DIAL_UNFIT : pl_paths_outcome(status), cause);
 }
 

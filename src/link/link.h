@@ -79,8 +79,9 @@ struct connection {
     size_t path_count;
     uint32_t dials;
     enum parting parting;
-    bool hung_up;    /* the peer's end of a lane was closed, which Plait does only for good */
-    uint64_t outage; /* how long the peer has been out of reach, */
+    bool hung_up;       /* the peer's end of a lane was closed, which Plait does only for good */
+    unsigned hung_rail; /* the peer's, at the latest such lane */
+    uint64_t outage;    /* how long the peer has been out of reach, */
     uint64_t outage_counted; /* up to this time; 0 while the clock stands */
     uint64_t answered_since; /* a dial that its kernel has accepted stops the clock */
 

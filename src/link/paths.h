@@ -60,6 +60,8 @@ static inline bool pl_path_is_hopeless(const struct path *path)
 
 /* The peer's side of the link has ended. This side's does once its lanes have been read dry. */
 void pl_verdict_part(struct link *link, enum parting parting);
+/* Notes it if a lane that has greeted ended because the peer closed it. */
+void pl_verdict_note_end(const struct lane *lane, plait_status status);
 /* Ends a link that has no lane, if the evidence says so. Returns when to ask again, or UINT64_MAX.
  */
 uint64_t pl_verdict_reach(struct link *link);

@@ -100,7 +100,7 @@ void pl_rails_lane_failed(struct lane *lane, plait_status status, const char *ca
     if (lane->outlet || status == PLAIT_ERR_PROTOCOL || status == PLAIT_ERR_NO_MEMORY) {
         pl_verdict_gone(link, status, cause);
     } else if (link->state < LINK_RETIRED) {
-        link->connection->hung_up |= status == PLAIT_ERR_PEER_CLOSED;
+        pl_verdict_note_end(lane, status);
         lose(lane, cause);
     }
 }

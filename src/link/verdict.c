@@ -57,8 +57,17 @@ void pl_verdict_gone(struct link *link, plait_status status, const char *cause)
                      cause);
 }
 
+void pl_verdict_note_end(const struct lane *lane, plait_status status)
+{
+    if (status != PLAIT_ERR_PEER_CLOSED)
+        return;
+    lane->link->connection->hung_up = true;
+    lane->link->connection->hung_rail = lane->peer.rail;
+}
+
 /* One rail's firewall may refuse while the peer lives, so every other way that is known to lead to
- * the peer has to have failed as well. */
+ * the peer has to have failed as well. An address that has never answered may be a stranger's, as a
+ * container bridge's is, unless the peer has just hung up on that rail. */
 static bool is_refused(const struct connection *connection)
 {
     bool refused = false;
@@ -66,7 +75,9 @@ static bool is_refused(const struct connection *connection)
         const struct path *path = &connection->paths[i];
         if (path->proven && path->outcome <= DIAL_WORKED)
             return false;
-        refused |= path->outcome == DIAL_REFUSED && (path->proven || connection->hung_up);
+        bool is_peers = path->proven || (connection->hung_up && path->kind == PATH_NETWORK &&
+                                         path->candidate.route.rail == connection->hung_rail);
+        refused |= path->outcome == DIAL_REFUSED && is_peers;
     }
     return refused;
 }
