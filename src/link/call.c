@@ -188,6 +188,6 @@ void pl_call_consider_closing(struct link *link)
     if (link->state == LINK_CONNECTING
             ? link->users + link->holds == 0 && pl_list_empty(&link->queue)
             : pl_link_is_unused(link) &&
-                  pl_link_reached(link, link->outlet->position, true) == PLAIT_OK)
+                  pl_link_reached(link, link->outlet->position, false) == PLAIT_OK)
         pl_link_fail(link, PLAIT_ERR_CANCELED, "was given up, because its endpoint was closed");
 }

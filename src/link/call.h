@@ -68,7 +68,8 @@ void pl_call_hear_accept(struct lane *lane, struct reader *reader);
 /* The server's HELLO has come in place of its ACCEPT. Returns false when memory has run out. */
 bool pl_call_overtaken(struct link *link, const struct address *server);
 void pl_call_lane_failed(struct lane *lane, plait_status status, const char *cause);
-/* Ends the link, once it has no user and the peer's kernel has all that was sent. */
+/* Ends the link, once it has no user and the peer has all that was sent. Its kernel is not
+ * enough, as a reset may yet take that away. */
 void pl_call_consider_closing(struct link *link);
 /* Gives up the look-up, if there is one. */
 void pl_call_stop(struct link *link);

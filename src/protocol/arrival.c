@@ -52,6 +52,12 @@ void pl_end_receive(struct engine *engine, struct request *request, plait_status
     if (status != PLAIT_OK && link && pl_link_failed(link))
         pl_request_fail(completions, request, status, "a message did not arrive whole: %s",
                         pl_link_error(link));
+    else if (status == PLAIT_ERR_CANCELED)
+        pl_request_fail(
+            completions, request, status,
+            "a message of %zu bytes did not arrive whole: the connection to " PEER_FORMAT
+            " was closed here first",
+            info->size, info->source);
     else if (status != PLAIT_OK)
         pl_request_fail(completions, request, status,
                         "a message of %zu bytes did not arrive whole: " PEER_FORMAT " %s first",
