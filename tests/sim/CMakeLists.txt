@@ -1,0 +1,10 @@
+# The simulator. It defines all of base/system.h, so the linker leaves the library's version out.
+
+add_executable(test_sim access.c actor.c ams.c bond.c endings.c faults.c flush.c kernel.c main.c
+                        memory.c message.c network.c operation.c seed.c socket.c streams.c tags.c
+                        tcp.c world.c wrap.c)
+target_include_directories(test_sim PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_sim PRIVATE plait_static)
+
+add_test(NAME sim.seeds COMMAND test_sim 1 2000)
+set_tests_properties(sim.seeds PROPERTIES LABELS sim TIMEOUT 600)

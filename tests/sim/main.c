@@ -1,0 +1,113 @@
+/* test_sim FIRST COUNT [--trace]: runs seeds, and says which fail.
+ *
+ * A range runs in a child process, so that the seeds after a failure or a crash still run. */
+#include "sim/model.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { REPLAY_EVERY = 50, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
+
+/* How many seeds did each thing. */
+struct tally {
+    uint64_t next, operations;
+    uint64_t replayed, refetched, lent, retired, failed;
+};
+
+static void run_seed(uint64_t seed, bool traced, struct tally *tally)
+{
+    seed_begin(seed, traced);
+    struct totals totals = world_run();
+    tally->operations += totals.operations;
+    tally->replayed += totals.replayed_bytes > 0;
+    tally->refetched += totals.refetched_bytes > 0;
+    tally->lent += totals.lent_bytes > 0;
+    tally->retired += totals.retired > 0;
+    tally->failed += totals.failed > 0;
+    if (traced || seed % REPLAY_EVERY != 0)
+        return;
+    uint64_t digest = seed_digest();
+    seed_begin(seed, false);
+    world_run();
+    REQUIRE(seed_digest() == digest, "a second run of the seed went another way");
+}
+
+/* Returns how many seeds failed. */
+static uint64_t run_range(uint64_t end, bool traced, struct tally *tally)
+{
+    uint64_t failures = 0;
+    while (tally->next < end) {
+        int status = 0;
+        pid_t child = fork();
+        if (child == 0) {
+            for (; tally->next < end; tally->next++)
+                run_seed(tally->next, traced, tally);
+            exit(EXIT_SUCCESS);
+        }
+        if (child < 0 || waitpid(child, &status, 0) < 0)
+            abort();
+        if (status == 0)
+            break;
+        if (tally->next == end)
+            fprintf(stderr, "the check for leaks fails after these seeds\n");
+        else
+            fprintf(stderr, "to see it: test_sim %" PRIu64 " 1 --trace\n", tally->next++);
+        failures++;
+    }
+    return failures;
+}
+
+/* A simulator whose faults hit nothing would pass every seed. */
+static bool faults_have_hit(const struct tally *tally, uint64_t count)
+{
+    return tally->replayed >= count / 4 && tally->refetched >= count / 20 && tally->lent > 0 &&
+           tally->retired >= count / 4 && tally->failed >= count / 20;
+}
+
+static bool read_number(const char *text, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(text, &end, 10);
+    return *text >= '0' && *text <= '9' && *end == '\0' && *number <= INT64_MAX;
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t first;
+    uint64_t count;
+    bool traced = argc == 4 && strcmp(argv[3], "--trace") == 0;
+    if (argc != 3 + traced || !read_number(argv[1], &first) || !read_number(argv[2], &count)) {
+        fprintf(stderr, "usage: test_sim FIRST COUNT [--trace]\n");
+        return EXIT_USAGE;
+    }
+    /* Settings would change what a seed does, and fresh pages would cost more than all else. */
+    clearenv();
+    mallopt(M_MMAP_THRESHOLD, (int)(32 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)GIB);
+    struct tally *tally =
+        mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (tally == MAP_FAILED)
+        abort();
+    tally->next = first;
+    uint64_t failures = 0;
+    if (count == 1)
+        run_seed(first, traced, tally);
+    else
+        failures = run_range(first + count, traced, tally);
+    printf("%" PRIu64 " of %" PRIu64 " seeds failed; %" PRIu64 " operations\n"
+           "seeds that replayed: %" PRIu64 ", refetched: %" PRIu64 ", lent pages: %" PRIu64
+           ", retired a link: %" PRIu64 ", gave one up: %" PRIu64 "\n",
+           failures, count, tally->operations, tally->replayed, tally->refetched, tally->lent,
+           tally->retired, tally->failed);
+    if (count >= ENOUGH_TO_JUDGE && !faults_have_hit(tally, count)) {
+        printf("that is too few: the faults no longer hit\n");
+        return EXIT_FAILURE;
+    }
+    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}
