@@ -31,6 +31,14 @@ static const struct setup setups[] = {
     {.name = "shm-receiver-unfenced", SHM, .unfenced = {false, true}},
     {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
     {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
+    /* These two need rxe-vm's cards. A guest can stall, which must not pass for a dead lane. */
+    {.name = "verbs",
+     .transport = "verbs",
+     .device = "rxe0:1",
+     .settings = {"DEVICES=lo,rxe0", "TRANSPORTS=verbs", "VERBS_TIMEOUT=60s"}},
+    {.name = "verbs-rails",
+     .transport = "verbs",
+     .settings = {"DEVICES=lo,rxe0,rxe1", "TRANSPORTS=verbs", "VERBS_TIMEOUT=60s"}},
     /* The roles share a worker, as over self, but what carries their traffic is not checked. */
     {.name = "one-worker", .transport = "self", .settings = {"DEVICES=lo"}},
     /* For scenarios that choose the transport themselves. */

@@ -1,0 +1,21 @@
+# Tests that need RDMA cards. `make test-verbs` runs them all in one guest of rxe-vm, with its four
+# Soft-RoCE cards. Elsewhere ctest does not see them, since they belong to the configuration `guest`.
+
+# The label `brief` marks those that are quick enough for the sanitizers under emulation.
+function(add_guest_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 the BRIEF "" COMMAND)
+    set(labels guest)
+    if(the_BRIEF)
+        list(APPEND labels brief)
+    endif()
+    add_test(NAME verbs.${name} CONFIGURATIONS guest COMMAND ${the_COMMAND}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(verbs.${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+# Builds test_verbs_NAME from NAME.c, and runs its scenarios with this setup. BRIEF may follow.
+function(add_guest_scenarios name setup)
+    add_executable(test_verbs_${name} ${name}.c)
+    target_link_libraries(test_verbs_${name} PRIVATE test_support)
+    add_guest_test(${name} ${ARGN} COMMAND test_verbs_${name} ${setup})
+endfunction()
