@@ -121,7 +121,8 @@ const char *pl_tcp_judge(const struct inventory *inventory, enum distance distan
                                                                              : BY_ROUTER;
         /* Where several interfaces share a subnet, like hosts pair them in order. */
         if (!route->device || rank < route->rank ||
-            (rank == BY_SUBNET && route->rank == rank && device->rail == route->rail)) {
+            (rank == BY_SUBNET && route->rank == rank &&
+             device->rail % RAIL_CARD == route->rail % RAIL_CARD)) {
             route->device = device;
             route->rank = rank;
         }

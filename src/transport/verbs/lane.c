@@ -125,9 +125,9 @@ static int join_queue(struct verbs_lane *lane, struct queue *queue, uint32_t num
                       const struct ends *ends)
 {
     const struct card *card = lane->station->card;
-    /* Within one InfiniBand subnet the LID is enough. */
+    /* Within one InfiniBand subnet the LID is enough, on most ports. */
     bool global =
-        card->is_roce || card->gid.global.subnet_prefix != ends->address.gid.global.subnet_prefix;
+        card->needs_grh || card->gid.global.subnet_prefix != ends->address.gid.global.subnet_prefix;
     struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_RTR,
                                      .path_mtu = ends->mtu,
                                      .dest_qp_num = number,

@@ -29,8 +29,11 @@ static bool add_crate(struct station *station, struct parcel **list)
     struct crate *crate = aligned_alloc(CACHE_LINE, sizeof *crate);
     if (!crate)
         return false;
-    crate->region = card->calls->reg_mr(card->domain, crate->parcels, sizeof crate->parcels,
-                                        IBV_ACCESS_LOCAL_WRITE);
+    do
+        crate->region = card->calls->reg_mr(card->domain, crate->parcels, sizeof crate->parcels,
+                                            IBV_ACCESS_LOCAL_WRITE);
+    while (!crate->region && errno == ENOMEM &&
+           pl_pins_make_room(pl_station_site(station)->inventory, sizeof crate->parcels));
     if (!crate->region) {
         free(crate);
         return false;
