@@ -76,12 +76,8 @@ struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id pee
 
 /* Streams pair endpoints in the order of their opening, so an unclaimed one has to become the
  * program's first. Returns NULL if there is none, or if it has failed and would never say so. */
-static struct ucp_ep *claim(struct ucp_worker *worker, const void *address)
+static struct ucp_ep *claim(struct ucp_worker *worker, plait_id peer)
 {
-    plait_id peer;
-    if (LIST_EMPTY(&worker->unclaimed) ||
-        plait_address_id(address, PLAIT_ADDRESS_MAX, &peer) != PLAIT_OK)
-        return NULL;
     struct ucp_ep *ep = find_unclaimed(worker, peer);
     if (!ep || query(ep->native).status != PLAIT_OK)
         return NULL;
@@ -93,7 +89,11 @@ static ucs_status_t open_endpoint(struct ucp_worker *worker, const ucp_ep_params
                                   struct ucp_ep **opened)
 {
     bool connects = params->field_mask & CONNECTION_FIELDS;
-    if (!connects && (*opened = claim(worker, params->address)))
+    plait_id peer = 0;
+    if (!connects && plait_address_id(params->address, PLAIT_ADDRESS_MAX, &peer) != PLAIT_OK)
+        return INVALID("%s. If the peer runs on UCX itself, give it the drop-in too",
+                       plait_last_error());
+    if (!connects && (*opened = claim(worker, peer)))
         return UCS_OK;
     struct ucp_ep *ep = allocate(worker);
     if (!ep)

@@ -65,6 +65,17 @@ TEST(another_thread_ends_a_wait)
     pthread_join(thread, NULL);
 }
 
+TEST(an_address_that_is_not_plaits_is_refused)
+{
+    static const unsigned char foreign[1024] = {32, 1, 2, 3};
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                              .address = (const ucp_address_t *)foreign};
+    ucp_ep_h ep;
+    assert_ucs(ucp_ep_create(near.worker, &params, &ep), UCS_ERR_INVALID_PARAM);
+    params.address = NULL;
+    assert_ucs(ucp_ep_create(near.worker, &params, &ep), UCS_ERR_INVALID_PARAM);
+}
+
 TEST(events_go_to_the_programs_epoll_set)
 {
     int set = epoll_create1(EPOLL_CLOEXEC);
@@ -145,6 +156,7 @@ int main(int argc, char **argv)
         PAIRED(a_message_wakes_an_armed_worker_even_after_a_progress),
         PAIRED(a_signal_is_not_lost_in_a_progress),
         PAIRED(another_thread_ends_a_wait),
+        PAIRED(an_address_that_is_not_plaits_is_refused),
         PAIRED(events_go_to_the_programs_epoll_set),
         PAIRED(threads_share_workers),
         PAIRED(workers_and_endpoints_describe_themselves),
