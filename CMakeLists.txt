@@ -4,7 +4,7 @@ file(STRINGS include/plait/types.h version_lines REGEX "#define PLAIT_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts "." version)
 project(plait VERSION ${version} LANGUAGES C
-        DESCRIPTION "Messages between processes over shared memory and TCP")
+        DESCRIPTION "Messages and remote memory access between processes")
 
 option(PLAIT_BUILD_TESTS "Build the tests (needs cmocka)" OFF)
 option(PLAIT_BUILD_EXTRAS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
