@@ -1,4 +1,4 @@
-/* Plait: messages between processes over shared memory and TCP. Include this header alone.
+/* Plait: messages between processes over shared memory, TCP and RDMA. Include this header alone.
  *
  * A context holds a process's settings and devices. A worker is one progress engine with an
  * address, used by one thread at a time. An endpoint is a handle on a peer worker. */

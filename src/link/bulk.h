@@ -32,6 +32,11 @@ struct offer {
     uint64_t id, place, epoch;
 };
 
+static inline bool pl_offer_has_keys(const struct link *link, const struct offer *offer)
+{
+    return offer->place && link->connection->channel;
+}
+
 enum transfer_state {
     TRANSFER_NONE,
     /* The sender's. */

@@ -27,7 +27,7 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
     }
     arrival->head = pl_read_bytes(&reader, head_size);
     arrival->keys =
-        form == FORM_ANNOUNCE && reader.left > 0 ? pl_read_bytes(&reader, KEYS_SIZE) : NULL;
+        pl_offer_has_keys(link, &arrival->offer) ? pl_read_bytes(&reader, KEYS_SIZE) : NULL;
     arrival->data = reader;
     /* Only a tagged message can be synchronous. */
     bool offer_fits = form == FORM_ANNOUNCE ? arrival->offer.id != 0
@@ -183,7 +183,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
                                .service = arrival->service & 7,
                                .unexpected = !owner,
                                .pooled = size <= SMALL_MESSAGE,
-                               .keyed = arrival->keys,
+
                                .offer = arrival->offer};
     pl_copy(message->bytes, arrival->head, arrival->head_size);
     if (owner)
@@ -231,7 +231,8 @@ void pl_message_take(struct engine *engine, plait_message *message, struct reque
     struct assembly *assembly =
         held.state == MESSAGE_ARRIVING ? &pl_peer(held.link)->assembly : NULL;
     uint8_t keys[KEYS_SIZE];
-    if (held.keyed)
+    bool keyed = held.state == MESSAGE_ANNOUNCED && pl_offer_has_keys(held.link, &held.offer);
+    if (keyed)
         memcpy(keys, pl_message_data(message), sizeof keys);
     request->receive.taken = taken;
     if (held.state <= MESSAGE_ARRIVING)
@@ -242,7 +243,7 @@ void pl_message_take(struct engine *engine, plait_message *message, struct reque
         assembly->request = request;
         assembly->message = NULL;
     } else if (held.link) {
-        fetch(held.link, request, &held.offer, held.keyed ? keys : NULL,
+        fetch(held.link, request, &held.offer, keyed ? keys : NULL,
               held.state == MESSAGE_OWED ? 0 : held.info.size);
     } else {
         taken(engine, request, held.state == MESSAGE_WHOLE ? PLAIT_OK : (plait_status)held.failure,

@@ -34,14 +34,14 @@ struct plait_message {
     unsigned state : 3, service : 3;
     bool unexpected : 1; /* it is in the match queue; if not, `owner_node` is in its owner's list */
     bool pooled : 1;
-    bool keyed : 1; /* it is announced, and has the offer's keys in place of its payload */
+
     int8_t failure; /* why it is broken */
     /* While it is owed, arriving or announced. */
     struct link *link;
     struct list node; /* in the peer's list of held messages */
     struct offer offer;
     struct list owner_node;
-    uint8_t bytes[]; /* the head, and then the payload */
+    uint8_t bytes[]; /* the head, and then the payload or the offer's keys */
 };
 
 static inline uint8_t *pl_message_data(plait_message *message)
