@@ -21,12 +21,20 @@ enum {
     PLAIT_RIGHT_NONE = 8 /**< Alone: peers may do nothing. */
 };
 
+/** A region's flags. */
+enum {
+    /** RDMA cards run its atomics, which then need no progress here, and nothing else may: see
+     *  plait_atomic. It is PLAIT_ERR_INVALID unless the context has cards, and all of them can. */
+    PLAIT_REGION_HARDWARE_ATOMICS = 1
+};
+
 typedef struct plait_region_options {
     size_t size;
     unsigned rights;
     /** For plait_region_allocate: exactly where, on a page boundary. It is PLAIT_ERR_BUSY if
      *  anything is mapped there. */
     void *address;
+    uint64_t flags;
 } plait_region_options;
 
 /** Opens the caller's memory to peers. It must stay mapped, and writable if peers may write, until

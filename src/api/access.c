@@ -104,7 +104,7 @@ static plait_status start_move(plait_endpoint *endpoint, const plait_key *key, p
     access->ranges = move->ranges;
     access->count = count;
     access->listed = 0;
-    return pl_access_start(&endpoint->flow, move->tag, pl_request(request));
+    return pl_access_start(&endpoint->flow, &key->key, move->tag, pl_request(request));
 }
 
 static OUT_OF_LINE plait_status put_checked(plait_endpoint *endpoint, const plait_key *key,
@@ -181,6 +181,10 @@ static plait_status check_atomic(const struct key *key, size_t offset, plait_ato
         return FAIL(PLAIT_ERR_INVALID, "an atomic's size is 4 or 8, not %zu", size);
     if (!pl_atomic_is_valid(kind, size))
         return FAIL(PLAIT_ERR_INVALID, "the atomic's kind, %d, is no plait_atomic_kind", (int)kind);
+    if (key->cards.run_atomics &&
+        (size != 8 || (kind != PLAIT_ATOMIC_ADD && kind != PLAIT_ATOMIC_COMPARE_SWAP)))
+        return FAIL(PLAIT_ERR_INVALID, "the region takes only hardware atomics, which are "
+                                       "PLAIT_ATOMIC_ADD and _COMPARE_SWAP of 8 bytes");
     plait_status status =
         check_ranges(key, PLAIT_RIGHT_ATOMIC, &(plait_range){offset, size}, 1, size);
     if (status == PLAIT_OK && (key->address + offset) % size != 0)
@@ -206,8 +210,10 @@ static OUT_OF_LINE plait_status atomic_checked(plait_endpoint *endpoint, const p
     access->aim.atomic_kind = (uint8_t)kind;
     access->aim.atomic_size = (uint8_t)size;
     access->operand = operand;
+    if (key->key.cards.run_atomics)
+        access->mapping = NULL;
     access->expected = expected;
-    return pl_access_start(&endpoint->flow, 0, pl_request(request));
+    return pl_access_start(&endpoint->flow, &key->key, 0, pl_request(request));
 }
 
 plait_status plait_atomic(plait_endpoint *endpoint, const plait_key *key, size_t offset,

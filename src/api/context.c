@@ -1,5 +1,6 @@
 /* plait/context.h, but for printing. */
 #include "api/handles.h"
+#include "transport/pin.h"
 
 #define SPELLED(number) #number
 #define VERSION(major, minor, patch) SPELLED(major) "." SPELLED(minor) "." SPELLED(patch)
@@ -21,7 +22,7 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
     plait_context *opened = calloc(1, sizeof *opened);
     if (!opened)
         return pl_fail_memory("a context");
-    pl_regions_open(&opened->regions);
+    pl_regions_open(&opened->regions, pl_pin_close);
     status = pl_inventory_open(&opened->inventory, own.settings);
     const char *stats = opened->inventory.settings.text[SETTING_STATS];
     if (status == PLAIT_OK && stats[0])

@@ -1,8 +1,11 @@
 /* plait/region.h. */
 #include "api/handles.h"
 #include "base/hash.h"
+#include "transport/pin.h"
 
-_Static_assert((int)KEY_FILE_ENTRY == TRANSPORT_SHM, "a key's entries are named by transport");
+_Static_assert((int)KEY_FILE_ENTRY == TRANSPORT_SHM && (int)KEY_CARDS_ENTRY == TRANSPORT_VERBS,
+               "a key's entries are named by transport");
+_Static_assert((int)KEY_CARDS == CARDS_MAX, "a key has room for every card");
 
 static plait_status read_options(const plait_context *context, const plait_region_options *options,
                                  plait_region_options *own, plait_region **region)
@@ -19,7 +22,43 @@ static plait_status read_options(const plait_context *context, const plait_regio
                     "the rights are %#x; combine PLAIT_RIGHT_GET, _PUT and _ATOMIC, or give "
                     "PLAIT_RIGHT_NONE alone",
                     own->rights);
-    return status;
+    if (status != PLAIT_OK || own->flags == 0)
+        return status;
+    if (own->flags != PLAIT_REGION_HARDWARE_ATOMICS)
+        return FAIL(PLAIT_ERR_INVALID, "the region's flags, %#" PRIx64 ", are unknown", own->flags);
+    if (!(own->rights & PLAIT_RIGHT_ATOMIC))
+        return FAIL(PLAIT_ERR_INVALID, "hardware atomics need PLAIT_RIGHT_ATOMIC");
+    if (!pl_pin_has_atomics(&context->inventory))
+        return FAIL(PLAIT_ERR_INVALID,
+                    "hardware atomics need RDMA cards that all have atomics, and the "
+                    "context has none or others; see `plait info` and PLAIT_DEVICES");
+    return PLAIT_OK;
+}
+
+/* Registers a region that has just been opened. One that the cards cannot have works in software,
+ * unless they are to run its atomics. */
+static plait_status show_to_cards(plait_context *context, const plait_region_options *options,
+                                  plait_region **region)
+{
+    size_t size = (*region)->key.length;
+    bool atomics = options->flags & PLAIT_REGION_HARDWARE_ATOMICS;
+    unsigned rights = (options->rights & PLAIT_RIGHT_GET ? PIN_PEER_READ : 0) |
+                      (options->rights & PLAIT_RIGHT_PUT ? PIN_PEER_WRITE : 0) |
+                      (atomics ? PIN_PEER_ATOMIC : 0);
+    struct pin *pin = pl_pin_open(&context->inventory, pl_region_at(*region, 0), size, rights);
+    if (pin) {
+        struct key_cards cards = {.present = rights != 0, .run_atomics = atomics};
+        memcpy(cards.keys, pin->remote, sizeof cards.keys);
+        pl_region_add_cards(*region, pin, &cards);
+    }
+    if (pin || !atomics || size == 0)
+        return PLAIT_OK;
+    pl_region_close(*region);
+    *region = NULL;
+    return FAIL(PLAIT_ERR_SYSTEM,
+                "the cards cannot register %zu bytes for hardware atomics; check that the memory "
+                "is writable, and the limit of locked memory (ulimit -l)",
+                size);
 }
 
 plait_status plait_region_register(plait_context *context, void *data, size_t size,
@@ -35,7 +74,8 @@ plait_status plait_region_register(plait_context *context, void *data, size_t si
         return FAIL(PLAIT_ERR_INVALID, "the region's size, %zu, is larger than any memory", size);
     if (own.address)
         return FAIL(PLAIT_ERR_INVALID, "the option `address` is only for plait_region_allocate");
-    return pl_region_register(&context->regions, data, size, own.rights, region);
+    status = pl_region_register(&context->regions, data, size, own.rights, region);
+    return status == PLAIT_OK ? show_to_cards(context, &own, region) : status;
 }
 
 plait_status plait_region_allocate(plait_context *context, size_t size,
@@ -50,7 +90,8 @@ plait_status plait_region_allocate(plait_context *context, size_t size,
     if ((uintptr_t)own.address % pl_page_size() != 0)
         return FAIL(PLAIT_ERR_INVALID, "the region's address, %p, is not on a page boundary",
                     own.address);
-    return pl_region_allocate(&context->regions, own.address, size, own.rights, region);
+    status = pl_region_allocate(&context->regions, own.address, size, own.rights, region);
+    return status == PLAIT_OK ? show_to_cards(context, &own, region) : status;
 }
 
 plait_status plait_region_close(plait_region *region)
@@ -104,7 +145,7 @@ static void map(plait_key *key, struct flow *flow)
                key->peer, pl_errno_text(-error));
         return;
     }
-    key->mapped_rights = key->key.rights;
+    key->mapped_rights = key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
     key->data = key->mapping->data;
     key->page = key->mapping->page;
     /* Mapped accesses need no lane, but only a lane tells of the peer's death. */

@@ -297,7 +297,7 @@ bool pl_link_begin(struct link *link)
                             &connection->lanes,   &connection->resting,   &connection->pushing,
                             &connection->helping, &connection->pulling,   &connection->unbegun,
                             &connection->started, &connection->histories, &connection->grounded,
-                            &connection->flying,  &connection->landed};
+                            &connection->flying,  &connection->landed,    &connection->stranded};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->delivery, delivery_due);

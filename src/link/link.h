@@ -83,8 +83,9 @@ struct connection {
         uint64_t epoch;
     } pairs;
 
-    /* remote.h: they have parts to post, only parts under way, or have yet to be ended */
-    struct list grounded, flying, landed;
+    /* remote.h: they have parts to post, only parts under way, have yet to be ended, or are atomics
+     * without a lane */
+    struct list grounded, flying, landed, stranded;
 
     /* paths.h */
     struct path *paths; /* NULL until they are needed */
@@ -188,7 +189,9 @@ const char *pl_link_error(const struct link *link);
 
 /* Writes the operation after all that were submitted before it. */
 void pl_link_submit(struct link *link, struct operation *operation);
-/* Writes it ahead of those, between two of their frames if need be. The link has connected. */
+/* Queues it before `next`, a node of the link's queue or its head. The link has not failed. */
+void pl_link_submit_before(struct link *link, struct operation *operation, struct list *next);
+/* Writes it ahead of the queue, between two of their frames if need be. The link has connected. */
 void pl_link_submit_urgent(struct link *link, struct operation *operation);
 /* The same for a frame without a body, which needs no operation of the caller's. */
 void pl_link_tell(struct link *link, enum frame_type type, uint64_t word);

@@ -64,6 +64,12 @@ void pl_link_submit(struct link *link, struct operation *operation)
         enqueue(link, &link->queue, operation);
 }
 
+void pl_link_submit_before(struct link *link, struct operation *operation, struct list *next)
+{
+    enqueue(link, next, operation);
+    pl_link_schedule(link);
+}
+
 void pl_link_submit_urgent(struct link *link, struct operation *operation)
 {
     struct list *urgent = &link->connection->urgent;

@@ -1,4 +1,4 @@
-/* The operations of remote.h. Each is in one of the connection's three lists, and each lane has a
+/* The operations of remote.h. Each is in one of the connection's four lists, and each lane has a
  * ring of those that its moves belong to. */
 #include "link/remote.h"
 
@@ -22,9 +22,14 @@ static bool is_usable(const struct lane *lane)
     return lane->ops->rdma && !lane->doomed;
 }
 
+static bool is_atomic(enum move_kind kind)
+{
+    return kind == MOVE_FETCH_ADD || kind == MOVE_COMPARE_SWAP;
+}
+
 bool pl_remote_is_up(const struct link *link)
 {
-    if (!link->outlet || pl_link_failed(link) || !link->connection->pairs.in_use)
+    if (!pl_remote_is_possible(link) || pl_link_failed(link))
         return false;
     LIST_EACH (node, &link->connection->started)
         if (is_usable(pl_lane_at(node)))
@@ -47,7 +52,8 @@ struct remote *pl_remote_open(struct link *link, enum move_kind kind, const stru
     size_t needed = 0;
     for (size_t sum = 0; needed < count && sum < size; needed++)
         sum += pieces[needed].iov_len;
-    if (!pl_remote_is_up(link) || (pinned && size / needed < PIECE_LEAST))
+    if (!(is_atomic(kind) ? pl_remote_is_possible(link) : pl_remote_is_up(link)) ||
+        (pinned && size / needed < PIECE_LEAST))
         return NULL;
     struct remote *remote = calloc(1, sizeof *remote + needed * sizeof *remote->parts);
     if (!remote)
@@ -80,7 +86,8 @@ static struct lane *choose_lane(const struct remote *remote, size_t *count)
     *count = 0;
     LIST_EACH (node, &connection->started) {
         struct lane *lane = pl_lane_at(node);
-        if (!is_usable(lane) || (remote->place.epoch && remote->place.epoch != lane->peer_epoch))
+        if (!is_usable(lane) || (remote->place.epoch && remote->place.epoch != lane->peer_epoch) ||
+            (is_atomic(remote->kind) && lane->peer.rail != RAIL_CARD))
             continue;
         size_t load = 2 * lane->move_count + (lane != pl_rails_main(connection));
         if (pl_history_is_reserved(lane->history))
@@ -148,6 +155,11 @@ static void post_waiting(struct link *link)
         struct remote *remote = remote_at(waiting->next);
         size_t count;
         struct lane *lane = choose_lane(remote, &count);
+        remote->stranded = !lane && is_atomic(remote->kind);
+        if (remote->stranded) {
+            pl_list_append(&link->connection->stranded, pl_list_pop(waiting));
+            continue;
+        }
         if (lane && lane->move_count == MOVES_MAX)
             return;
         if (lane)
@@ -174,6 +186,12 @@ static void end_all(struct list *list, bool may_be_done)
 
 void pl_remote_run(struct link *link)
 {
+    struct list *stranded = &link->connection->stranded;
+    size_t count;
+    while (!pl_list_empty(stranded) && choose_lane(remote_at(stranded->next), &count)) {
+        remote_at(stranded->next)->stranded = false;
+        pl_list_append(&link->connection->grounded, pl_list_pop(stranded));
+    }
     post_waiting(link);
     end_all(&link->connection->landed, true);
 }
@@ -233,6 +251,7 @@ void pl_remote_abandon(struct link *link)
     struct connection *connection = link->connection;
     end_all(&connection->landed, true);
     end_all(&connection->grounded, false);
+    end_all(&connection->stranded, false);
 }
 
 /* A lane reaches only the places of the epoch in which it was made. */

@@ -5,6 +5,9 @@
  * Nothing is repeated here. An operation that loses a lane ends undone, having run in part or
  * whole, and its owner goes on through the channel. By then the LOST frame has been submitted, so
  * the peer has closed that lane's queue pairs before it handles anything that the owner sends next.
+ *
+ * Atomics are atomic only within one device, so they all go to the peer's first card. While no lane
+ * leads there they wait, and it is for the owner to bound that.
  */
 #ifndef PLAIT_LINK_REMOTE_H
 #define PLAIT_LINK_REMOTE_H
@@ -26,7 +29,8 @@ struct remote {
     uint64_t operand, expected;
     void (*end)(struct remote *remote, bool done);
     void *owner;
-    bool posted; /* a card has been given some of it */
+    bool posted;   /* a card has been given some of it */
+    bool stranded; /* it is an atomic that waits for a lane */
 
     struct list node;
     struct link *link;
@@ -42,6 +46,12 @@ struct remote {
         struct pin *pin; /* NULL if the operation is short enough to be copied */
     } parts[];
 };
+
+/* Whether the link is on the network, and both sides have cards. */
+static inline bool pl_remote_is_possible(const struct link *link)
+{
+    return link->outlet && link->connection->pairs.in_use;
+}
 
 /* Whether the link has an RDMA lane now. */
 bool pl_remote_is_up(const struct link *link);

@@ -11,7 +11,10 @@ enum {
     KEY_HEAD = RECORD_FIELDS + 33,
     KEY_FILE_ENTRY = 1, /* shm's id */
     KEY_FILE_SIZE = 16,
-    KEY_WRITTEN_MAX = KEY_HEAD + 2 + KEY_FILE_SIZE + RECORD_CHECK,
+    KEY_CARDS_ENTRY = 3, /* verbs' id */
+    KEY_CARDS = 8,
+    KEY_CARDS_SIZE = 1 + 4 * KEY_CARDS,
+    KEY_WRITTEN_MAX = KEY_HEAD + 2 + KEY_FILE_SIZE + 2 + KEY_CARDS_SIZE + RECORD_CHECK,
     RIGHTS_ALL = PLAIT_RIGHT_GET | PLAIT_RIGHT_PUT | PLAIT_RIGHT_ATOMIC
 };
 
@@ -22,12 +25,20 @@ struct key_file {
     uint64_t inode;
 };
 
+/* How the owner's cards know the region. */
+struct key_cards {
+    bool present;
+    bool run_atomics; /* and nothing else may */
+    uint32_t keys[KEY_CARDS];
+};
+
 struct key {
     uint64_t region, secret;
     uint64_t address;
     size_t length;
     unsigned rights; /* never 0 */
     struct key_file file;
+    struct key_cards cards;
 };
 
 /* Writes up to KEY_WRITTEN_MAX bytes. */

@@ -131,10 +131,21 @@ plait_status pl_region_allocate(struct regions *regions, void *address, size_t s
     return created ? publish(created, back_with_file(created, address), region) : status;
 }
 
+void pl_region_add_cards(plait_region *region, struct pin *registration,
+                         const struct key_cards *cards)
+{
+    region->registration = registration;
+    region->key.cards = *cards;
+    pl_key_pack(&region->key, region->packed);
+}
+
 plait_status pl_region_close(plait_region *region)
 {
     struct regions *regions = region->regions;
     bool allocated = region->page;
+    /* First, since another thread may free a region that is marked as closed. */
+    regions->deregister(region->registration);
+    region->registration = NULL;
     pthread_mutex_lock(&regions->lock);
     if (allocated)
         atomic_store(&region->page->secret, 0);
@@ -176,9 +187,9 @@ void pl_region_unpin(plait_region *region)
         destroy(region);
 }
 
-void pl_regions_open(struct regions *regions)
+void pl_regions_open(struct regions *regions, void (*deregister)(struct pin *))
 {
-    *regions = (struct regions){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *regions = (struct regions){.lock = PTHREAD_MUTEX_INITIALIZER, .deregister = deregister};
 }
 
 void pl_regions_close(struct regions *regions)

@@ -17,9 +17,12 @@ struct region_page {
     uint64_t length, rights;
 };
 
+struct pin;
+
 struct regions {
     pthread_mutex_t lock; /* guards the table, and each region's `pins` and `closed` */
     struct ids table;
+    void (*deregister)(struct pin *registration);
 };
 
 struct plait_region {
@@ -28,10 +31,11 @@ struct plait_region {
     size_t pins;
     bool closed;
     struct region_page *page; /* NULL unless it was allocated */
+    struct pin *registration; /* NULL unless the cards have it */
     uint8_t packed[KEY_WRITTEN_MAX];
 };
 
-void pl_regions_open(struct regions *regions);
+void pl_regions_open(struct regions *regions, void (*deregister)(struct pin *));
 /* Frees the regions that are left. None is pinned. */
 void pl_regions_close(struct regions *regions);
 
@@ -40,6 +44,9 @@ plait_status pl_region_register(struct regions *regions, void *data, size_t size
                                 plait_region **region);
 plait_status pl_region_allocate(struct regions *regions, void *address, size_t size,
                                 unsigned rights, plait_region **region);
+/* Takes over a registration, and adds it to a key that nobody has been given yet. */
+void pl_region_add_cards(plait_region *region, struct pin *registration,
+                         const struct key_cards *cards);
 plait_status pl_region_close(plait_region *region);
 
 /* The open region that has this id and secret and grants the right, with the table locked. If there

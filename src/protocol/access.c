@@ -6,6 +6,15 @@
 
 _Static_assert((int)ATOMIC_SIZE <= SMALL_COPY_MAX, "an atomic shares a cache line with its header");
 
+enum { STAND_INS_MAX = 1024 };
+
+/* A short put that the cards carry out ends at once. This copy of it is pending in its place, for
+ * flushes and fences to wait for, and to repeat it from. */
+struct stand_in {
+    struct request request;
+    uint8_t data[];
+};
+
 struct dealings *pl_dealings_of(struct link *link)
 {
     struct dealings *dealings = pl_peer(link)->dealings;
@@ -26,10 +35,10 @@ void pl_dealings_close(struct link *link)
     free(pl_peer(link)->dealings);
 }
 
-static void loosen(struct request *request, struct link *link)
+void pl_access_loosen(struct request *request, struct link *link)
 {
+    pl_peer(link)->dealings->loose += !request->send.access.loose;
     request->send.access.loose = true;
-    pl_peer(link)->dealings->loose++;
 }
 
 /* Takes the access out of the counts that fences look at. */
@@ -38,6 +47,8 @@ static void discount(struct request *request)
     struct access *access = &request->send.access;
     struct flow *flow = request->flow;
     flow->accesses--;
+    if (access->errand)
+        pl_errand_close(access->errand);
     if (access->mapping) {
         flow->held--;
         pl_mapping_release(access->mapping);
@@ -89,8 +100,8 @@ static enum writing write_put(struct operation *operation, struct link *link)
     if (!write_ranges(&request->send.access, link))
         return WRITE_BLOCKED;
     /* Before it is written, since a write that fails ends the request. */
-    if (request->buffer.size > link->thresholds->fragments_max && !request->send.access.loose)
-        loosen(request, link);
+    if (request->buffer.size > link->thresholds->fragments_max)
+        pl_access_loosen(request, link);
     pl_aim_write(head, &request->send.access.aim);
     request->send.envelope.head = head;
     enum writing writing = pl_send_write(operation, link);
@@ -116,7 +127,7 @@ static enum writing write_get(struct operation *operation, struct link *link)
     if (!write_ranges(&request->send.access, link) || !pl_outlet_reserve(link->outlet, GET_SIZE))
         return WRITE_BLOCKED;
     pl_write(pl_aim_write(link->outlet->body, &request->send.access.aim), 8, request->buffer.size);
-    loosen(request, link);
+    pl_access_loosen(request, link);
     return ask(request, link, FRAME_GET, GET_SIZE);
 }
 
@@ -137,8 +148,7 @@ static enum writing write_atomic(struct operation *operation, struct link *link)
     return WRITE_STAGED;
 }
 
-/* Makes what is left of a mapped put, its signal, an ordinary message. */
-static void become_signal(struct request *request)
+void pl_access_become_signal(struct request *request)
 {
     pl_buffer_open_plain(&request->buffer, plait_bytes(NULL, 0));
     request->send.envelope =
@@ -158,15 +168,16 @@ static enum writing write_held(struct operation *operation, struct link *link)
         access_ended(operation, status);
         return WRITE_LEFT;
     }
-    become_signal(request);
+    pl_access_become_signal(request);
     return pl_send_write(operation, link);
 }
 
-static struct operation *prepare(struct flow *flow, uint64_t tag, struct request *request)
+static void prepare(struct flow *flow, uint64_t tag, struct request *request)
 {
     struct access *access = &request->send.access;
     struct operation *operation = pl_request_operation(request, access_ended);
     access->aim.origin = flow->origin.number;
+    access->errand = NULL;
     access->loose = false;
     access->serial = 0;
     request->send.envelope =
@@ -177,7 +188,6 @@ static struct operation *prepare(struct flow *flow, uint64_t tag, struct request
                        : access->right == PLAIT_RIGHT_PUT ? write_put
                        : access->right == PLAIT_RIGHT_GET ? write_get
                                                           : write_atomic;
-    return operation;
 }
 
 static plait_status apply_at_once(struct flow *flow, struct request *request)
@@ -192,9 +202,74 @@ static plait_status apply_at_once(struct flow *flow, struct request *request)
                               : FAIL(status, "the buffer's pack or unpack callback failed");
 }
 
-plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *request)
+static plait_status submit(struct flow *flow, struct request *request)
+{
+    flow->accesses++;
+    pl_request_start(request, REQUEST_ACCESS);
+    pl_flow_add(flow, request);
+    pl_flow_touch(flow);
+    pl_link_submit(flow->link, &request->transfer.operation);
+    return pl_request_started(request);
+}
+
+static void stand_in_ended(plait_request *request, plait_status status)
+{
+    (void)status;
+    ((struct engine *)request->user_data)->accesses.stand_ins--;
+    free(CONTAINER_OF(pl_request(request), struct stand_in, request));
+}
+
+/* NULL if there are too many, or memory has run out. */
+static struct request *make_stand_in(struct engine *engine, struct request *put)
+{
+    size_t size = put->buffer.size;
+    struct stand_in *made =
+        engine->accesses.stand_ins < STAND_INS_MAX ? malloc(sizeof *made + size) : NULL;
+    if (!made)
+        return NULL;
+    engine->accesses.stand_ins++;
+    made->request.callback = stand_in_ended;
+    made->request.user_data = engine;
+    made->request.send.access = put->send.access;
+    struct buffer source = put->buffer;
+    pl_buffer_read(&source, 0, made->data, size);
+    pl_buffer_open_plain(&made->request.buffer, plait_bytes(made->data, size));
+    return &made->request;
+}
+
+static plait_status start_errand(struct flow *flow, const struct key *key, uint64_t tag,
+                                 struct request *request, enum send_protocol protocol)
+{
+    prepare(flow, tag, request);
+    request->send.envelope.protocol = (uint8_t)protocol;
+    if (!pl_dealings_of(flow->link) || !pl_errand_open(flow, key, request))
+        return pl_request_reject(request, pl_fail_memory("an access"));
+    return submit(flow, request);
+}
+
+static plait_status start_on_cards(struct flow *flow, const struct key *key, uint64_t tag,
+                                   struct request *request)
+{
+    struct request *stand_in =
+        pl_errand_is_short(flow, request) ? make_stand_in(flow->engine, request) : NULL;
+    if (!stand_in)
+        return start_errand(flow, key, tag, request, SEND_BY_SIZE);
+    /* Never by rendezvous: a refusal has to reach the flush, and not the stand-in. */
+    plait_status status = start_errand(flow, key, tag, stand_in, SEND_EAGER);
+    if (status != PLAIT_PENDING)
+        stand_in_ended((plait_request *)stand_in, status);
+    if (status < 0)
+        return pl_request_reject(request, status);
+    pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_ACCESS);
+    return PLAIT_OK;
+}
+
+plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t tag,
+                             struct request *request)
 {
     struct access *access = &request->send.access;
+    if (key->cards.present && pl_errand_fits(flow->link, key, request))
+        return start_on_cards(flow, key, tag, request);
     bool at_once = access->mapping && !pl_fence_holds(flow);
     plait_status status = at_once ? apply_at_once(flow, request) : PLAIT_OK;
     if (status != PLAIT_OK)
@@ -205,20 +280,15 @@ plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *re
     }
     if (!pl_dealings_of(flow->link))
         return pl_request_reject(request, pl_fail_memory("an access"));
-    struct operation *operation = prepare(flow, tag, request);
+    prepare(flow, tag, request);
     if (at_once) {
         access->mapping = NULL;
-        become_signal(request);
+        pl_access_become_signal(request);
     } else if (access->mapping) {
         pl_mapping_share(access->mapping);
         flow->held++;
     }
-    flow->accesses++;
-    pl_request_start(request, REQUEST_ACCESS);
-    pl_flow_add(flow, request);
-    pl_flow_touch(flow);
-    pl_link_submit(flow->link, operation);
-    return pl_request_started(request);
+    return submit(flow, request);
 }
 
 void pl_access_withdraw(struct request *request)

@@ -1,5 +1,6 @@
-/* Puts, gets and atomics. On a mapped region the initiator applies them itself. Otherwise they are
- * frames, which the target applies in their order, but for the *loose* ones:
+/* Puts, gets and atomics. On a mapped region the initiator applies them itself, and cards may
+ * run them as errands. Otherwise they are frames, which the target applies in their order, but for
+ * the *loose* ones:
  *
  *     put      a message (send.h); loose if it goes by rendezvous
  *     get      GET, and an answer of whole frames or by rendezvous; loose
@@ -35,9 +36,24 @@ struct dealings *pl_dealings_of(struct link *link);
 void pl_dealings_close(struct link *link);
 
 /* Starts an idle request, whose buffer has been opened and whose access has been checked. */
-plait_status pl_access_start(struct flow *flow, uint64_t tag, struct request *request);
+plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t tag,
+                             struct request *request);
 /* As pl_send_withdraw, for a pending access. */
 void pl_access_withdraw(struct request *request);
+
+/* Makes fences wait for the access until it ends. */
+void pl_access_loosen(struct request *request, struct link *link);
+/* Makes what is left of a put whose data is in place, its signal, an ordinary message. */
+void pl_access_become_signal(struct request *request);
+
+/* In errand.c, for an access with a key that has the cards' entry. */
+bool pl_errand_fits(const struct link *link, const struct key *key, const struct request *request);
+/* Whether one that fits is a put that the cards can take at once, and that is cheap to copy. */
+bool pl_errand_is_short(const struct flow *flow, const struct request *request);
+/* Takes over the request's operation, before it is submitted. False when memory has run out. */
+bool pl_errand_open(struct flow *flow, const struct key *key, struct request *request);
+/* No card uses the request's buffer after this. */
+void pl_errand_close(struct errand *errand);
 
 /* In mapped.c: applies the request's access to its mapping. */
 plait_status pl_mapped_apply(struct engine *engine, struct request *request);
@@ -48,12 +64,15 @@ void pl_target_open(struct engine *engine);
 /* In fence.c. */
 void pl_fences_open(struct engine *engine);
 plait_status pl_fence(struct flow *flow);
-/* Whether a mapped access has to wait for a fence. If so, the caller holds it in the link's queue.
+/* Whether a mapped access or an errand has to wait for a fence. If so, the caller holds it in the
+ * link's queue.
  */
 bool pl_fence_holds(struct flow *flow);
 /* For such an access at the head of the queue. If this is false, the link runs when it may not be.
  */
 bool pl_fence_is_passed(struct flow *flow);
+/* Queues the operation of a loose access once more, ahead of the fences that wait for it. */
+void pl_fence_slip_ahead(struct link *link, struct operation *operation);
 /* Lets the link's queue look again at what it waits for. */
 void pl_fence_wake(struct link *link);
 /* As pl_link_await, until the peer has also applied the flow's accesses. */

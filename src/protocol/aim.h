@@ -16,7 +16,8 @@ struct aim {
 
 struct access {
     struct aim aim;
-    struct mapping *mapping; /* NULL if the target applies it */
+    struct mapping *mapping; /* NULL unless the initiator applies it */
+    struct errand *errand;   /* NULL unless the cards may */
     union {
         struct {
             const plait_range *ranges; /* with AIM_LISTED */

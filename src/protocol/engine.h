@@ -7,6 +7,7 @@
  *     am.c       active messages and their handlers
  *     streams.c  streams and their endpoints; stream.c, one stream and its receives
  *     access.c   puts, gets and atomics at their initiator; target.c, at their target
+ *     errand.c   those that the cards carry out
  *     fence.c    ordering accesses, and learning that they have been applied
  *     flow.c     an endpoint's pending operations: flush, close and abort
  *     flush.c    flushing all of a worker's endpoints */
@@ -44,7 +45,8 @@ struct accesses {
     struct regions *regions; /* the context's */
     struct pool visits;      /* see target.c */
     struct mappings mappings;
-    uint32_t origins; /* how many have been numbered */
+    uint32_t origins;   /* how many have been numbered */
+    uint32_t stand_ins; /* see access.c */
 };
 
 struct engine {
@@ -97,11 +99,11 @@ struct flow {
     struct origin origin;
     uint32_t number;
     uint32_t accesses; /* pending ones */
-    uint32_t held;     /* those of them that are mapped, and wait for a fence */
+    uint32_t held;     /* those of them that need no frame, and wait for a fence */
     uint32_t receives; /* posted ones that name it */
     bool lost;         /* a send failed with the link */
     bool closing;
-    bool fenced; /* its next mapped access may have to wait */
+    bool fenced; /* its next mapped access or errand may have to wait */
 };
 
 static inline struct peer *pl_peer(struct link *link)

@@ -8,7 +8,7 @@
  * overtake, and both are held back in the link's queue, where messages keep their order too:
  *
  *   - anything can overtake a loose access, so the fence leaves a gate that waits for those to end;
- *   - a mapped access can overtake any frame, so it waits there itself, for the round trip. */
+ *   - a mapped access or an errand can overtake any frame, so it waits there for the round trip. */
 #include "protocol/access.h"
 
 static void ask_to_flush(struct link *link, uint64_t position)
@@ -107,6 +107,15 @@ static enum writing write_gate(struct operation *gate, struct link *link)
     }
     free(gate);
     return WRITE_LEFT;
+}
+
+/* Any other operation at the head may have written some of its frames, and has to finish. */
+void pl_fence_slip_ahead(struct link *link, struct operation *operation)
+{
+    struct list *next = link->queue.next;
+    if (next != &link->queue && CONTAINER_OF(next, struct operation, node)->write != write_gate)
+        next = next->next;
+    pl_link_submit_before(link, operation, next);
 }
 
 plait_status pl_fence(struct flow *flow)

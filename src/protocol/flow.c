@@ -190,6 +190,17 @@ void pl_flow_end_send(struct request *request, plait_status status)
         pl_request_fail(completions, request, status,
                         PEER_FORMAT " refused the access: " REFUSAL_CAUSES,
                         pl_link_peer(flow->link));
+    } else if (status == PLAIT_ERR_UNREACHABLE) {
+        pl_request_fail(completions, request, status,
+                        "the atomic did not run: its region takes only hardware atomics, and no "
+                        "RDMA lane leads to the first card of " PEER_FORMAT
+                        "; between local processes, leave shm out of PLAIT_TRANSPORTS",
+                        pl_link_peer(flow->link));
+    } else if (status == PLAIT_ERR_OUTCOME_UNKNOWN) {
+        pl_request_fail(completions, request, status,
+                        "a hardware atomic may or may not have run: its lane to " PEER_FORMAT
+                        " was lost, which an access to a closed region also causes",
+                        pl_link_peer(flow->link));
     } else {
         pl_request_fail(completions, request, status, "%s to " PEER_FORMAT " was given up: %s",
                         request->state.kind == REQUEST_SEND ? "a send" : "an access",

@@ -302,11 +302,11 @@ static bool apply_atomic(struct engine *engine, const struct aim *aim, const str
     if (!region)
         return false;
     uint8_t *word = pl_region_at(region, aim->offset);
-    bool aligned = ((uintptr_t)word & (atomic->size - 1)) == 0;
-    if (aligned)
+    bool allowed = ((uintptr_t)word & (atomic->size - 1)) == 0 && !region->key.cards.run_atomics;
+    if (allowed)
         pl_atomic_apply(atomic, word, fetched);
     pl_region_leave(region);
-    return aligned;
+    return allowed;
 }
 
 static enum reading atomic_frame(struct link *link, const struct frame *frame)
