@@ -1,7 +1,8 @@
 /* One-sided access to a peer's region: put, get and atomics, at offsets from the region's start.
  *
  * Accesses are not ordered among themselves, or with messages, but for a fence or a flush between
- * them. Unless the region is mapped here, they run inside the progress of the peer's worker.
+ * them. They run inside the progress of the peer's worker, unless the region is mapped here or
+ * RDMA cards carry them out (docs/memory.md).
  *
  * An access out of bounds, without the right, or to a closed region changes nothing and ends with
  * PLAIT_ERR_ACCESS. If only the peer can tell, and the access has ended by then, as a short put
@@ -59,7 +60,12 @@ typedef enum plait_atomic_kind {
  *  It is atomic with every other on that word, by any transport, and with the processor's own.
  *
  *  With `fetched`, it ends when that holds the word's former value, in `size` bytes. With NULL it
- *  ends as a put does. */
+ *  ends as a put does.
+ *
+ *  A region with PLAIT_REGION_HARDWARE_ATOMICS takes only _ADD and _COMPARE_SWAP of 8 bytes, which
+ *  are atomic only with each other. Each ends once it has run; with PLAIT_ERR_UNREACHABLE if no
+ * RDMA lane can carry it; or with PLAIT_ERR_OUTCOME_UNKNOWN if its lane is lost or the region
+ * closed. */
 plait_status plait_atomic(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                           plait_atomic_kind kind, size_t size, uint64_t operand, uint64_t expected,
                           void *fetched, plait_request *request);

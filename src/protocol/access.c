@@ -63,6 +63,8 @@ static void access_ended(struct operation *operation, plait_status status)
     /* An offer that the peer has declined ends as a canceled one does. */
     if (status == PLAIT_ERR_CANCELED && !pl_link_failed(request->flow->link))
         status = PLAIT_ERR_ACCESS;
+    if (status == PLAIT_ERR_ACCESS)
+        pl_peer(request->flow->link)->dealings->refused = request->send.access.aim.secret;
     if (status == PLAIT_OK && pl_buffer_failed(&request->buffer))
         status = PLAIT_ERR_CALLBACK;
     /* A get leaves nothing for a flush to wait for, not even its DONE. */

@@ -21,8 +21,9 @@ struct dealings {
     struct list flushing; /* those that wait for `applied` */
     /* Positions of the link: the latest FLUSH's, and how much the peer is known to have handled. */
     uint64_t asked, applied;
-    size_t loose; /* written, and not yet ended */
-    bool gated;   /* the link's queue waits for one of the above to change */
+    size_t loose;     /* written, and not yet ended */
+    uint64_t refused; /* the secret of the region to which an access was last refused */
+    bool gated;       /* the link's queue waits for one of the above to change */
 
     struct iovec *ranges; /* the peer's list so far, with offsets for addresses */
     size_t range_count, range_capacity;
@@ -47,7 +48,7 @@ void pl_access_loosen(struct request *request, struct link *link);
 void pl_access_become_signal(struct request *request);
 
 /* In errand.c, for an access with a key that has the cards' entry. */
-bool pl_errand_fits(const struct link *link, const struct key *key, const struct request *request);
+bool pl_errand_fits(struct link *link, const struct key *key, const struct request *request);
 /* Whether one that fits is a put that the cards can take at once, and that is cheap to copy. */
 bool pl_errand_is_short(const struct flow *flow, const struct request *request);
 /* Takes over the request's operation, before it is submitted. False when memory has run out. */

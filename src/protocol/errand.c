@@ -50,13 +50,16 @@ static bool ranges_overlap(const struct access *access)
     return false;
 }
 
-bool pl_errand_fits(const struct link *link, const struct key *key, const struct request *request)
+bool pl_errand_fits(struct link *link, const struct key *key, const struct request *request)
 {
     const struct access *access = &request->send.access;
     struct iovec one;
     size_t count;
     if (is_atomic(access))
         return key->cards.run_atomics;
+    /* A card's refusal costs a lane. */
+    if (pl_peer(link)->dealings && pl_peer(link)->dealings->refused == key->secret)
+        return false;
     return !access->mapping && (!link->outlet || pl_remote_is_possible(link)) &&
            request->buffer.size > 0 && pl_buffer_pieces(&request->buffer, &one, &count) &&
            range_count(access) <= LEGS_MAX &&

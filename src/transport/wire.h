@@ -29,9 +29,10 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255, CARDS_MAX = 8 };
  *
  *     version:1  size:2  region:8  secret:8  address:8  length:8  rights:1  entry...  check:4
  *
- * `region` is an id in the owner's context, and `secret` a random number that goes with it. Only an
- * allocated region has an entry, for shm: process:4  descriptor:4  inode:8. That file's first page
- * is a `struct region_page`, and the region's bytes follow. */
+ * `region` is an id in the owner's context, and `secret` a random number that goes with it. An
+ * allocated region has an entry for shm: process:4  descriptor:4  inode:8. That file's first page
+ * is a `struct region_page`, and the region's bytes follow. One that cards may reach has an entry
+ * for verbs: flags:1, and a key:4 for each of CARDS_MAX cards. Flag 1 is for hardware atomics. */
 
 /* Greetings open and end a lane (docs/wire-protocol.md). Each starts with kind:1, and readers
  * ignore bytes that follow what they know.

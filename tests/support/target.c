@@ -15,7 +15,8 @@ enum { GUARD_SIZE = 64 };
 
 static void open_region(struct role *me, struct target *target)
 {
-    plait_region_options options = {.size = sizeof options, .rights = target->rights};
+    plait_region_options options = {
+        .size = sizeof options, .rights = target->rights, .flags = target->flags};
     if (target->backing == ALLOCATED) {
         assert_ok(plait_region_allocate(me->context, target->size, &options, &target->region));
         plait_region_info info = {.size = sizeof info};

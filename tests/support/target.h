@@ -19,6 +19,7 @@ struct target {
     enum backing backing;
     size_t size;
     unsigned rights;
+    uint64_t flags;
     bool visible; /* It registers memory at which every role can look through `data`. */
 
     unsigned char *data;  /* At the owner. It starts as a payload, not as zeros. */
