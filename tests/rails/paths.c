@@ -173,6 +173,7 @@ static void a_peer_that_closes_takes_no_lane_down(struct role *me)
     struct rig rig = {0};
     rig_open(&rig, me);
     unsigned events = 0;
+    rig_await_quiet(&rig);
     rig_close(&rig);
     assert_ok(plait_worker_on_lane(me->worker, count_event, &events));
     meet(me);
