@@ -14,8 +14,18 @@ void pl_link_use_device(struct link *link, const struct device *device)
     link->thresholds = &link->links->thresholds[device - link->links->site.inventory->devices];
 }
 
+static enum parting parting_of(const struct link *link)
+{
+    if (link->links->closing)
+        return PARTING_WORKER_CLOSED;
+    return link->status == PLAIT_ERR_CANCELED ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED;
+}
+
 void pl_link_close_lane(struct lane *lane)
 {
+    /* The peer may have started it, and would take its silent end for a death. */
+    if (lane->state == LANE_WELCOMING && pl_link_failed(lane->link))
+        pl_greet_farewell(lane, parting_of(lane->link));
     if (lane->path)
         lane->path->lane = NULL;
     pl_list_remove(&lane->node);
@@ -47,27 +57,15 @@ static void destroy(struct link *link)
     link->links->handlers->destroy(link);
 }
 
-static enum parting parting_of(const struct link *link)
-{
-    if (link->links->closing)
-        return PARTING_WORKER_CLOSED;
-    return link->status == PLAIT_ERR_CANCELED ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED;
-}
-
 /* Lanes that the peer has dialed meanwhile are moved to `kept`, unless that is NULL. */
 static void end_connection(struct link *link, struct list *kept)
 {
     struct connection *connection = link->connection;
-    LIST_EACH (node, &connection->lanes) {
-        struct lane *lane = pl_lane_at(node);
-        if (kept && lane->state == LANE_CALLED) {
+    LIST_EACH (node, &connection->lanes)
+        if (kept && pl_lane_at(node)->state == LANE_CALLED) {
             pl_list_remove(node);
             pl_list_append(kept, node);
-        } else if (pl_link_failed(link) && lane->state == LANE_WELCOMING) {
-            /* The peer may have started it, and would take its silent end for a death. */
-            pl_greet_farewell(lane, parting_of(link));
         }
-    }
     close_lanes(&connection->lanes);
     pl_paths_close(connection);
     pl_timer_stop(&connection->delivery);

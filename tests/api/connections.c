@@ -163,7 +163,7 @@ static void a_server_speaks_once_and_leaves(struct role *me)
 static void either_side_may_close_before_the_link_is_up(struct role *me)
 {
     struct server *server = open_server(me, any_loopback_port(me));
-    for (unsigned i = 0; i < 10; i++) {
+    for (unsigned i = 0; i < 60; i++) {
         if (me->index == CLIENT)
             call_server(me, server->address, NULL, 0);
         plait_call *call = me->index == SERVER ? await_call(me, server) : NULL;
@@ -171,7 +171,7 @@ static void either_side_may_close_before_the_link_is_up(struct role *me)
         meet_idle(me);
         if (call)
             accept_call(me, call);
-        progress_in_lockstep(me, i / 2);
+        progress_in_lockstep(me, i / 2 % 5);
         if (me->index == i % 2)
             close_endpoint(me, me->endpoint);
         else

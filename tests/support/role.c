@@ -73,6 +73,8 @@ void await_failure(struct role *me, plait_status status)
         advance(me);
     while (plait_progress(me->worker) != 0)
         continue;
+    if (me->failure.status != status)
+        print_error("the endpoint's error: %s\n", query(me->endpoint).error);
     assert_status(me->failure.status, status);
     assert_int_equal(me->failure.calls, 1);
     abort_endpoint(me, me->endpoint);
