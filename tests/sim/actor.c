@@ -98,9 +98,11 @@ static uint64_t counter(const struct actor *actor, const char *name)
 
 static void add_counters(const struct actor *actor)
 {
-    uint64_t lent = 0;
-    plait_worker_counter(actor->worker, "lanes.tcp/rail0.direct_bytes", &lent);
-    world.totals.lent_bytes += lent;
+    for (unsigned rail = 0; rail < network.rail_count; rail++) {
+        char name[48];
+        snprintf(name, sizeof name, "lanes.tcp/%s.direct_bytes", rail_names[rail]);
+        world.totals.lent_bytes += counter(actor, name);
+    }
     world.totals.replayed_bytes += counter(actor, "links.replayed_bytes");
     world.totals.refetched_bytes += counter(actor, "links.refetched_bytes");
     world.totals.retired += counter(actor, "links.retired");

@@ -98,7 +98,7 @@ static void failed(plait_endpoint *endpoint, plait_status status, const char *er
 {
     struct side *side = subject;
     TRACE("%c: bond %u fails: %s", side->actor->process.name, side->bond->index, error);
-    bond_hear_status(side, status);
+    bond_hear_error(side, error);
     REQUIRE(side->state == SIDE_OPEN && endpoint == side->endpoint,
             "an error callback runs again, or for an endpoint that is closed");
     REQUIRE(side->actor->leaving || (side->bond->fate != SOUND && is_peer_failure(status)) ||
@@ -181,12 +181,24 @@ void bond_doom(struct bond *bond, enum fate fate)
         message_review(message_at(node));
 }
 
-void bond_hear_status(struct side *side, plait_status status)
+void bond_hear_error(struct side *side, const char *error)
 {
     struct bond *bond = side->bond;
-    if (status == PLAIT_ERR_UNREACHABLE && bond->by_call && side == bond->sides &&
-        bond->fate == SOUND && faults_healed() >= bond->call_time)
+    if (bond->by_call && side == bond->sides && bond->fate == SOUND &&
+        faults_healed() >= bond->call_time && strstr(error, "before it was answered"))
         bond_doom(bond, DOOMED);
+}
+
+void side_check_lanes(void *subject)
+{
+    const struct side *side = subject;
+    plait_lane_info lane = {.size = sizeof lane};
+    if (side->state != SIDE_OPEN || side->bond->fate != SOUND)
+        return;
+    for (size_t i = 0; plait_endpoint_lane(side->endpoint, i, &lane) == PLAIT_OK; i++)
+        REQUIRE(lane.state != PLAIT_LANE_IS_DOWN || faults_have_doomed(lane.device),
+                "%c's lane on %s of bond %u has not come back: %s", side->actor->process.name,
+                lane.device, side->bond->index, lane.cause);
 }
 
 /* Opening. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 /* All rails may be out during a storm. The calm after it is long enough to dial again. */
 #define STORM (12 * SECOND)
@@ -177,6 +178,11 @@ uint64_t faults_healed(void)
 bool faults_doom_rail(unsigned rail)
 {
     return rail == faults.doomed_rail;
+}
+
+bool faults_have_doomed(const char *device)
+{
+    return faults.doomed_rail < RAILS_MAX && strcmp(device, rail_names[faults.doomed_rail]) == 0;
 }
 
 void faults_isolate(const struct host *host, uint64_t time)

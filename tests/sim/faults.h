@@ -12,6 +12,7 @@ void faults_end(void);
 uint64_t faults_healed(void);
 /* Whether this rail has been chosen to fail for good. */
 bool faults_doom_rail(unsigned rail);
+bool faults_have_doomed(const char *device);
 /* Drops all between a host and the others until `time`. */
 void faults_isolate(const struct host *host, uint64_t time);
 

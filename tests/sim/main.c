@@ -9,10 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { REPLAY_EVERY = 50, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
+enum { REPLAY_EVERY = 50, SEED_SECONDS_MAX = 2, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
 
 /* How many seeds did each thing. */
 struct tally {
@@ -22,6 +23,8 @@ struct tally {
 
 static void run_seed(uint64_t seed, bool traced, struct tally *tally)
 {
+    /* A loop that never returns to the scheduler ends the process. This counts processor time. */
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = SEED_SECONDS_MAX}, NULL);
     seed_begin(seed, traced);
     struct totals totals = world_run();
     tally->operations += totals.operations;

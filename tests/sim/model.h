@@ -218,7 +218,9 @@ void bond_doom(struct bond *bond, enum fate fate);
 bool bond_is_over(const struct bond *bond);
 void bond_take_call(plait_listener *listener, plait_call *call, void *actor);
 /* Dooms a bond whose call a fault has cut before the answer, which is where cover begins. */
-void bond_hear_status(struct side *side, plait_status status);
+void bond_hear_error(struct side *side, const char *error);
+/* Checks that every lane that has been down is back. */
+void side_check_lanes(void *subject);
 void side_open(void *subject);
 void side_close(struct side *side);
 /* Whether the status tells of the other side closing their connection. */

@@ -99,7 +99,7 @@ static struct interface interface_at(const char *name, struct place place)
     return interface;
 }
 
-static const char *const rail_names[RAILS_MAX] = {"rail0", "rail1", "rail2"};
+const char *const rail_names[RAILS_MAX] = {"rail0", "rail1", "rail2"};
 
 int pl_sys_interfaces(struct interface **list)
 {

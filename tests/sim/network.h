@@ -35,6 +35,7 @@ struct network {
 };
 
 extern struct network network;
+extern const char *const rail_names[RAILS_MAX];
 
 enum segment_kind { SYN, SYN_ACK, DATA, ACK, PROBE, RESET };
 

@@ -6,7 +6,7 @@
 
 size_t draw_size(void)
 {
-    if (one_in(16))
+    if (one_in(world.largest > 256 * KIB ? 6 : 16))
         return world.largest - below(world.largest / 2);
     return spread(1, one_in(4) ? world.largest : pl_min(world.largest, 4 * KIB)) - 1;
 }
@@ -17,7 +17,7 @@ static void end(struct operation *operation, plait_status status)
           operation->number, plait_status_text(status), plait_request_error(&operation->request));
     REQUIRE(status >= 0 || plait_request_error(&operation->request)[0], "an error has no sentence");
     if (operation->side)
-        bond_hear_status(operation->side, status);
+        bond_hear_error(operation->side, plait_request_error(&operation->request));
     seed_note(operation->number + (uint64_t)status);
     pl_list_remove(&operation->node);
     world.busy -= !operation->waits;

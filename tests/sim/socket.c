@@ -10,7 +10,9 @@
 enum { FIRST_FREE_PORT = 32768, OPTION_RTO_MAX = 44 };
 
 struct list sockets = {&sockets, &sockets};
+static struct list listeners = {&listeners, &listeners};
 static unsigned socket_count;
+static size_t owned_count; /* but for listeners */
 
 static struct socket *socket_at(struct list *node)
 {
@@ -47,6 +49,7 @@ static struct socket *take_from_backlog(struct socket *listener)
 
 void socket_close(struct socket *socket)
 {
+    owned_count -= socket->owner && socket->state != LISTENING;
     socket->owner = NULL;
     socket->orphan = true;
     while (socket->backlog_size > 0)
@@ -68,15 +71,13 @@ void sockets_free(void)
         free(socket_at(node));
     }
     pl_list_init(&sockets);
+    pl_list_init(&listeners);
     socket_count = 0;
 }
 
 size_t sockets_in_use(void)
 {
-    size_t count = 0;
-    LIST_EACH (node, &sockets)
-        count += socket_at(node)->owner && socket_at(node)->state != LISTENING;
-    return count;
+    return owned_count;
 }
 
 void sockets_keep_pages(const void *data, size_t size)
@@ -169,9 +170,11 @@ static bool listens_at(const struct socket *socket, const struct place *place)
 
 struct socket *socket_listening_at(const struct host *host, const struct place *place)
 {
-    LIST_EACH (node, &sockets)
-        if (socket_at(node)->host == host && listens_at(socket_at(node), place))
-            return socket_at(node);
+    LIST_EACH (node, &listeners) {
+        struct socket *socket = CONTAINER_OF(node, struct socket, listening_node);
+        if (socket->host == host && listens_at(socket, place))
+            return socket;
+    }
     return NULL;
 }
 
@@ -188,6 +191,7 @@ static int install(struct socket *socket)
     int fd = descriptor_open(SOCKET);
     kernel.running->descriptors[fd].socket = socket;
     socket->owner = kernel.running;
+    owned_count++;
     return fd;
 }
 
@@ -213,7 +217,10 @@ int pl_sys_bind(int fd, const struct sockaddr *address, socklen_t size)
 
 int pl_sys_listen(int fd)
 {
-    use(fd)->state = LISTENING;
+    struct socket *socket = use(fd);
+    socket->state = LISTENING;
+    pl_list_append(&listeners, &socket->listening_node);
+    owned_count--;
     return 0;
 }
 

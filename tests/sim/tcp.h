@@ -36,6 +36,7 @@ struct socket {
     struct socket_options options;
     uint64_t dark_until; /* a fault: what it sends is lost */
 
+    struct list listening_node;
     struct list backlog; /* a listener's, or the place in one */
     size_t backlog_size;
 

@@ -159,6 +159,19 @@ static void do_deed(struct actor *actor)
         plan.pause_until = kernel.now + spread(MICROSECOND, one_in(8) ? 10 * SECOND : MILLISECOND);
 }
 
+/* Ends the faults, and looks at the lanes once keepalive and dialing have had their time. */
+static void inspect_after_calm(void)
+{
+    faults_end();
+    plan.stalls_left = 0;
+    uint64_t calm = pl_max(pl_max(kernel.now, faults_healed()), world.excused_until) + 30 * SECOND;
+    for (size_t i = 0; i < 2 * world.bond_count; i++) {
+        struct side *side = &world.bonds[i / 2].sides[i % 2];
+        chore_add(side->actor, calm - kernel.now, side_check_lanes, side);
+    }
+    plan.pause_until = calm + SECOND;
+}
+
 static void act(struct actor *actor)
 {
     do_deed(actor);
@@ -167,6 +180,8 @@ static void act(struct actor *actor)
         maybe_stall();
     if (--plan.deeds_left == plan.ending_at)
         strike_for_good();
+    if (plan.deeds_left == 1 && plan.ending_at == SIZE_MAX && one_in(4))
+        inspect_after_calm();
     for (size_t i = 0; i < world.bond_count && plan.deeds_left == 0; i++)
         bond_wind_down(&world.bonds[i]);
 }
@@ -236,8 +251,8 @@ static void take_turn(uint64_t limit)
 static void draw_plan(void)
 {
     memset(&plan, 0, sizeof plan);
-    bool is_heavy = one_in(16);
-    world.largest = is_heavy ? spread(256 * KIB, 3 * MIB) : spread(2 * KIB, 128 * KIB);
+    bool is_heavy = one_in(12);
+    world.largest = is_heavy ? spread(512 * KIB, 3 * MIB) : spread(2 * KIB, 128 * KIB);
     plan.deeds_left = is_heavy ? spread(20, 60) : spread(60, 400);
     plan.busy_max = spread(8, 128);
     plan.ending_at = one_in(5) ? 1 + below(plan.deeds_left - 1) : SIZE_MAX;
@@ -264,7 +279,7 @@ static void build(void)
         network.backlog = 2;
     world.has_mute = hosts == actors && one_in(8);
     kernel.hosts[0].mute = world.has_mute;
-    faults_begin(3 * plan.deeds_left, maybe_stall);
+    faults_begin(plan.deeds_left * (3 + world.largest / network.segment_max / 4), maybe_stall);
     for (unsigned i = 0; i < actors; i++)
         actor_start(&kernel.hosts[i % hosts]);
 }
