@@ -53,7 +53,7 @@ void pl_greet_hello(struct lane *lane)
     uint8_t *at = write_terms(write_opening(greeting, GREETING_HELLO), lane);
     at = pl_write(at, 8, pl_address_view(link->address).worker);
     at = pl_write(at, 8, link->call ? pl_link_peer(link) ^ 1 : 0);
-    at = pl_write(at, 8, link->outlet ? link->connection->peer_session : 0);
+    at = pl_write(at, 8, lane->peer.session);
     at = pl_write(pl_write(at, 4, lane->id), 1, lane->stream);
     say(lane, greeting, write_address(at, lane));
 }

@@ -254,6 +254,9 @@ static void hear_refusal(struct lane *lane, struct reader *reader)
         pl_link_fail(link, PLAIT_ERR_REJECTED, "%s", buffer);
     if (refusal == REFUSAL_TWIN)
         link->connection->outage = 0;
+    if (refusal == REFUSAL_GONE && !link->outlet &&
+        lane->peer.session == link->connection->peer_session)
+        link->connection->welcomed = false;
     /* A dial from before the link had opened may be a life behind. */
     if (refusal == REFUSAL_GONE && (link->outlet || link->call) && !link->connection->lane)
         pl_verdict_part(link, link->call ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED);

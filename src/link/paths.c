@@ -148,6 +148,9 @@ static void dial(struct link *link, struct path *path, uint64_t now)
         return;
     }
     connection->should_retire |= link->state == LINK_CONNECTING && !link->wanted;
+    /* A dial that nobody here wants may only join the peer's session. If it could begin one, two
+     * sides that each had said WELCOME would go on reviving each other's links. */
+    lane->peer.session = link->outlet || !link->wanted ? connection->peer_session : 0;
     path->lane = lane;
     lane->path = path;
     lane->link = link;

@@ -162,10 +162,10 @@ struct lane {
     uint64_t patience;
     struct link *link;
     struct list node;
-    uint32_t id;     /* the same on both sides */
-    unsigned stream; /* tells it from others between the same two interfaces */
-    struct terms peer;
-    uint64_t joins;            /* the session of this side's that its HELLO named, or 0 */
+    uint32_t id;       /* the same on both sides */
+    unsigned stream;   /* tells it from others between the same two interfaces */
+    struct terms peer; /* until a dial is answered, `session` is the one that it joins, or 0 */
+    uint64_t joins;    /* the session of this side's that its HELLO named, or 0 */
     struct listener *listener; /* where it was accepted, until its first greeting */
     struct path *path;         /* what was dialed, until there is an outcome */
     struct history *history;   /* once it has started */
