@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { REPLAY_EVERY = 50, SEED_SECONDS_MAX = 2, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
+enum { REPLAY_EVERY = 50, SEED_SECONDS_MAX = 20, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
 
 /* How many seeds did each thing. */
 struct tally {

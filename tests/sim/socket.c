@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_FREE_PORT = 32768, OPTION_RTO_MAX = 44 };
+enum { FIRST_FREE_PORT = 32768, OPTION_RTO_MAX = 44, SOCKETS_MAX = 100 * 1000 };
 
 struct list sockets = {&sockets, &sockets};
 static struct list listeners = {&listeners, &listeners};
@@ -28,6 +28,7 @@ struct socket *socket_create(struct host *host)
 {
     struct socket *socket = zeroed(sizeof *socket);
     socket->number = ++socket_count;
+    REQUIRE(socket_count < SOCKETS_MAX, "the workers dial without end");
     socket->host = host;
     socket->alarm = NEVER;
     socket->options = (struct socket_options){.idle = 7200 * SECOND,
