@@ -242,6 +242,19 @@ static void hear_welcome(struct lane *lane, struct reader *reader)
     pl_handshake_advance(lane->link);
 }
 
+/* A dial from before the link had opened may be a life behind. */
+static void hear_gone(const struct lane *lane)
+{
+    struct link *link = lane->link;
+    struct connection *connection = link->connection;
+    if (lane->peer.session && lane->peer.session != connection->peer_session)
+        return;
+    if (!link->outlet && lane->peer.session)
+        connection->welcomed = false;
+    if ((link->outlet || link->call) && !connection->lane)
+        pl_verdict_part(link, link->call ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED);
+}
+
 static void hear_refusal(struct lane *lane, struct reader *reader)
 {
     uint64_t refusal = pl_read(reader, 1);
@@ -254,12 +267,8 @@ static void hear_refusal(struct lane *lane, struct reader *reader)
         pl_link_fail(link, PLAIT_ERR_REJECTED, "%s", buffer);
     if (refusal == REFUSAL_TWIN)
         link->connection->outage = 0;
-    if (refusal == REFUSAL_GONE && !link->outlet &&
-        lane->peer.session == link->connection->peer_session)
-        link->connection->welcomed = false;
-    /* A dial from before the link had opened may be a life behind. */
-    if (refusal == REFUSAL_GONE && (link->outlet || link->call) && !link->connection->lane)
-        pl_verdict_part(link, link->call ? PARTING_CALL_CLOSED : PARTING_LINK_ENDED);
+    if (refusal == REFUSAL_GONE)
+        hear_gone(lane);
     drop(lane,
          refusal == REFUSAL_TWIN                               ? DIAL_WORKED
          : refusal == REFUSAL_STRANGER                         ? DIAL_REFUSED
