@@ -57,9 +57,13 @@ static void a_flush_waits_for_gets_and_fetches(struct role *me)
 static void a_flush_does_not_end_while_the_owner_is_away(struct role *me)
 {
     connect_roles(me);
-    struct target *target = open_target(me, (struct target){.size = 8, .visible = true});
+    struct target *target = open_target(me, (struct target){.size = 16, .visible = true});
+    meet_idle(me);
     if (me->index == INITIATOR) {
         struct transfer *put = start_put(target, 0, 8);
+        /* Cards need the owner only for an atomic. */
+        if (strcmp(me->setup->transport, "verbs") == 0)
+            run_atomic(me, target, (struct atomic){8, PLAIT_ATOMIC_OR, 8, .operand = 0});
         struct transfer *flush = start_flush(me->endpoint);
         assert_status(plait_wait(me->worker, &flush->request, 30), PLAIT_PENDING);
         meet(me);

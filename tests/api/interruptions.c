@@ -165,7 +165,10 @@ static void a_close_that_times_out_cancels_what_is_left(struct role *me)
     if (me->index == INITIATOR) {
         assert_status(end_transfer(me, start_close(me, me->endpoint, 10)), PLAIT_ERR_TIMEOUT);
         await_volley(me, volley, PLAIT_ERR_CANCELED);
-        assert_status(volley->statuses[GET], PLAIT_ERR_CANCELED);
+        /* Cards can get without the owner. */
+        if (strcmp(me->setup->transport, "verbs") != 0)
+            assert_status(volley->statuses[GET], PLAIT_ERR_CANCELED);
+        assert_status(volley->statuses[FETCH], PLAIT_ERR_CANCELED);
     }
     meet_idle(me);
     close_volley(me, volley);

@@ -76,8 +76,9 @@ static void a_region_and_its_key_describe_the_memory(struct role *me)
             assert_int_equal(info.rights, rights);
             assert_int_not_equal(info.region, earlier);
             earlier = info.region;
-            assert_int_equal(info.data != NULL,
-                             target->backing == ALLOCATED && !runs_over(me, "tcp"));
+            assert_int_equal(info.data != NULL, target->backing == ALLOCATED &&
+                                                    !runs_over(me, "tcp") &&
+                                                    !runs_over(me, "verbs"));
         }
         close_target(me, target);
     }
@@ -437,6 +438,15 @@ static void a_limit_on_file_sizes_gives_an_error_and_no_signal(struct role *me)
     assert_null(region);
 }
 
+static void hardware_atomics_need_cards(struct role *me)
+{
+    plait_region_options options = {.size = sizeof options, .flags = PLAIT_REGION_HARDWARE_ATOMICS};
+    plait_region *region = NULL;
+    assert_invalid(plait_region_allocate(me->context, 8, &options, &region));
+    assert_contains(plait_last_error(), "RDMA cards");
+    assert_null(region);
+}
+
 static void bad_arguments_for_regions_and_keys(struct role *me)
 {
     char bytes[8];
@@ -452,7 +462,9 @@ static void bad_arguments_for_regions_and_keys(struct role *me)
     const plait_region_options bad[] = {
         {.size = 0},
         {.size = sizeof bad[0], .rights = 16},
-        {.size = sizeof bad[0], .rights = PLAIT_RIGHT_NONE | PLAIT_RIGHT_GET}};
+        {.size = sizeof bad[0], .rights = PLAIT_RIGHT_NONE | PLAIT_RIGHT_GET},
+        {.size = sizeof bad[0], .flags = 2},
+        {.size = sizeof bad[0], .rights = PLAIT_RIGHT_GET, .flags = PLAIT_REGION_HARDWARE_ATOMICS}};
     for (size_t i = 0; i < COUNT(bad); i++) {
         assert_invalid(plait_region_register(me->context, bytes, 8, &bad[i], &region));
         assert_invalid(plait_region_allocate(me->context, 8, &bad[i], &region));
@@ -491,6 +503,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_cached_mapping_goes_with_its_peer), .transport = "shm"},
     {SCENARIO(a_pointer_stays_valid_until_its_key_closes), .transport = "shm"},
     {SCENARIO(a_limit_on_file_sizes_gives_an_error_and_no_signal), .roles = 1},
+    {SCENARIO(hardware_atomics_need_cards), .roles = 1, .transport = "tcp"},
     {SCENARIO(bad_arguments_for_regions_and_keys), .roles = 1},
 };
 

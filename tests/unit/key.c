@@ -33,6 +33,9 @@ static void assert_reads_as(const uint8_t *bytes, const struct key *expected)
     assert_int_equal(key.length, expected->length);
     assert_int_equal(key.rights, expected->rights);
     assert_memory_equal(&key.file, &expected->file, sizeof key.file);
+    assert_int_equal(key.cards.present, expected->cards.present);
+    assert_int_equal(key.cards.run_atomics, expected->cards.run_atomics);
+    assert_memory_equal(key.cards.keys, expected->cards.keys, sizeof key.cards.keys);
 }
 
 static void assert_refused(const uint8_t *bytes, size_t limit, const char *cause)
@@ -96,6 +99,18 @@ static uint8_t *with_entries(uint8_t *bytes, size_t file_size)
     at = pl_write_bytes(at, own + KEY_HEAD + 2, file_size);
     pl_record_finish(&format, bytes, at);
     return at;
+}
+
+TEST(the_cards_entry_reads_back)
+{
+    for (int atomics = 0; atomics < 2; atomics++) {
+        uint8_t bytes[PLAIT_KEY_MAX] = {0};
+        struct key key = allocated;
+        key.cards = (struct key_cards){true, atomics, {0x1234, [KEY_CARDS - 1] = UINT32_MAX}};
+        pl_key_pack(&key, bytes);
+        assert_int_equal(pl_record_size(bytes), KEY_WRITTEN_MAX);
+        assert_reads_as(bytes, &key);
+    }
 }
 
 TEST(entries_that_this_release_does_not_know_are_skipped)

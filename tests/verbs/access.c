@@ -86,7 +86,8 @@ static void move_list(struct role *me, struct target *target, size_t unit)
     size_t size = 10 * unit;
     unsigned char *data = allocate(2, size);
     struct iovec pieces[] = {{data, 4 * unit}, {data, 0}, {data + 4 * unit, 6 * unit}};
-    plait_layout layout = {.kind = PLAIT_LAYOUT_IOV, .iov = pieces, .count = COUNT(pieces)};
+    plait_layout layout = {
+        .size = sizeof layout, .kind = PLAIT_LAYOUT_IOV, .iov = pieces, .count = COUNT(pieces)};
     plait_request request = PLAIT_REQUEST_INIT;
     uint64_t before = direct_bytes(me);
     payload_fill(data, size, unit);
@@ -148,7 +149,9 @@ static void undone_accesses_are_repeated_before_their_fence(struct role *me)
     }
     check_target(me, target);
     if (me->index == OWNER) {
-        assert_true(counter(me, "protocols.inline.received_messages") > 0);
+        assert_true(counter(me, "protocols.eager.sent_bytes") +
+                        counter(me, "protocols.rendezvous.sent_bytes") >=
+                    100 * KIB);
         assert_status(plait_tag_probe(me->worker, NULL, FORM_TAG, PLAIT_TAG_EXACT, NULL),
                       PLAIT_NONE);
     }
