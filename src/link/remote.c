@@ -53,7 +53,7 @@ struct remote *pl_remote_open(struct link *link, enum move_kind kind, const stru
     for (size_t sum = 0; needed < count && sum < size; needed++)
         sum += pieces[needed].iov_len;
     if (!(is_atomic(kind) ? pl_remote_is_possible(link) : pl_remote_is_up(link)) ||
-        (pinned && size / needed < PIECE_LEAST))
+        (pinned && size / PIECE_LEAST < needed))
         return NULL;
     struct remote *remote = calloc(1, sizeof *remote + needed * sizeof *remote->parts);
     if (!remote)
@@ -99,6 +99,16 @@ static struct lane *choose_lane(const struct remote *remote, size_t *count)
         }
     }
     return best;
+}
+
+bool pl_remote_has_room(struct link *link)
+{
+    if (!pl_remote_is_up(link) || !pl_list_empty(&link->connection->grounded))
+        return false;
+    size_t count;
+    const struct lane *lane =
+        choose_lane(&(struct remote){.link = link, .kind = MOVE_WRITE}, &count);
+    return lane && lane->move_count < MOVES_MAX;
 }
 
 static struct remote **ring_at(struct lane *lane, size_t age)

@@ -55,6 +55,8 @@ static inline bool pl_remote_is_possible(const struct link *link)
 
 /* Whether the link has an RDMA lane now. */
 bool pl_remote_is_up(const struct link *link);
+/* Whether a short write to a region would be posted as it starts. */
+bool pl_remote_has_room(struct link *link);
 
 /* An operation on the first `size` bytes of the pieces, which is not 0, and is 8 for an atomic's
  * result. The array is copied, and the memory is used until the operation is closed. Up to

@@ -6,9 +6,7 @@
 
 _Static_assert((int)ATOMIC_SIZE <= SMALL_COPY_MAX, "an atomic shares a cache line with its header");
 
-enum { STAND_INS_MAX = 1024 };
-
-/* A short put that the cards carry out ends at once. This copy of it is pending in its place, for
+/* A short put that a card takes at once ends then. This copy of it is pending in its place, for
  * flushes and fences to wait for, and to repeat it from. */
 struct stand_in {
     struct request request;
@@ -217,21 +215,17 @@ static plait_status submit(struct flow *flow, struct request *request)
 static void stand_in_ended(plait_request *request, plait_status status)
 {
     (void)status;
-    ((struct engine *)request->user_data)->accesses.stand_ins--;
     free(CONTAINER_OF(pl_request(request), struct stand_in, request));
 }
 
-/* NULL if there are too many, or memory has run out. */
-static struct request *make_stand_in(struct engine *engine, struct request *put)
+/* NULL when memory has run out. */
+static struct request *make_stand_in(const struct request *put)
 {
     size_t size = put->buffer.size;
-    struct stand_in *made =
-        engine->accesses.stand_ins < STAND_INS_MAX ? malloc(sizeof *made + size) : NULL;
+    struct stand_in *made = malloc(sizeof *made + size);
     if (!made)
         return NULL;
-    engine->accesses.stand_ins++;
     made->request.callback = stand_in_ended;
-    made->request.user_data = engine;
     made->request.send.access = put->send.access;
     struct buffer source = put->buffer;
     pl_buffer_read(&source, 0, made->data, size);
@@ -252,8 +246,7 @@ static plait_status start_errand(struct flow *flow, const struct key *key, uint6
 static plait_status start_on_cards(struct flow *flow, const struct key *key, uint64_t tag,
                                    struct request *request)
 {
-    struct request *stand_in =
-        pl_errand_is_short(flow, request) ? make_stand_in(flow->engine, request) : NULL;
+    struct request *stand_in = pl_errand_is_short(flow, request) ? make_stand_in(request) : NULL;
     if (!stand_in)
         return start_errand(flow, key, tag, request, SEND_BY_SIZE);
     /* Never by rendezvous: a refusal has to reach the flush, and not the stand-in. */

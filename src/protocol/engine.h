@@ -45,8 +45,7 @@ struct accesses {
     struct regions *regions; /* the context's */
     struct pool visits;      /* see target.c */
     struct mappings mappings;
-    uint32_t origins;   /* how many have been numbered */
-    uint32_t stand_ins; /* see access.c */
+    uint32_t origins; /* how many have been numbered */
 };
 
 struct engine {

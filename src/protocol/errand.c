@@ -69,10 +69,10 @@ bool pl_errand_fits(struct link *link, const struct key *key, const struct reque
 bool pl_errand_is_short(const struct flow *flow, const struct request *request)
 {
     const struct access *access = &request->send.access;
-    const struct link *link = flow->link;
+    struct link *link = flow->link;
     return access->right == PLAIT_RIGHT_PUT && range_count(access) == 1 && link->inline_limit > 0 &&
            request->buffer.size <= pl_min(MOVE_COPIED_MAX, link->thresholds->fragments_max) &&
-           (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_is_up(link);
+           (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_has_room(link);
 }
 
 static void stop_holding(struct errand *errand)
@@ -155,7 +155,7 @@ static bool add_legs(struct errand *errand, struct iovec *pieces, size_t count)
             continue;
         if (!add_leg(errand, kind, ranges[i], pieces, count))
             return false;
-        for (; left > pieces->iov_len; pieces++, count--)
+        for (; count > 1 && left >= pieces->iov_len; pieces++, count--)
             left -= pieces->iov_len;
         *pieces = (struct iovec){(uint8_t *)pieces->iov_base + left, pieces->iov_len - left};
     }

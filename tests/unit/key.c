@@ -132,6 +132,7 @@ int main(void)
         cmocka_unit_test(a_key_reads_back_as_it_was_packed),
         cmocka_unit_test(every_cut_and_every_flipped_bit_is_refused),
         cmocka_unit_test(fields_that_make_no_sense_are_refused_despite_their_check),
+        cmocka_unit_test(the_cards_entry_reads_back),
         cmocka_unit_test(entries_that_this_release_does_not_know_are_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

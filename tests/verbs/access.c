@@ -65,15 +65,15 @@ static void allocated_memory_needs_no_progress(struct role *me)
     put_and_get_unattended(me, ALLOCATED);
 }
 
-/* Each buffer is overwritten as its put ends. The copies are limited, so the last puts wait. */
+/* Each buffer is overwritten as its put ends. Only those that a card has been given end at once. */
 static void short_puts_end_at_once(struct role *me)
 {
-    enum { PUTS = 1100, COPIES = 1024 };
+    enum { PUTS = 200, ROOM = 2 * 16 };
     struct target *target = open_unattended(me, (struct target){.size = 8 * PUTS});
     for (size_t i = 0; me->index == INITIATOR && i < PUTS; i++) {
         struct transfer *put = start_put(target, 8 * i, 8);
-        if (i <= COPIES)
-            assert_status(put->started, i < COPIES ? PLAIT_OK : PLAIT_PENDING);
+        if (i <= ROOM)
+            assert_status(put->started, i < ROOM ? PLAIT_OK : PLAIT_PENDING);
         assert_ok(end_transfer(me, put));
     }
     close_unattended(me, target);
