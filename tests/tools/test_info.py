@@ -25,3 +25,12 @@ class Info(ToolTest):
         outcome = self.execute(PLAIT, "info", status=2, settings={"PLAIT_TRANSPORTS": "pigeon"})
         for word in ("PLAIT_TRANSPORTS", "pigeon", "shm"):
             self.assertIn(word, outcome.stderr)
+
+    def test_says_why_there_is_no_card(self) -> None:
+        settings = {"PLAIT_DEVICES": "lo"}
+        text = self.execute(PLAIT, "info", settings=settings).stdout
+        self.assertRegex(text, r"verbs +on, but with no card: \w")
+        self.execute(PLAIT, "info", settings=settings | {"PLAIT_TRANSPORTS": "^tcp"})
+        settings["PLAIT_TRANSPORTS"] = "shm,verbs"
+        outcome = self.execute(PLAIT, "info", status=2, settings=settings)
+        self.assertRegex(outcome.stderr, r"asks for RDMA, but no card can be used: \w")

@@ -1,6 +1,8 @@
 /* Configurations and contexts. */
 #include "pair.h"
 
+#include <unistd.h>
+
 static const ucp_params_t tagged = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                     .features = UCP_FEATURE_TAG};
 
@@ -59,6 +61,17 @@ TEST(ucx_net_devices_chooses_among_the_interfaces_that_are_here)
     setenv("UCX_NET_DEVICES", "^lo", 1);
     assert_null(strstr(transports_of(NULL), "tcp"));
     unsetenv("UCX_NET_DEVICES");
+}
+
+/* The guest of the RDMA tests has this port. */
+TEST(rdma_aliases_choose_verbs_where_there_is_a_card)
+{
+    bool has_card = access("/sys/class/infiniband/rxe0", F_OK) == 0;
+    check_variables("rc_x", "rxe0:1,lo", has_card ? "self verbs tcp" : "none");
+    check_variables("dc,sm", "rxe0:1,lo", has_card ? "self shm verbs tcp" : "self shm");
+    check_variables("^ud,sm", "rxe0:1,lo", has_card ? "self verbs tcp" : "self tcp");
+    check_variables("^ib,sm", "rxe0:1,lo", "self tcp");
+    check_variables("tcp", "rxe0:1", "none");
 }
 
 TEST(plaits_own_variables_win)
@@ -139,6 +152,7 @@ int main(int argc, char **argv)
     static const struct CMUnitTest tests[] = {
         PAIRED(ucx_tls_chooses_transports_by_their_aliases),
         PAIRED(ucx_net_devices_chooses_among_the_interfaces_that_are_here),
+        PAIRED(rdma_aliases_choose_verbs_where_there_is_a_card),
         PAIRED(plaits_own_variables_win),
         PAIRED(a_prefix_wins_over_a_variable_and_that_over_a_file),
         PAIRED(any_version_and_unknown_fields_are_accepted),

@@ -1,6 +1,10 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-foreach(name base channel key layout match ring route target)
+set(names base channel key layout match ring route target)
+if(PLAIT_HAS_VERBS)
+    list(APPEND names cards)
+endif()
+foreach(name ${names})
     add_executable(test_unit_${name} ${name}.c)
     target_include_directories(test_unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_compile_options(test_unit_${name} PRIVATE -fno-strict-aliasing)

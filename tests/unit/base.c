@@ -56,7 +56,7 @@ TEST(durations_need_their_unit)
 
 static unsigned choose(const char *list)
 {
-    static const char *const names[] = {"lo", "eth0", "eth0", "ib0", "IB0"};
+    static const char *const names[] = {"lo", "eth0", "eth0", "ib0", "IB0", "mlx:1", "mlx:2"};
     bool chosen[COUNT_OF(names)];
     unsigned bits = 0;
     if (pl_choose_names("DEVICES", list, names, COUNT_OF(names), chosen) != PLAIT_OK)
@@ -68,17 +68,19 @@ static unsigned choose(const char *list)
 
 TEST(lists_choose_names)
 {
-    assert_int_equal(choose("all"), 0x1f);
+    assert_int_equal(choose("all"), 0x7f);
     assert_int_equal(choose(" LO , Eth0,"), 0x07);
     assert_int_equal(choose("lo eth0"), 0x07);
     assert_int_equal(choose("IB0"), 0x10);
-    assert_int_equal(choose("^eth0"), 0x19);
-    assert_int_equal(choose("^ lo, ^eth0"), 0x18);
+    assert_int_equal(choose("^eth0"), 0x79);
+    assert_int_equal(choose("^ lo, ^eth0"), 0x78);
+    assert_int_equal(choose("MLX"), 0x60);
+    assert_int_equal(choose("mlx:2"), 0x40);
     assert_int_equal(choose("lo,^eth0"), UINT32_MAX);
     assert_int_equal(choose(","), UINT32_MAX);
     assert_int_equal(choose("lo,eth"), UINT32_MAX);
     assert_contains(plait_last_error(), "'eth'");
-    assert_contains(plait_last_error(), "lo, eth0, ib0, IB0, all");
+    assert_contains(plait_last_error(), "lo, eth0, ib0, IB0, mlx:1, mlx:2, all");
 }
 
 TEST(text_is_cut_visibly_and_stays_on_one_line)

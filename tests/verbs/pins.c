@@ -1,4 +1,4 @@
-/* Pins on real cards. What a pin shows is found by reading through its keys, as a peer would. */
+/* Pins on Soft-RoCE. What a pin shows is found by reading through its keys, as a peer would. */
 #include "reader.h"
 
 #include <dirent.h>
@@ -189,7 +189,8 @@ TEST(a_heap_that_shrinks_and_grows_shows_its_new_contents)
 {
     open_with(NULL);
     /* The allocator must not move the break meanwhile, so it is given room first. */
-    free(pl_unconst(memset(malloc(SIZE), 0, SIZE)));
+    void *volatile room = malloc(SIZE);
+    free(room);
     uint8_t *data = sbrk(2 * SIZE);
     check(memset(data + SIZE, 1, SIZE), SIZE);
     check(data + SIZE, SIZE);
@@ -222,9 +223,13 @@ TEST(a_mapping_can_still_be_moved_after_a_part_of_it_was_sent)
     munmap(data, 300 * SIZE);
 }
 
+static pthread_barrier_t mapped_again;
+
+/* A thread's end may map memory, so it waits until the hole has been filled. */
 static void *unmap(void *data)
 {
     munmap(data, SIZE);
+    pthread_barrier_wait(&mapped_again);
     return NULL;
 }
 
@@ -233,6 +238,7 @@ TEST(an_address_that_another_thread_is_unmapping_can_be_used_at_once)
 {
     open_with(NULL);
     uint8_t *data = map(NULL, 3 * SIZE, ANONYMOUS, 1) + SIZE;
+    pthread_barrier_init(&mapped_again, NULL, 2);
     for (int round = 0; round < 50; round++) {
         check(data, SIZE);
         pthread_t thread;
@@ -242,6 +248,7 @@ TEST(an_address_that_another_thread_is_unmapping_can_be_used_at_once)
             sched_yield();
         data[0] = (uint8_t)(round + 2);
         check(data, SIZE);
+        pthread_barrier_wait(&mapped_again);
         pthread_join(thread, NULL);
     }
     munmap(data - SIZE, 3 * SIZE);

@@ -49,7 +49,8 @@ static struct card_reader open_reader(const struct card *card)
 
 void reader_open(struct reader_context *context, const char *setting)
 {
-    const char *settings[] = {"TRANSPORTS=verbs", "VERBS_ON_DEMAND=off", setting, NULL};
+    const char *settings[] = {"TRANSPORTS=verbs", "DEVICES=rxe0,rxe1", "VERBS_ON_DEMAND=off",
+                              setting, NULL};
     struct inventory *inventory = &context->inventory;
     if (pl_inventory_open(inventory, settings) != PLAIT_OK)
         fail_msg("%s", plait_last_error());

@@ -1,4 +1,5 @@
-/* A context's cards, each with a queue pair that is joined to itself and reads through pins. */
+/* Two of the guest's cards, each with a queue pair that is joined to itself and reads through pins.
+ */
 #ifndef PLAIT_TESTS_VERBS_READER_H
 #define PLAIT_TESTS_VERBS_READER_H
 

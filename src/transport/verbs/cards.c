@@ -4,7 +4,6 @@
 #include "transport/choice.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,12 +99,12 @@ static const char *open_device(const struct verbs_library *library, struct ibv_d
     int error = library->query_device(card->context, &card->limits);
     if (error)
         return pl_errno_text(error);
-    if (card->limits.max_srq == 0 || card->limits.max_qp_rd_atom == 0)
+    if (card->limits.max_srq == 0 || card->limits.max_qp_rd_atom == 0 ||
+        card->limits.max_qp_init_rd_atom == 0)
         return "it lacks shared receive queues or RDMA reads";
     card->domain = library->alloc_pd(card->context);
     if (!card->domain)
         return pl_errno_text(errno);
-    fcntl(card->context->async_fd, F_SETFL, O_NONBLOCK);
     card->pages_on_demand = pages_on_demand(card->context);
     find_near_cores(device->name, &card->near_cores);
     return NULL;

@@ -27,8 +27,11 @@ static void check_lane(struct verbs_lane *lane)
 {
     uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 2;
     if (lane->closed) {
-        if (++lane->stalls >= CHECKS_TO_FREE)
-            pl_verbs_lane_free(lane);
+        if (++lane->stalls < CHECKS_TO_FREE)
+            return;
+        /* Real drivers discard a queue pair's completions with it, and so the receives it took. */
+        pl_station_drain(lane->station);
+        pl_verbs_lane_free(lane);
     } else if (lane->cause || pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0) {
         pl_list_remove(&lane->observed_node);
     } else if (++lane->stalls > patience) {

@@ -222,9 +222,7 @@ void pl_verbs_break(struct lane *base, const char *cause)
 static void report(struct task *task)
 {
     struct verbs_lane *lane = CONTAINER_OF(task, struct verbs_lane, task);
-    for (size_t count = 0, more = 1; more > 0 && count < lane->station->receive_count;
-         count += more)
-        more = pl_station_receive(lane->station);
+    pl_station_drain(lane->station);
     pl_incoming_fail(&lane->lane, &lane->incoming, PLAIT_ERR_PEER_LOST, lane->cause);
 }
 
@@ -322,8 +320,7 @@ static plait_status open_lane(struct station *station, struct tray *tray, struct
     return PLAIT_OK;
 }
 
-plait_status pl_verbs_dial(struct transport *transport, const struct route *route,
-                           struct lane **out)
+static plait_status dial(struct transport *transport, const struct route *route, struct lane **out)
 {
     struct verbs *verbs = CONTAINER_OF(transport, struct verbs, transport);
     struct loop *loop = &transport->site->loop;
@@ -340,4 +337,15 @@ plait_status pl_verbs_dial(struct transport *transport, const struct route *rout
         pl_list_append(&loop->pollers, &verbs->poller.node);
     pl_loop_alert(loop);
     return open_lane(station, tray, out);
+}
+
+/* A real card's queues are locked memory too, all of which the cache of pins may have taken. */
+plait_status pl_verbs_dial(struct transport *transport, const struct route *route,
+                           struct lane **out)
+{
+    plait_status status;
+    do
+        status = dial(transport, route, out);
+    while (status == PLAIT_ERR_NO_MEMORY && pl_pins_make_room(transport->site->inventory, MIB));
+    return status;
 }

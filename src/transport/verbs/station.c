@@ -131,7 +131,8 @@ static void deliver(struct station *station, const struct ibv_wc *completion,
     pl_incoming_take(&lane->lane, &lane->incoming, parcel->bytes, completion->byte_len);
 }
 
-unsigned pl_station_receive(struct station *station)
+/* Delivers a bounded number of what has arrived, and returns it. */
+static unsigned receive(struct station *station)
 {
     struct ibv_wc completions[POLL_BATCH];
     size_t count = take_completions(&station->arrivals, completions);
@@ -146,9 +147,15 @@ unsigned pl_station_receive(struct station *station)
     return (unsigned)count;
 }
 
+void pl_station_drain(struct station *station)
+{
+    for (size_t count = 0, more = 1; more > 0 && count < station->receive_count; count += more)
+        more = receive(station);
+}
+
 unsigned pl_station_poll(struct station *station)
 {
-    unsigned total = pl_station_receive(station);
+    unsigned total = receive(station);
     for (struct tray *tray = station->arrivals.next; tray; tray = tray->next) {
         struct ibv_wc completions[POLL_BATCH];
         size_t count = take_completions(tray, completions);
@@ -207,10 +214,8 @@ static bool open_receives(struct station *station)
 static plait_status open_station(struct station *station)
 {
     const struct card *card = station->card;
-    if (card->limits.max_srq == 0 || card->limits.max_qp_wr < QUEUE_DEPTH ||
-        card->limits.max_qp_rd_atom == 0 || card->limits.max_qp_init_rd_atom == 0)
-        return FAIL(PLAIT_ERR_SYSTEM, "the card lacks shared receive queues, reads, or deep enough "
-                                      "send queues");
+    if (card->limits.max_qp_wr < QUEUE_DEPTH)
+        return FAIL(PLAIT_ERR_SYSTEM, "the card's send queues are not deep enough");
     station->channel = card->calls->create_comp_channel(card->context);
     int result = station->channel
                      ? pl_station_watch(station, &station->completions, station->channel->fd)

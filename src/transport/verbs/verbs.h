@@ -134,8 +134,8 @@ void pl_station_close(struct station *station);
 struct tray *pl_station_tray(struct station *station);
 /* NULL if no more memory can be registered. */
 struct parcel *pl_station_parcel(struct station *station);
-/* Delivers a bounded number of what has arrived, and returns it. */
-unsigned pl_station_receive(struct station *station);
+/* Delivers all that had arrived before the call. */
+void pl_station_drain(struct station *station);
 unsigned pl_station_poll(struct station *station);
 /* As a poller's `rest`. */
 bool pl_station_rest(struct station *station);
