@@ -29,5 +29,5 @@ endif()
 add_guest_test(devices COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/devices.py
                                $<TARGET_FILE:plait_cli>)
 if(TARGET test_ucp_settings)
-    add_guest_test(ucp_settings COMMAND test_ucp_settings)
+    add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()

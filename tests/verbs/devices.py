@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 import unittest
 
 PLAIT = sys.argv[1]
@@ -47,6 +48,9 @@ class Devices(unittest.TestCase):
         finally:
             subprocess.run([*link, "up"], check=True)
         self.assertRegex(found["rxe3:1"], r"198\.51\.100\.2,.*down")
+        deadline = time.monotonic() + 60
+        while "down" in str(devices("verbs")):
+            self.assertLess(time.monotonic(), deadline)
 
 
 if __name__ == "__main__":
