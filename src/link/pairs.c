@@ -160,6 +160,20 @@ static void answer(struct link *link, const struct pairs *pairs, const struct pa
     join(lane, pairs, pair);
 }
 
+static void doom(struct lane *lane, const char *cause, bool revoked)
+{
+    lane->doomed = true;
+    lane->revoked = revoked;
+    lane->ops->abandon(lane, cause);
+}
+
+void pl_pairs_abandon(struct link *link, const char *cause, bool revoked)
+{
+    struct lane *lanes[CARDS_MAX];
+    for (size_t i = 0, count = find_lanes(link->connection, lanes); i < count; i++)
+        doom(lanes[i], cause, revoked);
+}
+
 static void update(struct lane *lane, const struct pairs *pairs)
 {
     for (size_t i = 0; i < pairs->count; i++) {
@@ -169,12 +183,11 @@ static void update(struct lane *lane, const struct pairs *pairs)
             pl_greet(lane, GREETING_START);
         return;
     }
-    if (lane->id > pairs->highest)
-        return;
-    lane->revoked = lane->peer_epoch && pairs->epoch > lane->peer_epoch;
-    lane->doomed = true;
-    lane->ops->abandon(lane, lane->state == LANE_OFFERED ? "the peer could not make its end"
-                                                         : "the peer gave it up");
+    if (lane->id <= pairs->highest)
+        doom(lane,
+             lane->state == LANE_OFFERED ? "the peer could not make its end"
+                                         : "the peer gave it up",
+             lane->peer_epoch && pairs->epoch > lane->peer_epoch);
 }
 
 /* An older greeting that comes late lacks only lanes above its own `highest`. */

@@ -21,6 +21,8 @@ void pl_pairs_dialed(struct lane *lane, unsigned rail);
 void pl_pairs_review(struct link *link);
 /* Sends PAIRS, if it is due and a lane has room. */
 void pl_pairs_tell(struct link *link);
+/* Gives up every RDMA lane. With `revoked`, that does not count as their failure. */
+void pl_pairs_abandon(struct link *link, const char *cause, bool revoked);
 void pl_pairs_hear(struct link *link, struct reader *reader);
 
 #endif

@@ -2,6 +2,7 @@
  * ring of those that its moves belong to. */
 #include "link/remote.h"
 
+#include "link/pairs.h"
 #include "link/rails.h"
 
 enum {
@@ -257,16 +258,6 @@ void pl_remote_abandon(struct link *link)
 /* A lane reaches only the places of the epoch in which it was made. */
 void pl_remote_revoke(struct link *link)
 {
-    struct connection *connection = link->connection;
-    const struct list *lists[] = {&connection->started, &connection->lanes};
-    connection->pairs.epoch++;
-    connection->pairs.stale = true;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        LIST_EACH (node, lists[i]) {
-            struct lane *lane = pl_lane_at(node);
-            if (!is_usable(lane))
-                continue;
-            lane->doomed = lane->revoked = true;
-            lane->ops->abandon(lane, "a buffer was taken back from the cards");
-        }
+    link->connection->pairs.epoch++;
+    pl_pairs_abandon(link, "a buffer was taken back from the cards", true);
 }

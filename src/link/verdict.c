@@ -2,6 +2,7 @@
  * peer's port refuses, or when the peer has been out of reach for the peer timeout.
  *
  * A connection that the peer's kernel has accepted stops that clock: the peer may be computing. */
+#include "link/pairs.h"
 #include "link/paths.h"
 #include "link/rails.h"
 
@@ -150,6 +151,9 @@ uint64_t pl_verdict_reach(struct link *link)
     uint64_t since = connection->outage_counted;
     uint64_t answered = connection->answered_since;
     connection->outage_counted = connection->answered_since = 0;
+    /* Cards would take their whole timeout to find a peer gone whose kernel has said so already. */
+    if (connection->hung_up && is_refused(connection))
+        pl_pairs_abandon(link, "the peer's process is gone", false);
     bool stranded = is_stranded(link);
     if (link->state >= LINK_RETIRED || (!stranded && has_open_lane(link)))
         return UINT64_MAX;
