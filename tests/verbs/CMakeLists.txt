@@ -19,4 +19,17 @@ function(add_guest_scenarios name setup)
     target_link_libraries(test_verbs_${name} PRIVATE test_support)
     add_guest_test(${name} ${ARGN} COMMAND test_verbs_${name} ${setup})
 endfunction()
+
 add_guest_scenarios(access verbs-rails)
+
+if(PLAIT_HAS_VERBS)
+    add_executable(test_verbs_pins pins.c reader.c)
+    target_include_directories(test_verbs_pins PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(test_verbs_pins PRIVATE plait_static cmocka)
+    add_guest_test(pins COMMAND test_verbs_pins)
+endif()
+add_guest_test(devices COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/devices.py
+                               $<TARGET_FILE:plait_cli>)
+if(TARGET test_ucp_settings)
+    add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
+endif()
