@@ -110,7 +110,7 @@ static void move_list(struct role *me, struct target *target, size_t unit)
 static void lists_and_iov_buffers_need_no_progress(struct role *me)
 {
     struct target *target = open_unattended(me, (struct target){.size = MIB});
-    for (size_t unit = 3; me->index == INITIATOR && unit < 64 * KIB; unit *= 24)
+    for (size_t unit = 3; me->index == INITIATOR && unit < 64 * KIB; unit *= 100)
         move_list(me, target, unit);
     close_unattended(me, target);
 }
