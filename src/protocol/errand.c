@@ -44,8 +44,8 @@ static bool ranges_overlap(const struct access *access)
     const plait_range *ranges = access->ranges;
     for (size_t i = 1; i < range_count(access); i++)
         for (size_t j = 0; j < i; j++)
-            if (ranges[i].offset < ranges[j].offset + ranges[j].size &&
-                ranges[j].offset < ranges[i].offset + ranges[i].size)
+            if (pl_max(ranges[i].offset, ranges[j].offset) <
+                pl_min(ranges[i].offset + ranges[i].size, ranges[j].offset + ranges[j].size))
                 return true;
     return false;
 }
