@@ -21,8 +21,9 @@ has_command() {
     command -v "$1" >/dev/null
 }
 
+# Does not read the header, which may need search paths of its own.
 has_header() {
-    "${CC:-cc}" -E -include "$1" -x c /dev/null &>/dev/null
+    printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CC:-cc}" -E -x c - &>/dev/null
 }
 
 # Asks for what the package gives, so that a copy from anywhere else counts too.
