@@ -245,6 +245,8 @@ static enum reading chunk_frame(struct link *link, const struct frame *frame)
     if (reader.overrun || !transfer || offset != transfer->copy.done ||
         !fits(transfer, offset, reader.left))
         return pl_link_refuse(link, "a chunk that was not asked for");
+    /* A sender that has given up writing says LOST for its lanes before it sends a chunk. */
+    pl_transfer_unpin(transfer);
     return take_chunk(transfer, offset, reader.at, reader.left);
 }
 

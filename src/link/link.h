@@ -62,7 +62,7 @@ struct connection {
     struct list urgent;    /* operations that may pass those in the link's queue */
     struct list unwritten; /* staged operations, by position */
     struct list awaiting;  /* flushes and closes */
-    struct timer delivery; /* asks the kernel again what it has delivered */
+    struct timer delivery; /* runs the link again, for what no event tells */
     bool should_retire;
     bool unreviewed;     /* something has happened that may call for a dial or a verdict */
     struct timer review; /* or will have by then */

@@ -245,7 +245,9 @@ static void help(struct link *link)
 
 void pl_offer_run(struct link *link)
 {
-    if (!pl_list_empty(&link->connection->pushing))
+    /* A chunk that repeats a write must not pass the LOST frame. */
+    bool held = link->connection->pairs.in_use && !pl_list_empty(&link->connection->urgent);
+    if (!pl_list_empty(&link->connection->pushing) && !held)
         push(link);
     if (!pl_list_empty(&link->connection->helping))
         help(link);

@@ -133,6 +133,7 @@ static bool join(struct lane *lane, const struct pairs *pairs, const struct pair
         pl_handshake_lane_failed(lane, status, plait_last_error());
         return false;
     }
+    pl_link_review(lane->link);
     lane->peer_epoch = pairs->epoch;
     lane->state = leads ? LANE_PROVING : LANE_WELCOMING;
     return true;

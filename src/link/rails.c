@@ -74,7 +74,7 @@ static void lose(struct lane *lane, const char *cause)
 {
     struct link *link = lane->link;
     struct connection *connection = link->connection;
-    uint32_t id = lane->id;
+    uint64_t word = lane->id | (lane->revoked ? LOST_REVOKED : 0);
     unsigned rail = lane->peer.rail;
     bool expected = connection->parting || link->state == LINK_AGREED;
     pl_list_remove(&lane->node);
@@ -95,7 +95,7 @@ static void lose(struct lane *lane, const char *cause)
         if (pl_lane_at(node)->state == LANE_WELCOMING)
             pl_greet(pl_lane_at(node), GREETING_PING);
     if (!expected)
-        pl_link_tell(link, FRAME_LOST, id);
+        pl_link_tell(link, FRAME_LOST, word);
 }
 
 struct lane *pl_rails_twin(const struct connection *connection, const struct lane *lane)
@@ -116,7 +116,7 @@ void pl_rails_add(struct lane *lane)
         lose(twin, "the peer has replaced it");
     pl_list_append(&connection->started, &lane->node);
     lane->counters[LANE_CONNECTIONS]++;
-    connection->outage = 0;
+    connection->outage = connection->outage_counted = 0;
     connection->hung_up = false;
     connection->pairs.awaited &= !lane->ops->rdma;
     connection->pairs.stale = connection->pairs.in_use;
@@ -149,11 +149,12 @@ enum reading pl_rails_lost_frame(struct link *link, const struct frame *frame)
         return pl_link_refuse(link, "word of a lost lane, on a link in memory");
     LIST_EACH (node, &connection->lanes) {
         struct lane *lane = pl_lane_at(node);
-        if (lane->state == LANE_WELCOMING && lane->id == frame->word)
+        if (lane->state >= LANE_WELCOMING && lane->id == (uint32_t)frame->word)
             pl_handshake_lane_failed(lane, PLAIT_ERR_PEER_LOST, "the peer gave it up");
     }
     LIST_EACH (node, &connection->started)
-        if (pl_lane_at(node)->id == frame->word) {
+        if (pl_lane_at(node)->id == (uint32_t)frame->word) {
+            pl_lane_at(node)->revoked |= (frame->word & LOST_REVOKED) != 0;
             lose(pl_lane_at(node), "the peer gave it up");
             break;
         }

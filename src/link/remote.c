@@ -163,6 +163,11 @@ static void post_waiting(struct link *link)
         }
         if (lane && lane->move_count == MOVES_MAX)
             return;
+        /* Other links may hold all of the card's memory, and tell this one nothing. */
+        if (lane && !remote->parts[0].pin && !lane->ops->rdma->can_copy(lane)) {
+            pl_timer_start(&link->links->site.loop, &link->connection->delivery, 10 * MILLISECOND);
+            return;
+        }
         if (lane)
             post(remote, lane, count > 1 ? STRIPE : MOVE_MOST);
         remote->failed = !lane;

@@ -17,15 +17,14 @@ static bool has_open_lane(struct link *link)
            pl_link_find_lane(link, LANE_PROVING);
 }
 
-/* Its only lanes are auxiliary, and the peer is not what it waits for. The follower cannot tell a
+/* Its only lanes are auxiliary. The follower cannot tell a
  * busy leader from one that fails to make RDMA lanes, so the leader judges for both. */
 static bool is_stranded(struct link *link)
 {
     const struct connection *connection = link->connection;
     return connection->channel && !pl_rails_main(connection) &&
            !pl_list_empty(&connection->started) && pl_link_leads(link) &&
-           !connection->pairs.awaited && !connection->parting &&
-           !pl_link_find_lane(link, LANE_OFFERED);
+           !connection->pairs.awaited && !connection->parting;
 }
 
 static void retire(struct link *link)
@@ -150,6 +149,8 @@ uint64_t pl_verdict_reach(struct link *link)
     uint64_t step = pl_min(STEP_MOST, timeout / 2);
     uint64_t since = connection->outage_counted;
     uint64_t answered = connection->answered_since;
+    uint64_t now = pl_sys_now();
+    connection->outage += since ? pl_min(now - since, step) : 0;
     connection->outage_counted = connection->answered_since = 0;
     /* Cards would take their whole timeout to find a peer gone whose kernel has said so already. */
     if (connection->hung_up && is_refused(connection))
@@ -162,16 +163,16 @@ uint64_t pl_verdict_reach(struct link *link)
                     pl_list_empty(&connection->lanes);
     if (connection->parting || (link->state == LINK_AGREED && connection->hung_up)) {
         pl_verdict_gone(link, PLAIT_ERR_PEER_LOST, "");
-    } else if (!stranded && is_answered(connection)) {
-        connection->answered_since = answered ? answered : pl_sys_now();
+    } else if (stranded ? pl_link_find_lane(link, LANE_OFFERED) && connection->outage < timeout
+                        : is_answered(connection)) {
+        connection->answered_since = answered ? answered : now;
     } else if (!stranded && (unneeded || is_refused(connection) || is_hopeless(link))) {
         give_up(link, false);
     } else {
-        uint64_t now = connection->outage_counted = pl_sys_now();
+        connection->outage_counted = now;
         /* A connection that is cut as soon as it is accepted does not end an outage. */
         if (answered && now - answered > step)
             connection->outage = 0;
-        connection->outage += since ? pl_min(now - since, step) : 0;
         if (connection->outage < timeout)
             return now + pl_min(step / 2, timeout - connection->outage);
         give_up(link, true);

@@ -127,6 +127,8 @@ struct rdma_ops {
     plait_status (*join)(struct lane *lane, const uint8_t *ends, bool proves);
     /* The most segments and bytes in a move that is not copied. */
     void (*limits)(struct lane *lane, size_t *segments, size_t *size);
+    /* Whether it has memory for a copied move now. */
+    bool (*can_copy)(struct lane *lane);
     /* Up to MOVES_MAX may be under way. `moved` follows for each in turn, unless the lane fails. */
     void (*move)(struct lane *lane, const struct move *move);
     /* Drops the result of a copied move: the one `age` places after the oldest. */

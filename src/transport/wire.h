@@ -176,6 +176,9 @@ static inline enum frame_type pl_message_type(enum service service, enum form fo
 enum { AIM_LISTED = 1, AIM_SIGNALS = 2 };
 enum { AIM_SIZE = 32, GET_SIZE = AIM_SIZE + 8, ATOMIC_SIZE = AIM_SIZE + 16, RANGE_SIZE = 16 };
 
+/* Added to a LOST lane's id if it had no fault, and was given up to take a buffer back. */
+#define LOST_REVOKED (1ULL << 32)
+
 enum retire_step { RETIRE_PROPOSE = 1, RETIRE_AGREE, RETIRE_DECLINE };
 enum {
     FRAME_HEADER = 16,

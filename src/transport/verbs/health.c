@@ -25,15 +25,15 @@ void pl_verbs_observe(struct verbs_lane *lane)
 /* Checks are counted, and not time, since this process may have been away. */
 static void check_lane(struct verbs_lane *lane)
 {
-    uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 2;
+    uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 4;
+    bool idle = pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0;
     if (lane->closed) {
-        if (++lane->stalls < CHECKS_TO_FREE)
-            return;
-        /* Real drivers discard a queue pair's completions with it, and so the receives it took. */
-        pl_station_drain(lane->station);
-        pl_verbs_lane_free(lane);
-    } else if (lane->cause || pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0) {
+        if (++lane->stalls >= CHECKS_TO_FREE)
+            pl_verbs_lane_free(lane);
+    } else if (lane->cause || (idle && !lane->lane.busy)) {
         pl_list_remove(&lane->observed_node);
+    } else if (idle) {
+        pl_verbs_resume(lane);
     } else if (++lane->stalls > patience) {
         pl_verbs_break(&lane->lane, "the card completed nothing");
     } else if (lane->stalls > 2 && pl_queue_used(&lane->bulk) == 0 && !lane->proving) {
@@ -46,6 +46,11 @@ static void check_lane(struct verbs_lane *lane)
 static void check_lanes(struct timer *timer)
 {
     struct verbs *verbs = CONTAINER_OF(timer, struct verbs, check);
+    /* A completion that waits is progress. And destroying a queue pair may remove its completions,
+     * which would lose their receives. */
+    for (size_t i = 0; i < CARDS_MAX; i++)
+        if (verbs->stations[i])
+            pl_station_drain(verbs->stations[i]);
     LIST_EACH (node, &verbs->observed)
         check_lane(CONTAINER_OF(node, struct verbs_lane, observed_node));
     if (!pl_list_empty(&verbs->observed))

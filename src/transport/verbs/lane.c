@@ -272,9 +272,15 @@ static void limits(struct lane *base, size_t *segments, size_t *size)
     *size = card->message_max;
 }
 
+static bool can_copy(struct lane *base)
+{
+    return pl_station_has_parcel(pl_verbs_lane(base)->station);
+}
+
 static const struct rdma_ops rdma_ops = {.ends = write_ends,
                                          .join = join,
                                          .limits = limits,
+                                         .can_copy = can_copy,
                                          .move = pl_verbs_move,
                                          .disown = pl_verbs_disown};
 

@@ -20,8 +20,6 @@ enum {
 _Static_assert(2 * MOVES_MAX + 1 <= QUEUE_DEPTH, "every move has its slots, and a probe too");
 _Static_assert((int)MOVE_COPIED_MAX <= PARCEL_BYTES, "a copied move fits in a parcel");
 
-static const char no_parcel[] = "no more memory can be registered (see ulimit -l)";
-
 static struct slot *slot_at(struct queue *queue, uint16_t index)
 {
     return &queue->slots[index % QUEUE_DEPTH];
@@ -100,7 +98,8 @@ void pl_verbs_nudge(struct verbs_lane *lane)
     post(lane, queue, &request, 1);
 }
 
-/* A lane that stays busy goes on at its next completion. */
+/* A lane that stays busy goes on at its next completion, or if other lanes hold every parcel, at
+ * its next check. */
 static void write_on(struct verbs_lane *lane)
 {
     while (!lane->cause && lane->outgoing.count > 0 && post_sends(lane) > 0)
@@ -109,9 +108,16 @@ static void write_on(struct verbs_lane *lane)
     if (!lane->lane.busy)
         return;
     if (pl_queue_used(&lane->messages) == 0)
-        pl_verbs_break(&lane->lane, no_parcel);
+        pl_verbs_observe(lane);
     else if (pl_queue_used(&lane->messages) < SIGNAL_EVERY)
         pl_verbs_nudge(lane);
+}
+
+void pl_verbs_resume(struct verbs_lane *lane)
+{
+    write_on(lane);
+    if (!lane->lane.busy && lane->incoming.started && !lane->incoming.stopped)
+        lane->lane.site->handlers->ready(&lane->lane);
 }
 
 void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
@@ -191,11 +197,11 @@ static void aim(struct ibv_send_wr *request, const struct move *move)
 void pl_verbs_move(struct lane *base, const struct move *move)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
-    struct parcel *parcel = move->copied && !lane->cause ? pl_station_parcel(lane->station) : NULL;
-    if (move->copied && !parcel)
-        pl_verbs_break(base, no_parcel);
+    struct parcel *parcel = NULL;
     if (lane->cause)
         return;
+    if (move->copied)
+        parcel = pl_station_parcel(lane->station);
     bool writes = move->kind == MOVE_WRITE;
     struct ibv_sge places[MOVE_SEGMENTS_MAX + 1];
     struct ibv_send_wr chain[2] = {{.sg_list = places, .num_sge = parcel ? 1 : (int)move->count}};
@@ -274,9 +280,6 @@ void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion)
     lane->stalls = 0;
     if (lane->proving)
         pl_verbs_proven(lane);
-    if (!lane->lane.busy || queue != &lane->messages)
-        return;
-    write_on(lane);
-    if (!lane->lane.busy && lane->incoming.started && !lane->incoming.stopped)
-        lane->lane.site->handlers->ready(&lane->lane);
+    if (lane->lane.busy)
+        pl_verbs_resume(lane);
 }

@@ -47,9 +47,14 @@ static bool add_crate(struct station *station, struct parcel **list)
     return true;
 }
 
+bool pl_station_has_parcel(struct station *station)
+{
+    return station->free || add_crate(station, &station->free);
+}
+
 struct parcel *pl_station_parcel(struct station *station)
 {
-    if (!station->free && !add_crate(station, &station->free))
+    if (!pl_station_has_parcel(station))
         return NULL;
     struct parcel *parcel = station->free;
     station->free = parcel->next;
@@ -147,12 +152,6 @@ static unsigned receive(struct station *station)
     return (unsigned)count;
 }
 
-void pl_station_drain(struct station *station)
-{
-    for (size_t count = 0, more = 1; more > 0 && count < station->receive_count; count += more)
-        more = receive(station);
-}
-
 unsigned pl_station_poll(struct station *station)
 {
     unsigned total = receive(station);
@@ -164,6 +163,15 @@ unsigned pl_station_poll(struct station *station)
         total += (unsigned)count;
     }
     return total;
+}
+
+/* Peers may keep sending, so it stops once it has made enough rounds to empty a full queue. */
+void pl_station_drain(struct station *station)
+{
+    size_t most = pl_max(station->receive_count, (size_t)LANES_PER_TRAY * 2 * QUEUE_DEPTH);
+    for (size_t round = 0; round <= most / POLL_BATCH && pl_station_poll(station) >= POLL_BATCH;
+         round++)
+        continue;
 }
 
 /* Only a completion that comes after the request makes an event, so each queue is looked at again.

@@ -134,7 +134,8 @@ void pl_station_close(struct station *station);
 struct tray *pl_station_tray(struct station *station);
 /* NULL if no more memory can be registered. */
 struct parcel *pl_station_parcel(struct station *station);
-/* Delivers all that had arrived before the call. */
+bool pl_station_has_parcel(struct station *station);
+/* Handles all completions that were there before the call. */
 void pl_station_drain(struct station *station);
 unsigned pl_station_poll(struct station *station);
 /* As a poller's `rest`. */
@@ -161,6 +162,8 @@ void pl_verbs_detach(struct lane *base);
 size_t pl_verbs_undelivered(struct lane *base);
 void pl_verbs_move(struct lane *base, const struct move *move);
 void pl_verbs_disown(struct lane *base, size_t age);
+/* Goes on with the packet of a busy lane. */
+void pl_verbs_resume(struct verbs_lane *lane);
 /* Sees to it that the latest send is followed by a completion. */
 void pl_verbs_nudge(struct verbs_lane *lane);
 /* Asks the peer's card for an answer, which needs no receive there. */
