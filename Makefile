@@ -3,6 +3,7 @@
 #   make            build the library, the command, the examples and the benchmarks
 #   make demo       install what is missing, build, show speeds, and cut a rail under a transfer
 #   make test       install what is missing, build, and run the tests
+#   make test-verbs the same for the RDMA tests, in an emulated machine with Soft-RoCE
 #   make lint       install what is missing, and run the linters
 #   make install    install under PREFIX
 #   make clean      remove the build folder
@@ -11,8 +12,8 @@ BUILD = build
 PREFIX = /usr/local
 CMAKE_FLAGS =
 
-.PHONY: all demo test lint install clean
+.PHONY: all demo test test-verbs lint install clean
 .NOTPARALLEL:
 
-all demo test lint install clean:
+all demo test test-verbs lint install clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

@@ -15,7 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 UCX_TESTS = {
@@ -34,6 +34,7 @@ WINDOWS = {"put-bandwidth": 32, "get-bandwidth": 1}
 UCX_SETTINGS = {
     "shm": {"UCX_TLS": "sm,self"},
     "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},
+    "verbs": {"UCX_TLS": "rc"},
 }
 PATIENCE_SECONDS = 60
 TRIAL_SHARE = 1 / 32  # Small, since UCX may be a hundred times slower on a row.
@@ -50,6 +51,7 @@ class Row:
     transport: str
     size: str
     window: int | None = None  # None leaves each program its default.
+    card: str | None = None  # The RDMA port of a verbs row.
 
     @property
     def is_latency(self) -> bool:
@@ -73,7 +75,7 @@ OPERATIONS = [
     Row(test, transport, size, WINDOWS.get(test))
     for test in UCX_TESTS
     if not test.startswith("tag-")
-    for transport in UCX_SETTINGS
+    for transport in ("shm", "tcp")
     for size in (["8"] if test == "atomic-latency" else ["8", "1MiB"])
 ]
 
@@ -99,6 +101,8 @@ def run_plait(program: str, row: Row, seconds: float) -> tuple[int, float]:
     command += ["--time", str(seconds), "--json"]
     if row.window:
         command += ["--window", str(row.window)]
+    if row.card:
+        command += ["--devices", f"lo,{row.card}"]
     result = json.loads(output_of(command, seconds))
     return result["bytes"], result["msg_per_s"]
 
@@ -124,6 +128,8 @@ def run_ucx(program: str, row: Row, size: int, expected_rate: float, seconds: fl
     iterations = max(10, round(expected_rate * seconds / row.messages_per_iteration))
     cpus = sorted(os.sched_getaffinity(0))[:2]
     environment = {**os.environ, **UCX_SETTINGS[row.transport]}
+    if row.card:
+        environment["UCX_NET_DEVICES"] = row.card
     port = free_port()
     serve = [program, "-p", str(port), "-c", str(cpus[0])]
     command = [program, "127.0.0.1", "-p", str(port), "-c", str(cpus[-1]), "-f", "-v"]
@@ -237,12 +243,28 @@ def parse_options() -> argparse.Namespace:
         action="store_true",
         help=f"the {len(OPERATIONS)} rows of active messages, streams, puts, gets and atomics",
     )
+    parser.add_argument(
+        "--card",
+        metavar="PORT",
+        help="run the rows over this RDMA port, such as mlx5_0:1, in place of shm and tcp",
+    )
     parser.add_argument("--rounds", type=int, default=11, help="default: 11")
     parser.add_argument("--time", type=float, default=0.5, help="seconds a run; default: 0.5")
     options = parser.parse_args()
     if options.rounds < 1 or not options.time > 0:
         parser.error("--rounds and --time must be positive")
+    if not options.card and any(row.transport == "verbs" for row in options.row or []):
+        parser.error("a verbs row needs --card")
+    if options.card and ":" not in options.card:
+        parser.error("--card takes a device and its port, such as mlx5_0:1")
     return options
+
+
+def choose_rows(options: argparse.Namespace) -> list[Row]:
+    rows = (options.row or []) + (OPERATIONS if options.operations else []) or list(ROWS.values())
+    if not options.card:
+        return rows
+    return list(dict.fromkeys(replace(row, transport="verbs", card=options.card) for row in rows))
 
 
 def print_line(line: list[str]) -> None:
@@ -254,8 +276,7 @@ def main() -> None:
     titles = ["work", "Plait", *map(ucx_title, options.ucx), "ratio", "range"]
     print_line(titles)
     print_line(["---"] + ["---:"] * (len(titles) - 1))
-    chosen = (options.row or []) + (OPERATIONS if options.operations else [])
-    for row in chosen or ROWS.values():
+    for row in choose_rows(options):
         print_line(cells(row, measure(row, options)))
     print(f"\nMedians of {options.rounds} rounds. Ratios are Plait's figure over the faster UCX's.")
     for name, value in sorted(os.environ.items()):

@@ -44,6 +44,14 @@ test)
     compile
     ctest --test-dir "$build" --output-on-failure --no-tests=error
     ;;
+test-verbs)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${guest_packages[@]}"
+    offer_packages "${interop_packages[@]}"
+    configure -DPLAIT_BUILD_TESTS=ON
+    compile
+    RXE_VM_FAR=1 RXE_VM_TIMEOUT=${RXE_VM_TIMEOUT:-2400} tests/verbs/rxe-vm \
+        ctest --test-dir "$build" --output-on-failure --no-tests=error -C guest -L "${LABEL:-guest}"
+    ;;
 lint)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     require_python_linters "$build"

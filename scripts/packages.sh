@@ -9,6 +9,7 @@
     build_packages=(gcc libc6-dev make cmake)
     test_packages=(libcmocka-dev libibverbs-dev libucx-dev iproute2 nftables pkg-config python3)
     interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc ucx-utils)
+    guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev)
 }
 
@@ -40,6 +41,10 @@ has_package() {
     libopenmpi-dev) has_header openmpi/mpi.h ;;
     mpich) has_command mpirun.mpich ;;
     openmpi-bin) has_command mpirun.openmpi ;;
+    # tests/verbs/rxe-vm takes these only as installed packages.
+    qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+        ;;
     ucx-utils) has_command ucx_perftest ;;
     *) has_command "$1" ;;
     esac

@@ -104,8 +104,9 @@ static void endpoints_to_one_peer_share_a_link(struct role *me)
 static void simultaneous_connects_give_one_link(struct role *me)
 {
     uint64_t random = me->index;
-    /* A worker may keep one descriptor, made for its first link, that all later ones share. */
-    unsigned without_link = count_descriptors().open + 1;
+    /* A worker may keep one descriptor, made for its first link, that all later ones share. On a
+     * card it keeps three more: one for completions, and two for port events. */
+    unsigned without_link = count_descriptors().open + 1 + (me->setup->in_guest ? 3 : 0);
     for (unsigned round = 1; round <= 100; round++) {
         meet_idle(me);
         struct transfer *send = start_send(me->endpoint, message_from(me->index, round));

@@ -2,8 +2,8 @@
 
 find_package(Threads REQUIRED)
 
-add_library(test_support STATIC check.c connection.c meeting.c network.c observe.c payload.c role.c
-                                scenario.c setup.c shape.c target.c transfer.c)
+add_library(test_support STATIC cards.c check.c connection.c meeting.c network.c observe.c payload.c
+                                role.c scenario.c setup.c shape.c target.c transfer.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(test_support PUBLIC plait testbed cmocka Threads::Threads)
 

@@ -1,9 +1,11 @@
 /* Reading counters, endpoints and descriptors. */
 #include "support/observe.h"
 
+#include "support/cards.h"
 #include "support/check.h"
 #include "support/meeting.h"
 #include "support/role.h"
+#include "support/setup.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,7 +14,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { NAME_SIZE = 128 };
+enum { NAME_SIZE = 128, SET_UP_BYTES_MAX = 1024 };
 
 int64_t now_ms(void)
 {
@@ -49,6 +51,28 @@ void await_counter(struct role *me, const char *name, uint64_t value)
     assert_int_equal(counter(me, "%s", name), value);
 }
 
+/* TCP carries the greetings with which RDMA lanes are made. */
+static uint64_t bytes_allowed(const struct role *me, const char *lane, const char *intended)
+{
+    if (strcmp(lane, "tcp/lo") != 0 || strncmp(intended, "verbs/", 6) != 0)
+        return 0;
+    char name[2 * NAME_SIZE];
+    uint64_t made = 0;
+    assert_true(snprintf(name, sizeof name, "lanes.%s.connections", intended) > 0);
+    plait_worker_counter(me->worker, name, &made);
+    return SET_UP_BYTES_MAX * (1 + made + counter(me, "lanes.tcp/lo.connections"));
+}
+
+void assert_cards_agree(const struct role *me, uint64_t packets_before)
+{
+    char name[NAME_SIZE];
+    uint64_t bytes = 0;
+    assert_true(snprintf(name, sizeof name, "lanes.verbs/%s.received_bytes", me->setup->device) >
+                0);
+    plait_worker_counter(me->worker, name, &bytes);
+    await_cards_counter("rcvd_pkts", packets_before + (bytes + CARD_MTU - 1) / CARD_MTU);
+}
+
 void assert_only_lane(const struct role *me, const char *transport, const char *device)
 {
     static const char *const protocols[] = {"inline", "eager", "fragments", "rendezvous"};
@@ -65,7 +89,7 @@ void assert_only_lane(const struct role *me, const char *transport, const char *
         assert_true(snprintf(name, sizeof name, "lanes.%s.received_bytes", lanes[i]) > 0);
         if (strcmp(lanes[i], intended) != 0 &&
             plait_worker_counter(me->worker, name, &bytes) == PLAIT_OK)
-            assert_int_equal(bytes, 0);
+            assert_in_range(bytes, 0, bytes_allowed(me, lanes[i], intended));
     }
 }
 

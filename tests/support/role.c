@@ -1,6 +1,7 @@
 /* What a role does before and after a scenario's body, and its endpoints. */
 #include "support/role.h"
 
+#include "support/cards.h"
 #include "support/check.h"
 #include "support/meeting.h"
 #include "support/observe.h"
@@ -190,6 +191,7 @@ static void play_every_role(struct role *me, struct role *roles)
 void role_run(struct role *me)
 {
     struct descriptors before = count_descriptors();
+    uint64_t packets = me->setup->in_guest ? cards_counter("rcvd_pkts") : 0;
     struct role roles[ROLES_MAX];
     if (me->board->one_worker)
         play_every_role(me, roles);
@@ -199,6 +201,8 @@ void role_run(struct role *me)
     assert_int_equal(count_descriptors().inheritable, before.inheritable);
     if (me->worker && me->setup->device)
         assert_only_lane(me, me->setup->transport, me->setup->device);
+    if (me->worker && me->setup->device && me->setup->in_guest)
+        assert_cards_agree(me, packets);
     assert_ok(leave(me, PLAIT_FOREVER));
     assert_int_equal(count_descriptors().open, before.open);
 }

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* Only a hang comes near this, even under sanitizers on a loaded machine. */
-enum { DEADLINE_MS = 90000 };
+enum { DEADLINE_MS = 90000, GUEST_DEADLINE_MS = 300000 };
 
 enum outcome { PASSED, SKIPPED, FAILED };
 
@@ -90,7 +90,7 @@ static bool await_child_signal(int64_t deadline_ms)
 /* Tells the roles of each stop and end. A process that has been reaped becomes 0. */
 static enum outcome watch(struct board *board, pid_t *processes, unsigned count)
 {
-    int64_t deadline_ms = now_ms() + DEADLINE_MS;
+    int64_t deadline_ms = now_ms() + (setup->in_guest ? GUEST_DEADLINE_MS : DEADLINE_MS);
     do {
         bool running = false;
         for (unsigned i = 0; i < count; i++) {

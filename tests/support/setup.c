@@ -1,6 +1,7 @@
 /* The table of setups, and the seccomp filters that deny cross-process copy and membarrier. */
 #include "support/setup.h"
 
+#include "support/cards.h"
 #include "support/check.h"
 
 #include <errno.h>
@@ -17,6 +18,10 @@
 #define SHM .transport = "shm", .device = "memory", .settings = {"DEVICES=lo", "TRANSPORTS=shm"}
 #define TCP(setting) \
     .transport = "tcp", .device = "lo", .settings = {"DEVICES=lo", "TRANSPORTS=tcp", setting}
+/* The TCP socket only sets the lanes up. A guest can stall, which must not pass for a dead lane. */
+#define VERBS(devices)                                         \
+    .transport = "verbs", .family = AF_INET, .in_guest = true, \
+    .settings = {devices, "TRANSPORTS=verbs", "TCP_FAMILY=ipv4", "VERBS_TIMEOUT=60s"}
 
 static const struct setup setups[] = {
     {.name = "self", .transport = "self", .device = "memory", .settings = {"DEVICES=lo"}},
@@ -31,14 +36,13 @@ static const struct setup setups[] = {
     {.name = "shm-receiver-unfenced", SHM, .unfenced = {false, true}},
     {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
     {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
-    /* These two need rxe-vm's cards. A guest can stall, which must not pass for a dead lane. */
-    {.name = "verbs",
-     .transport = "verbs",
-     .device = "rxe0:1",
-     .settings = {"DEVICES=lo,rxe0", "TRANSPORTS=verbs", "VERBS_TIMEOUT=60s"}},
-    {.name = "verbs-rails",
-     .transport = "verbs",
-     .settings = {"DEVICES=lo,rxe0,rxe1", "TRANSPORTS=verbs", "VERBS_TIMEOUT=60s"}},
+    {.name = "verbs", VERBS("DEVICES=lo,rxe0"), .device = "rxe0:1"},
+    {.name = "verbs-rails", VERBS("DEVICES=lo,rxe0,rxe1")},
+    /* For scenarios that choose their cards themselves, and may fall back on TCP. */
+    {.name = "verbs-tcp",
+     .transport = "any",
+     .in_guest = true,
+     .settings = {"TRANSPORTS=verbs,tcp"}},
     /* The roles share a worker, as over self, but what carries their traffic is not checked. */
     {.name = "one-worker", .transport = "self", .settings = {"DEVICES=lo"}},
     /* For scenarios that choose the transport themselves. */
@@ -60,6 +64,8 @@ const struct setup *setup_find(const char *name)
 
 void setup_require(const struct setup *setup)
 {
+    if (setup->in_guest)
+        cards_counter("rcvd_pkts");
     if (setup->family != AF_INET6)
         return;
     struct sockaddr_in6 loopback = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};

@@ -13,9 +13,10 @@ struct setup {
     const char *name;
     const char *transport; /* The one that must carry the traffic, */
     const char *device;    /* on this device, or NULL if the scenario checks that itself. */
-    int family;            /* Of the connections, if it is TCP. */
+    int family;            /* Of the TCP connections, if there are any. */
     unsigned denied[2];    /* The copies that the kernel refuses to even roles, and to odd ones. */
     bool unfenced[2];      /* Whether it refuses them membarrier. */
+    bool in_guest;         /* It needs the cards of rxe-vm, where all is many times slower. */
     const char *settings[SETTINGS_MAX];
 };
 

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ["TEST_BUILD"]) / "bin"
 PLAIT = PROGRAMS / "plait"
 DROP_IN = PROGRAMS.parent / "lib" / "plait" / "libucp.so.0"
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = int(os.environ.get("TEST_PATIENCE", "60"))
 BRIEFLY = ("--time", "0.005")
 
 Settings = dict[str, str]

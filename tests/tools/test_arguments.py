@@ -23,6 +23,8 @@ BAD_ARGUMENTS = {
     "perf atomic-latency --size 16": "takes a size of 4 or 8 bytes, not 16",
     "perf put-latency --size 0": "takes a size of at least 1 byte, not 0",
     "perf --transport pigeon": "pigeon",
+    "perf --devices absent0": "absent0",
+    "perf --devices=": "--devices needs a list",
     "perf --transport=": "--transport needs a name",
     "perf --window 0": "from 1 to 65536",
     "perf --window 65537": "from 1 to 65536",

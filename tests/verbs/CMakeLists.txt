@@ -31,3 +31,14 @@ add_guest_test(devices COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/devices.py
 if(TARGET test_ucp_settings)
     add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()
+add_guest_scenarios(buffers verbs BRIEF)
+add_guest_scenarios(faults verbs-tcp)
+target_link_libraries(test_verbs_faults PRIVATE rig)
+
+# A version manager's shim would take longer under emulation than the tests do.
+execute_process(COMMAND ${PLAIT_PYTHON} -c "import sys; print(sys.executable, end='')"
+                OUTPUT_VARIABLE python)
+add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY_DIR}
+               TEST_SANITIZE=${PLAIT_SANITIZE} TEST_PATIENCE=400
+               PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools:${PROJECT_SOURCE_DIR}/tests/interop
+               ${python} -B -m unittest -v test_cards)

@@ -94,13 +94,15 @@ bool local_run(const struct options *options)
 {
     /* A parent that ignores SIGCHLD passes that on, and the child's status would be lost. */
     signal(SIGCHLD, SIG_DFL);
-    if (setenv("PLAIT_DEVICES", "lo", 0) != 0)
+    const char *chosen = options->transport ? options->transport : getenv("PLAIT_TRANSPORTS");
+    /* Loopback alone would leave out the cards. */
+    bool wants_cards = chosen && strcasestr(chosen, "verbs");
+    if (!wants_cards && setenv("PLAIT_DEVICES", "lo", 0) != 0)
         return fail("cannot set PLAIT_DEVICES");
     struct placement placement;
     if (!place(&placement) || !pin(0, &placement.client))
         return false;
 
-    const char *chosen = options->transport ? options->transport : getenv("PLAIT_TRANSPORTS");
     if (!chosen || *chosen == '\0')
         return run_pair(options, &placement, "shm") && run_pair(options, &placement, "tcp");
     if (transport_is_self(chosen))

@@ -13,6 +13,7 @@ enum key {
     KEY_OPERAND = 1, /* What getopt_long returns for a word that is not an option. */
     KEY_SIZE,
     KEY_TRANSPORT,
+    KEY_DEVICES,
     KEY_WINDOW,
     KEY_TIME,
     KEY_TIMEOUT,
@@ -25,6 +26,7 @@ enum key {
 static const struct option known[] = {
     {"size", required_argument, NULL, KEY_SIZE},
     {"transport", required_argument, NULL, KEY_TRANSPORT},
+    {"devices", required_argument, NULL, KEY_DEVICES},
     {"window", required_argument, NULL, KEY_WINDOW},
     {"time", required_argument, NULL, KEY_TIME},
     {"timeout", required_argument, NULL, KEY_TIMEOUT},
@@ -49,6 +51,14 @@ static bool set_size(struct options *options, const char *text)
     if (plait_parse_size(text, &options->size) != PLAIT_OK)
         return fail_usage("--size takes a size such as 8, 64k or 1MiB, not '%s'", text);
     return true;
+}
+
+/* As a context option, it would lose to the user's own variable. */
+static bool set_devices(const char *list)
+{
+    if (*list == '\0')
+        return fail_usage("--devices needs a list, such as eth0 or mlx5_0:1");
+    return setenv("PLAIT_DEVICES", list, 1) == 0 || fail("cannot set PLAIT_DEVICES");
 }
 
 static bool set_window(struct options *options, const char *text)
@@ -92,6 +102,8 @@ static bool set(struct options *options, enum key key, const char *value)
     case KEY_TRANSPORT:
         options->transport = value;
         return *value != '\0' || fail_usage("--transport needs a name, such as shm or tcp");
+    case KEY_DEVICES:
+        return set_devices(value);
     case KEY_WINDOW:
         return set_window(options, value);
     case KEY_TIME:
@@ -143,7 +155,7 @@ bool options_parse(struct options *options, int count, char **arguments)
         const char *value = key == KEY_LISTEN ? listen_value(count, arguments) : optarg;
         if (!set(options, (enum key)key, value))
             return false;
-        if (key != KEY_LISTEN && key != KEY_TIMEOUT && key != KEY_TRANSPORT)
+        if (key != KEY_LISTEN && key != KEY_TIMEOUT && key != KEY_TRANSPORT && key != KEY_DEVICES)
             for_client = word;
     }
     if (options->mode == MODE_LISTEN && for_client)
