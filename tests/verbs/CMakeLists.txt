@@ -20,25 +20,33 @@ function(add_guest_scenarios name setup)
     add_guest_test(${name} ${ARGN} COMMAND test_verbs_${name} ${setup})
 endfunction()
 
+# A version manager's shim would take longer under emulation than the tests do.
+execute_process(COMMAND ${PLAIT_PYTHON} -c "import sys; print(sys.executable, end='')"
+                OUTPUT_VARIABLE python)
+
 if(PLAIT_HAS_VERBS)
     add_executable(test_verbs_pins pins.c reader.c)
     target_include_directories(test_verbs_pins PRIVATE ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(test_verbs_pins PRIVATE plait_static cmocka)
     add_guest_test(pins COMMAND test_verbs_pins)
 endif()
-add_guest_test(devices COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/devices.py
+add_guest_test(devices COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/devices.py
                                $<TARGET_FILE:plait_cli>)
 if(TARGET test_ucp_settings)
     add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()
+
 add_guest_scenarios(buffers verbs BRIEF)
 add_guest_scenarios(faults verbs-tcp)
 target_link_libraries(test_verbs_faults PRIVATE rig)
 
-# A version manager's shim would take longer under emulation than the tests do.
-execute_process(COMMAND ${PLAIT_PYTHON} -c "import sys; print(sys.executable, end='')"
-                OUTPUT_VARIABLE python)
 add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY_DIR}
                TEST_SANITIZE=${PLAIT_SANITIZE} TEST_PATIENCE=400
                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools:${PROJECT_SOURCE_DIR}/tests/interop
                ${python} -B -m unittest -v test_cards)
+
+# The API suite. `huge` is left out, since a card would have to pin 8 GiB for it.
+foreach(name protocols matching model endpoints requests flushes closes layouts cancels ams streams
+             floods waiting aborts failures crowds)
+    add_guest_test(api.${name} COMMAND test_api_${name} verbs)
+endforeach()

@@ -74,11 +74,11 @@ static void a_remapped_buffer_has_its_new_contents(struct role *me)
 }
 
 /* The messages are more than the receives that are posted, and fit in the link's window. The
- * receiver stays away until the sender's card has been turned away hundreds of times as often as
- * any finite count of retries allows. */
+ * receiver stays away for far more than any finite count of retries, and then for longer than the
+ * sender waits for a lane that completes nothing, which is twice the scenario's VERBS_TIMEOUT. */
 static void a_receiver_without_receives_only_holds_the_sender_up(struct role *me)
 {
-    enum { MESSAGES = 1000, REFUSALS = 2000 };
+    enum { MESSAGES = 600, REFUSALS = 200, AWAY_SECONDS = 12 };
     struct burst burst = {.message = {.size = 64}, .count = MESSAGES};
     connect_roles(me);
     uint64_t refusals = cards_counter("rcvd_rnr_err");
@@ -95,6 +95,7 @@ static void a_receiver_without_receives_only_holds_the_sender_up(struct role *me
             assert_ok(end_transfer(me, sends[i]));
     } else {
         await_cards_counter("rcvd_rnr_err", refusals + REFUSALS);
+        sleep(AWAY_SECONDS);
         meet_idle(me);
         receive_burst(me, &burst);
     }
@@ -106,7 +107,8 @@ static void a_receiver_without_receives_only_holds_the_sender_up(struct role *me
 static const struct scenario scenarios[] = {
     {SCENARIO(a_reused_buffer_is_registered_once)},
     {SCENARIO(a_remapped_buffer_has_its_new_contents)},
-    {SCENARIO(a_receiver_without_receives_only_holds_the_sender_up)},
+    {SCENARIO(a_receiver_without_receives_only_holds_the_sender_up),
+     .settings = {"VERBS_TIMEOUT=5s"}},
 };
 
 int main(int argc, char **argv)

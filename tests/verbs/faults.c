@@ -93,18 +93,25 @@ static void await_use(struct role *me, struct traffic *traffic, const char *tran
     meet(me);
 }
 
-static void lose_both_rails(struct role *me, bool (*harm)(unsigned), bool (*repair)(unsigned),
-                            unsigned first)
+/* Returns once it flows on both rails. */
+static struct traffic *start_traffic(struct role *me)
 {
     static const char *const devices[] = {"DEVICES=lo,rxe0,rxe1", "DEVICES=lo,rxe2,rxe3"};
-    const char *const *own = cards[me->index];
-    unsigned second = 1 - first;
     join(me, (const char *const[]){devices[me->index], NULL});
     connect_roles(me);
     struct traffic *traffic = traffic_open(me, me->endpoint, 0);
     traffic_start(traffic);
     for (unsigned rail = 0; rail < RAILS; rail++)
-        await_use(me, traffic, "verbs", own[rail]);
+        await_use(me, traffic, "verbs", cards[me->index][rail]);
+    return traffic;
+}
+
+static void lose_both_rails(struct role *me, bool (*harm)(unsigned), bool (*repair)(unsigned),
+                            unsigned first)
+{
+    const char *const *own = cards[me->index];
+    unsigned second = 1 - first;
+    struct traffic *traffic = start_traffic(me);
 
     apply(me, harm, first);
     await_lane(me, own[first], PLAIT_LANE_IS_DOWN);
@@ -138,9 +145,27 @@ static void the_rails_drop_everything(struct role *me)
     lose_both_rails(me, darken, lighten, 1);
 }
 
+/* TCP still joins the two, but may carry nothing. */
+static void without_tcp_the_peer_is_given_up(struct role *me)
+{
+    struct traffic *traffic = start_traffic(me);
+    traffic_doom(traffic);
+    for (unsigned rail = 0; rail < RAILS; rail++)
+        apply(me, darken, rail);
+    while (query(me->endpoint).state != PLAIT_ENDPOINT_FAILED)
+        advance(me);
+    traffic_await_doom(traffic);
+    await_failure(me, PLAIT_ERR_PEER_LOST);
+    assert_in_range(lane_counter(me, "tcp", "lo", "received_bytes"), 1, USE_BYTES / 8);
+    for (unsigned rail = 0; rail < RAILS; rail++)
+        apply(me, lighten, rail);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(the_ports_go_down), .bare = true, .prepare = repair_all},
     {SCENARIO(the_rails_drop_everything), .bare = true, .prepare = repair_all},
+    {SCENARIO(without_tcp_the_peer_is_given_up), .bare = true, .prepare = repair_all,
+     .settings = {"TRANSPORTS=verbs", "PEER_TIMEOUT=8s"}},
 };
 
 int main(int argc, char **argv)
