@@ -17,7 +17,8 @@
 extern "C" {
 #endif
 
-/** Ends when the buffer may be reused. A flush tells when the data is in the region. */
+/** Ends when the buffer may be reused. A flush tells when the data is in the region. Until
+ *  then, a put that RDMA cards carry out may be applied twice if a lane is lost. */
 plait_status plait_put(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                        plait_buffer buffer, plait_request *request);
 

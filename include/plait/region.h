@@ -50,7 +50,10 @@ plait_status plait_region_allocate(plait_context *context, size_t size,
 /** After this, no access touches the memory, and allocated memory is freed. Accesses that come
  *  later fail at their initiator with PLAIT_ERR_ACCESS. While a worker is still moving a large put
  *  or get of registered memory, it returns PLAIT_ERR_BUSY: the region takes no new access, and has
- *  to be closed again after that worker has made progress. NULL is ignored. */
+ *  to be closed again after that worker has made progress. NULL is ignored.
+ *
+ *  RDMA cards know a region only by its address and a number that their driver may use again. Over
+ *  them, a closed region's key could reach a later region at the same address. */
 plait_status plait_region_close(plait_region *region);
 
 typedef struct plait_region_info {

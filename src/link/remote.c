@@ -107,9 +107,8 @@ bool pl_remote_has_room(struct link *link)
     if (!pl_remote_is_up(link) || !pl_list_empty(&link->connection->grounded))
         return false;
     size_t count;
-    const struct lane *lane =
-        choose_lane(&(struct remote){.link = link, .kind = MOVE_WRITE}, &count);
-    return lane && lane->move_count < MOVES_MAX;
+    struct lane *lane = choose_lane(&(struct remote){.link = link, .kind = MOVE_WRITE}, &count);
+    return lane && lane->move_count < MOVES_MAX && lane->ops->rdma->can_copy(lane);
 }
 
 static struct remote **ring_at(struct lane *lane, size_t age)

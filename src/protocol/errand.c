@@ -70,7 +70,8 @@ bool pl_errand_is_short(const struct flow *flow, const struct request *request)
 {
     const struct access *access = &request->send.access;
     struct link *link = flow->link;
-    return access->right == PLAIT_RIGHT_PUT && range_count(access) == 1 && link->inline_limit > 0 &&
+    return access->right == PLAIT_RIGHT_PUT && !(access->aim.flags & (AIM_LISTED | AIM_SIGNALS)) &&
+           link->inline_limit > 0 &&
            request->buffer.size <= pl_min(MOVE_COPIED_MAX, link->thresholds->fragments_max) &&
            (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_has_room(link);
 }
@@ -103,6 +104,15 @@ static void give_to_software(struct errand *errand)
     pl_errand_close(errand);
 }
 
+/* The atomic may yet run until the peer has handled the LOST frame, which has been written by now.
+ * So flushes and fences wait for that. */
+static enum writing write_unknown(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    request->flow->access_mark = link->outlet->position;
+    return end(request, PLAIT_ERR_OUTCOME_UNKNOWN);
+}
+
 static void leg_ended(struct remote *leg, bool done)
 {
     struct errand *errand = leg->owner;
@@ -118,10 +128,10 @@ static void leg_ended(struct remote *leg, bool done)
         end(request, PLAIT_OK);
     } else if (pl_link_failed(link)) {
         end(request, link->status);
-    } else if (is_atomic(access)) {
-        end(request, PLAIT_ERR_OUTCOME_UNKNOWN);
     } else {
-        if (done)
+        if (is_atomic(access))
+            request->transfer.operation.write = write_unknown;
+        else if (done)
             pl_access_become_signal(request);
         pl_fence_slip_ahead(link, &request->transfer.operation);
     }

@@ -20,7 +20,6 @@ function(add_guest_scenarios name setup)
     add_guest_test(${name} ${ARGN} COMMAND test_verbs_${name} ${setup})
 endfunction()
 
-add_guest_scenarios(access verbs-rails)
 # A version manager's shim would take longer under emulation than the tests do.
 execute_process(COMMAND ${PLAIT_PYTHON} -c "import sys; print(sys.executable, end='')"
                 OUTPUT_VARIABLE python)
@@ -37,6 +36,7 @@ if(TARGET test_ucp_settings)
     add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()
 
+add_guest_scenarios(access verbs-rails)
 add_guest_scenarios(buffers verbs BRIEF)
 add_guest_scenarios(faults verbs-tcp)
 target_link_libraries(test_verbs_faults PRIVATE rig)

@@ -79,6 +79,23 @@ static void short_puts_end_at_once(struct role *me)
     close_unattended(me, target);
 }
 
+static void a_signal_has_left_when_its_put_ends(struct role *me)
+{
+    struct target *target = open_unattended(me, (struct target){.size = 8});
+    if (me->index == INITIATOR) {
+        struct transfer *put = prepare_put(target, 0, 8);
+        transfer_started(put, plait_put_signal(me->endpoint, target->key, 0, put->buffer, FORM_TAG,
+                                               &put->request));
+        assert_ok(end_transfer(me, put));
+        assert_int_equal(direct_bytes(me), 8);
+    } else {
+        receive_message(me, (struct message){.tag = FORM_TAG});
+        assert_holds_model(target);
+    }
+    meet_idle(me);
+    close_target(me, target);
+}
+
 /* The pieces and the ranges are cut at different places, and some of each are empty. */
 static void move_list(struct role *me, struct target *target, size_t unit)
 {
@@ -282,12 +299,20 @@ static void a_lost_lane_leaves_the_outcome_unknown(struct role *me)
     connect_both_cards(me);
     struct target *target = open_word(me);
     struct target *scratch = open_target(me, (struct target){.size = 3 * MIB});
-    if (me->index == INITIATOR) {
+    meet_idle(me);
+    if (me->index == OWNER) {
+        meet_idle(me);
+    } else {
         struct transfer *lost = start_atomic(target, increment);
         reset_lanes(me, scratch);
+        assert_atomic_fails(me, lost, PLAIT_ERR_OUTCOME_UNKNOWN, "may or may not");
+        /* Only the owner can tell that it will not run later. */
+        struct transfer *flush = start_flush(me->endpoint);
+        assert_true(is_pending(flush));
         struct transfer *waiting =
             start_atomic(target, (struct atomic){0, PLAIT_ATOMIC_ADD, 8, 10, .fetching = true});
-        assert_atomic_fails(me, lost, PLAIT_ERR_OUTCOME_UNKNOWN, "may or may not");
+        meet(me);
+        assert_ok(end_transfer(me, flush));
         uint64_t former = end_atomic(me, waiting);
         assert_in_range(former, 0, 1);
         store_word(target->model, 8, former + 10);
@@ -321,6 +346,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(registered_memory_needs_no_progress)},
     {SCENARIO(allocated_memory_needs_no_progress)},
     {SCENARIO(short_puts_end_at_once)},
+    {SCENARIO(a_signal_has_left_when_its_put_ends)},
     {SCENARIO(lists_and_iov_buffers_need_no_progress)},
     {SCENARIO(undone_accesses_are_repeated_before_their_fence)},
     {SCENARIO(a_closed_region_is_not_touched)},
