@@ -22,6 +22,8 @@ struct dealings *pl_dealings_of(struct link *link)
     if (dealings) {
         pl_list_init(&dealings->asking);
         pl_list_init(&dealings->flushing);
+        dealings->orphans = (struct flow){.link = link, .engine = pl_engine(link)};
+        pl_list_init(&dealings->orphans.pending);
     }
     return pl_peer(link)->dealings = dealings;
 }
@@ -284,6 +286,16 @@ plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t 
         flow->held++;
     }
     return submit(flow, request);
+}
+
+bool pl_access_adopt(struct request *request)
+{
+    if (request->callback != stand_in_ended)
+        return false;
+    struct flow *orphans = &pl_peer(request->flow->link)->dealings->orphans;
+    orphans->accesses++;
+    pl_flow_add(orphans, request);
+    return true;
 }
 
 void pl_access_withdraw(struct request *request)

@@ -25,6 +25,8 @@ struct dealings {
     uint64_t refused; /* the secret of the region to which an access was last refused */
     bool gated;       /* the link's queue waits for one of the above to change */
 
+    struct flow orphans; /* see pl_access_adopt; it is in no list */
+
     struct iovec *ranges; /* the peer's list so far, with offsets for addresses */
     size_t range_count, range_capacity;
 };
@@ -39,6 +41,9 @@ void pl_dealings_close(struct link *link);
 /* Starts an idle request, whose buffer has been opened and whose access has been checked. */
 plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t tag,
                              struct request *request);
+/* For a request that an abort has taken from its flow. If it stands in for a put that has ended, it
+ * goes on as an orphan, and this returns true. */
+bool pl_access_adopt(struct request *request);
 /* As pl_send_withdraw, for a pending access. */
 void pl_access_withdraw(struct request *request);
 

@@ -294,6 +294,8 @@ void pl_flow_abort(struct flow *flow)
     while (!pl_list_empty(&flow->pending)) {
         struct request *request = oldest(flow);
         detach(request);
+        if (pl_access_adopt(request))
+            continue;
         if (request->state.kind == REQUEST_SEND)
             pl_send_withdraw(request);
         else if (request->state.kind == REQUEST_ACCESS)

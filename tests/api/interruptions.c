@@ -103,6 +103,17 @@ static void update_model(struct volley *volley)
     }
 }
 
+/* A message may pass puts that have ended, if cards carry them. A fence after a get holds back all
+ * that follows on the link until they are done too. */
+static void await_cards(struct role *me, const struct target *target)
+{
+    struct target own = *target;
+    own.endpoint = me->endpoint;
+    struct transfer *get = start_get(&own, 0, 0);
+    assert_ok(plait_endpoint_fence(me->endpoint));
+    assert_ok(end_transfer(me, get));
+}
+
 static const unsigned stages[] = {0, 1, 2, 3, 5, 8};
 
 static void an_abort_ends_every_access_and_spares_the_link(struct role *me)
@@ -119,6 +130,8 @@ static void an_abort_ends_every_access_and_spares_the_link(struct role *me)
             await_volley(me, volley, PLAIT_ERR_CANCELED);
         }
         meet_idle(me);
+        if (me->index == INITIATOR && strcmp(me->setup->transport, "verbs") == 0)
+            await_cards(me, volley->target);
         connect_roles(me);
         if (me->index == OWNER) {
             release_region(me, volley->target);
@@ -288,7 +301,9 @@ static void every_access_to_a_dead_peer_fails_even_if_mapped(struct role *me)
     if (me->index == OWNER)
         wait_to_be_killed(me);
     meet_idle(me);
-    struct transfer *unapplied = start_put(targets[REGISTERED], 0, 8);
+    /* Cards would apply a put without the owner. */
+    enum form form = strcmp(me->setup->transport, "verbs") == 0 ? ATOMIC : PUT;
+    struct transfer *unapplied = start_form(targets[REGISTERED], form, &range);
     kill_role(me, OWNER);
     assert_status(flush_endpoint(me, me->endpoint), PLAIT_ERR_PEER_LOST);
     assert_ok_or(end_transfer(me, unapplied), PLAIT_ERR_PEER_LOST);

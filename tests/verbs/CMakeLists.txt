@@ -48,6 +48,7 @@ add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY
 
 # The API suite. `huge` is left out, since a card would have to pin 8 GiB for it.
 foreach(name protocols matching model endpoints requests flushes closes layouts cancels ams streams
-             floods waiting aborts failures crowds)
+             floods waiting aborts failures crowds accesses atomics regions fences refusals
+             interruptions mixtures)
     add_guest_test(api.${name} COMMAND test_api_${name} verbs)
 endforeach()

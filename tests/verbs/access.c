@@ -176,6 +176,30 @@ static void undone_accesses_are_repeated_before_their_fence(struct role *me)
     close_target(me, target);
 }
 
+/* The abort resets the lanes, so the short put is repeated. No other frame has a payload. */
+static void a_put_that_has_ended_outlives_an_abort(struct role *me)
+{
+    connect_both_cards(me);
+    struct target *target = open_target(me, (struct target){.size = 8});
+    struct target *scratch = open_target(me, (struct target){.size = 3 * MIB});
+    if (me->index == INITIATOR) {
+        target->endpoint = scratch->endpoint = open_endpoint(me, OWNER, NULL);
+        struct transfer *aborted = start_put(scratch, 0, scratch->size);
+        struct transfer *ended = start_put(target, 0, 8);
+        assert_ok(ended->started);
+        abort_endpoint(me, target->endpoint);
+        assert_status(end_transfer(me, aborted), PLAIT_ERR_CANCELED);
+        assert_ok(end_transfer(me, ended));
+    }
+    meet(me);
+    while (me->index == OWNER && counter(me, "protocols.inline.received_bytes") == 0)
+        advance(me);
+    if (me->index == OWNER)
+        assert_holds_model(target);
+    close_target(me, scratch);
+    close_target(me, target);
+}
+
 static void a_closed_region_is_not_touched(struct role *me)
 {
     static const plait_range ranges[] = {{0, 8}, {0, 100 * KIB}};
@@ -349,6 +373,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_signal_has_left_when_its_put_ends)},
     {SCENARIO(lists_and_iov_buffers_need_no_progress)},
     {SCENARIO(undone_accesses_are_repeated_before_their_fence)},
+    {SCENARIO(a_put_that_has_ended_outlives_an_abort)},
     {SCENARIO(a_closed_region_is_not_touched)},
     {SCENARIO(hardware_atomics_add_up_on_one_card), .roles = 3},
     {SCENARIO(cards_refuse_other_kinds_and_sizes)},
