@@ -55,7 +55,7 @@ unsigned pl_verbs_remoteness(const struct device *device)
 /* What verbs.h's inline function does, which would link with the library. */
 static int query_port(const struct card *card, struct ibv_port_attr *port)
 {
-    const struct verbs_context *driver = verbs_get_ctx_op(card->context, query_port);
+    const struct verbs_context *driver = __extension__ verbs_get_ctx_op(card->context, query_port);
     *port = (struct ibv_port_attr){0};
     return driver ? driver->query_port(card->context, card->port, port, sizeof *port)
                   : card->calls->query_port(card->context, card->port, port);
@@ -71,7 +71,7 @@ bool pl_card_is_active(const struct card *card)
 static bool pages_on_demand(struct ibv_context *context)
 {
     const uint32_t needed = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ;
-    const struct verbs_context *driver = verbs_get_ctx_op(context, query_device_ex);
+    const struct verbs_context *driver = __extension__ verbs_get_ctx_op(context, query_device_ex);
     struct ibv_device_attr_ex found = {0};
     return driver && driver->query_device_ex(context, NULL, &found, sizeof found) == 0 &&
            (found.odp_caps.general_caps & IBV_ODP_SUPPORT) &&

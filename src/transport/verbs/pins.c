@@ -324,10 +324,11 @@ static void remember(struct pins *pins, struct registration *made, const struct 
 {
     pthread_mutex_lock(&pins->mutex);
     if (made->tenure != IN_REGION || miss->regions_closed == pins->regions_closed) {
-        LIST_EACH (node, &pins->all)
-            if (at(node)->tenure != FOR_REGION && serves(made, at(node)->span, at(node)->rights))
-                drop(pins, at(node));
         keep(pins, made);
+        LIST_EACH (node, &pins->all)
+            if (at(node) != made && at(node)->tenure != FOR_REGION &&
+                serves(made, at(node)->span, at(node)->rights))
+                drop(pins, at(node));
         trim(pins);
     }
     pthread_mutex_unlock(&pins->mutex);
