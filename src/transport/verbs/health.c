@@ -11,7 +11,7 @@
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
 
-enum { CHECKS_TO_FREE = 2 };
+enum { CHECKS_TO_FREE = 2, CHECKS_TO_SETTLE = 10 };
 
 void pl_verbs_observe(struct verbs_lane *lane)
 {
@@ -30,6 +30,9 @@ static void check_lane(struct verbs_lane *lane)
     if (lane->closed) {
         if (++lane->stalls >= CHECKS_TO_FREE)
             pl_verbs_lane_free(lane);
+    } else if (lane->cause && !lane->settled) {
+        if (++lane->stalls >= CHECKS_TO_SETTLE)
+            pl_verbs_settle(lane);
     } else if (lane->cause || (idle && !lane->lane.busy)) {
         pl_list_remove(&lane->observed_node);
     } else if (idle) {

@@ -213,16 +213,33 @@ void pl_verbs_break(struct lane *base, const char *cause)
     struct verbs_lane *lane = pl_verbs_lane(base);
     if (lane->cause)
         return;
+    /* So that there is a request to flush, even if every send has arrived. */
+    if (!lane->settled)
+        pl_verbs_nudge(lane);
     lane->cause = cause;
+    lane->stalls = 0;
     halt(lane);
     pl_task_defer(&base->site->loop, &lane->task);
 }
 
-/* All that its card has acknowledged is among the station's receives. */
+void pl_verbs_settle(struct verbs_lane *lane)
+{
+    lane->settled = true;
+    pl_task_defer(&lane->lane.site->loop, &lane->task);
+}
+
+/* All that its card has acknowledged is among the station's receives. Which of its own sends have
+ * arrived is known from the first that is flushed, so that is waited for, but not for long. */
 static void report(struct task *task)
 {
     struct verbs_lane *lane = CONTAINER_OF(task, struct verbs_lane, task);
     pl_station_drain(lane->station);
+    if (!lane->settled && pl_queue_used(&lane->messages) > 0) {
+        pl_verbs_observe(lane);
+        return;
+    }
+    lane->settled = true;
+    pl_task_cancel(task);
     pl_incoming_fail(&lane->lane, &lane->incoming, PLAIT_ERR_PEER_LOST, lane->cause);
 }
 
@@ -232,7 +249,7 @@ static void close_lane(struct lane *base)
     if (!lane->cause)
         halt(lane);
     lane->cause = "it has been closed";
-    lane->closed = true;
+    lane->settled = lane->closed = true;
     lane->incoming.stopped = true;
     lane->stalls = 0;
     pl_task_cancel(&lane->task);

@@ -46,8 +46,10 @@ static void post(struct verbs_lane *lane, struct queue *queue, struct ibv_send_w
         chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
     lane->lane.counters[LANE_WORK_REQUESTS] += count;
     lane->lane.counters[LANE_DOORBELLS]++;
-    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0))
+    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0)) {
+        lane->settled = true;
         pl_verbs_break(&lane->lane, "the card refused a work request");
+    }
     if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
         pl_verbs_observe(lane);
 }
@@ -266,13 +268,16 @@ void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion)
 {
     struct map_node *serial = pl_map_find(&verbs->by_serial, completion->wr_id >> SERIAL_SHIFT);
     struct verbs_lane *lane = serial ? CONTAINER_OF(serial, struct verbs_lane, serial) : NULL;
-    if (!lane || lane->cause)
+    bool is_bulk = completion->wr_id & BULK_BIT;
+    if (!lane || lane->settled || (lane->cause && is_bulk))
         return;
-    struct queue *queue = completion->wr_id & BULK_BIT ? &lane->bulk : &lane->messages;
+    struct queue *queue = is_bulk ? &lane->bulk : &lane->messages;
     bool failed = completion->status != IBV_WC_SUCCESS;
     uint16_t end = (uint16_t)(completion->wr_id + !failed);
     while (queue->completed != end && pl_queue_used(queue) > 0)
         finish_slot(lane, queue);
+    if (!is_bulk && (failed || (lane->cause && pl_queue_used(queue) == 0)))
+        pl_verbs_settle(lane);
     if (failed)
         pl_verbs_break(&lane->lane, lane->station->card->calls->wc_status_str(completion->status));
     if (lane->cause)

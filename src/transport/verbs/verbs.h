@@ -106,6 +106,7 @@ struct verbs_lane {
     struct incoming incoming;
     size_t unconfirmed; /* bytes of packets in `messages` */
     bool proving;       /* the first completion is to be told */
+    bool settled;       /* it has broken, and `unconfirmed` will not get any smaller */
     bool closed;
     const char *cause; /* why it has broken, or NULL */
     struct task task;  /* reports that */
@@ -151,6 +152,8 @@ plait_status pl_verbs_dial(struct transport *transport, const struct route *rout
                            struct lane **out);
 /* Stops both queue pairs at once. From the loop, the lane delivers what has arrived and fails. */
 void pl_verbs_break(struct lane *base, const char *cause);
+/* Lets a broken lane fail without hearing any more from its card. */
+void pl_verbs_settle(struct verbs_lane *lane);
 /* Frees a lane that has been closed. */
 void pl_verbs_lane_free(struct verbs_lane *lane);
 /* The lane has shown that it works. */
