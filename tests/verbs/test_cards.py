@@ -53,10 +53,10 @@ class Programs(InteropTest):
     def check_mpi(self, mpi: str, packages: tuple[str, str], *parts: str) -> None:
         least_bytes = 1_200_000
         launcher = self.installed(f"mpirun.{mpi}", packages[0])
-        line = (PLAIT, "run", "--", launcher, "-np", "2", self.built(mpi, packages[1]), *parts)
+        line = (PLAIT, "run", "--", launcher, "-np", "2", self.built(mpi, packages[1]))
         before = packets("rxe0")
         settings = {**PATIENT, "PLAIT_DEVICES": "lo,rxe0"}
-        job = self.start_job(*line, transport="verbs", settings=settings)
+        job = self.start_job(*line, *parts, transport="verbs", settings=settings)
         outcome = self.finish_job(job, 2, least_bytes, stray_bytes=SET_UP_BYTES_MAX)
         self.assertEqual(outcome.stdout.split(), list(parts))
         self.assertGreater(packets("rxe0") - before, least_bytes // CARD_MTU)
