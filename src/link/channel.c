@@ -238,7 +238,8 @@ uint64_t pl_channel_delivered(const struct channel *channel)
         return channel->acknowledged;
     size_t undelivered = channel->lane->ops->undelivered(channel->lane);
     size_t frames = undelivered - pl_min(undelivered, channel->trailing);
-    return channel->handed - pl_min(frames, channel->handed - channel->acknowledged);
+    return pl_max(channel->lane->delivered,
+                  channel->handed - pl_min(frames, channel->handed - channel->acknowledged));
 }
 
 uint64_t pl_channel_ever_delivered(const struct channel *channel)

@@ -191,6 +191,7 @@ struct lane {
     const struct device *device; /* NULL for a call that cannot carry data */
     uint64_t *counters;
     struct outlet *outlet; /* NULL on a network lane */
+    uint64_t delivered; /* a position in the channel up to which the peer's card has the frames */
     bool busy;
     bool reached; /* the peer's kernel has accepted it */
 

@@ -79,7 +79,9 @@ static size_t post_sends(struct verbs_lane *lane)
                                             .send_flags = parcel ? 0 : IBV_SEND_INLINE};
         bool signaled =
             lane->proving || (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
-        enter(lane, queue, &chain[count], (struct slot){parcel, (uint16_t)size, signaled, false});
+        enter(lane, queue, &chain[count],
+              (struct slot){parcel, (uint16_t)size, signaled, false,
+                            size == left ? lane->position : 0});
         lane->unconfirmed += size;
         lane->lane.counters[LANE_SENT_BYTES] += size;
         left -= size;
@@ -125,6 +127,8 @@ void pl_verbs_resume(struct verbs_lane *lane)
 void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                    size_t count)
 {
+    pl_verbs_lane(base)->position =
+        packet->kind == PACKET_FRAMES && packet->size > 0 ? packet->position + packet->size : 0;
     pl_outgoing_start(&pl_verbs_lane(base)->outgoing, packet, pieces, count);
     write_on(pl_verbs_lane(base));
 }
@@ -219,7 +223,7 @@ void pl_verbs_move(struct lane *base, const struct move *move)
             writes && places[0].length <= lane->bulk.inline_max ? IBV_SEND_INLINE : 0;
     }
     aim(chain, move);
-    enter(lane, &lane->bulk, chain, (struct slot){parcel, 0, !writes, !writes});
+    enter(lane, &lane->bulk, chain, (struct slot){parcel, 0, !writes, !writes, 0});
     if (writes)
         read_beacon(lane, &chain[1], &places[MOVE_SEGMENTS_MAX], true);
     post(lane, &lane->bulk, chain, writes ? 2 : 1);
@@ -253,6 +257,7 @@ static void finish_slot(struct verbs_lane *lane, struct queue *queue)
 {
     struct slot slot = free_slot(lane, queue);
     lane->unconfirmed -= slot.bytes;
+    lane->lane.delivered = pl_max(lane->lane.delivered, slot.position);
     if (!slot.ends_move)
         return;
     const uint8_t *result = slot.parcel ? slot.parcel->bytes : NULL;

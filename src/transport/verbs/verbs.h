@@ -87,6 +87,7 @@ struct queue {
         uint16_t bytes; /* of packets */
         bool signaled;
         bool ends_move;
+        uint64_t position; /* that the channel has reached once it has arrived, or 0 */
     } slots[QUEUE_DEPTH];
 };
 
@@ -104,6 +105,7 @@ struct verbs_lane {
 
     struct outgoing outgoing;
     struct incoming incoming;
+    uint64_t position;  /* after the outgoing packet, if that has frames */
     size_t unconfirmed; /* bytes of packets in `messages` */
     bool proving;       /* the first completion is to be told */
     bool settled;       /* it has broken, and `unconfirmed` will not get any smaller */
