@@ -44,19 +44,22 @@ static bool ranges_overlap(const struct access *access)
     const plait_range *ranges = access->ranges;
     for (size_t i = 1; i < range_count(access); i++)
         for (size_t j = 0; j < i; j++)
-            if (ranges[i].offset < ranges[j].offset + ranges[j].size &&
-                ranges[j].offset < ranges[i].offset + ranges[i].size)
+            if (pl_max(ranges[i].offset, ranges[j].offset) <
+                pl_min(ranges[i].offset + ranges[i].size, ranges[j].offset + ranges[j].size))
                 return true;
     return false;
 }
 
-bool pl_errand_fits(const struct link *link, const struct key *key, const struct request *request)
+bool pl_errand_fits(struct link *link, const struct key *key, const struct request *request)
 {
     const struct access *access = &request->send.access;
     struct iovec one;
     size_t count;
     if (is_atomic(access))
         return key->cards.run_atomics;
+    /* A card's refusal costs a lane. */
+    if (pl_peer(link)->dealings && pl_peer(link)->dealings->refused == key->secret)
+        return false;
     return !access->mapping && (!link->outlet || pl_remote_is_possible(link)) &&
            request->buffer.size > 0 && pl_buffer_pieces(&request->buffer, &one, &count) &&
            range_count(access) <= LEGS_MAX &&
@@ -66,10 +69,11 @@ bool pl_errand_fits(const struct link *link, const struct key *key, const struct
 bool pl_errand_is_short(const struct flow *flow, const struct request *request)
 {
     const struct access *access = &request->send.access;
-    const struct link *link = flow->link;
-    return access->right == PLAIT_RIGHT_PUT && range_count(access) == 1 && link->inline_limit > 0 &&
+    struct link *link = flow->link;
+    return access->right == PLAIT_RIGHT_PUT && !(access->aim.flags & (AIM_LISTED | AIM_SIGNALS)) &&
+           link->inline_limit > 0 &&
            request->buffer.size <= pl_min(MOVE_COPIED_MAX, link->thresholds->fragments_max) &&
-           (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_is_up(link);
+           (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_has_room(link);
 }
 
 static void stop_holding(struct errand *errand)
@@ -100,6 +104,15 @@ static void give_to_software(struct errand *errand)
     pl_errand_close(errand);
 }
 
+/* The atomic may yet run until the peer has handled the LOST frame, which has been written by now.
+ * So flushes and fences wait for that. */
+static enum writing write_unknown(struct operation *operation, struct link *link)
+{
+    struct request *request = pl_request_of(operation);
+    request->flow->access_mark = link->outlet->position;
+    return end(request, PLAIT_ERR_OUTCOME_UNKNOWN);
+}
+
 static void leg_ended(struct remote *leg, bool done)
 {
     struct errand *errand = leg->owner;
@@ -115,10 +128,10 @@ static void leg_ended(struct remote *leg, bool done)
         end(request, PLAIT_OK);
     } else if (pl_link_failed(link)) {
         end(request, link->status);
-    } else if (is_atomic(access)) {
-        end(request, PLAIT_ERR_OUTCOME_UNKNOWN);
     } else {
-        if (done)
+        if (is_atomic(access))
+            request->transfer.operation.write = write_unknown;
+        else if (done)
             pl_access_become_signal(request);
         pl_fence_slip_ahead(link, &request->transfer.operation);
     }
@@ -152,7 +165,7 @@ static bool add_legs(struct errand *errand, struct iovec *pieces, size_t count)
             continue;
         if (!add_leg(errand, kind, ranges[i], pieces, count))
             return false;
-        for (; left > pieces->iov_len; pieces++, count--)
+        for (; count > 1 && left >= pieces->iov_len; pieces++, count--)
             left -= pieces->iov_len;
         *pieces = (struct iovec){(uint8_t *)pieces->iov_base + left, pieces->iov_len - left};
     }

@@ -36,6 +36,7 @@ if(TARGET test_ucp_settings)
     add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()
 
+add_guest_scenarios(access verbs-rails)
 add_guest_scenarios(buffers verbs BRIEF)
 add_guest_scenarios(faults verbs-tcp)
 target_link_libraries(test_verbs_faults PRIVATE rig)
