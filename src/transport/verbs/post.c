@@ -46,8 +46,10 @@ static void post(struct verbs_lane *lane, struct queue *queue, struct ibv_send_w
         chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
     lane->lane.counters[LANE_WORK_REQUESTS] += count;
     lane->lane.counters[LANE_DOORBELLS]++;
-    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0))
+    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0)) {
+        lane->settled = true;
         pl_verbs_break(&lane->lane, "the card refused a work request");
+    }
     if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
         pl_verbs_observe(lane);
 }
@@ -77,7 +79,9 @@ static size_t post_sends(struct verbs_lane *lane)
                                             .send_flags = parcel ? 0 : IBV_SEND_INLINE};
         bool signaled =
             lane->proving || (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
-        enter(lane, queue, &chain[count], (struct slot){parcel, (uint16_t)size, signaled, false});
+        enter(lane, queue, &chain[count],
+              (struct slot){parcel, (uint16_t)size, signaled, false,
+                            size == left ? lane->position : 0});
         lane->unconfirmed += size;
         lane->lane.counters[LANE_SENT_BYTES] += size;
         left -= size;
@@ -123,6 +127,8 @@ void pl_verbs_resume(struct verbs_lane *lane)
 void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                    size_t count)
 {
+    pl_verbs_lane(base)->position =
+        packet->kind == PACKET_FRAMES && packet->size > 0 ? packet->position + packet->size : 0;
     pl_outgoing_start(&pl_verbs_lane(base)->outgoing, packet, pieces, count);
     write_on(pl_verbs_lane(base));
 }
@@ -217,7 +223,7 @@ void pl_verbs_move(struct lane *base, const struct move *move)
             writes && places[0].length <= lane->bulk.inline_max ? IBV_SEND_INLINE : 0;
     }
     aim(chain, move);
-    enter(lane, &lane->bulk, chain, (struct slot){parcel, 0, !writes, !writes});
+    enter(lane, &lane->bulk, chain, (struct slot){parcel, 0, !writes, !writes, 0});
     if (writes)
         read_beacon(lane, &chain[1], &places[MOVE_SEGMENTS_MAX], true);
     post(lane, &lane->bulk, chain, writes ? 2 : 1);
@@ -251,6 +257,7 @@ static void finish_slot(struct verbs_lane *lane, struct queue *queue)
 {
     struct slot slot = free_slot(lane, queue);
     lane->unconfirmed -= slot.bytes;
+    lane->lane.delivered = pl_max(lane->lane.delivered, slot.position);
     if (!slot.ends_move)
         return;
     const uint8_t *result = slot.parcel ? slot.parcel->bytes : NULL;
@@ -266,13 +273,16 @@ void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion)
 {
     struct map_node *serial = pl_map_find(&verbs->by_serial, completion->wr_id >> SERIAL_SHIFT);
     struct verbs_lane *lane = serial ? CONTAINER_OF(serial, struct verbs_lane, serial) : NULL;
-    if (!lane || lane->cause)
+    bool is_bulk = completion->wr_id & BULK_BIT;
+    if (!lane || lane->settled || (lane->cause && is_bulk))
         return;
-    struct queue *queue = completion->wr_id & BULK_BIT ? &lane->bulk : &lane->messages;
+    struct queue *queue = is_bulk ? &lane->bulk : &lane->messages;
     bool failed = completion->status != IBV_WC_SUCCESS;
     uint16_t end = (uint16_t)(completion->wr_id + !failed);
     while (queue->completed != end && pl_queue_used(queue) > 0)
         finish_slot(lane, queue);
+    if (!is_bulk && (failed || (lane->cause && pl_queue_used(queue) == 0)))
+        pl_verbs_settle(lane);
     if (failed)
         pl_verbs_break(&lane->lane, lane->station->card->calls->wc_status_str(completion->status));
     if (lane->cause)

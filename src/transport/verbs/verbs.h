@@ -87,6 +87,7 @@ struct queue {
         uint16_t bytes; /* of packets */
         bool signaled;
         bool ends_move;
+        uint64_t position; /* that the channel has reached once it has arrived, or 0 */
     } slots[QUEUE_DEPTH];
 };
 
@@ -104,8 +105,10 @@ struct verbs_lane {
 
     struct outgoing outgoing;
     struct incoming incoming;
+    uint64_t position;  /* after the outgoing packet, if that has frames */
     size_t unconfirmed; /* bytes of packets in `messages` */
     bool proving;       /* the first completion is to be told */
+    bool settled;       /* it has broken, and `unconfirmed` will not get any smaller */
     bool closed;
     const char *cause; /* why it has broken, or NULL */
     struct task task;  /* reports that */
@@ -151,6 +154,8 @@ plait_status pl_verbs_dial(struct transport *transport, const struct route *rout
                            struct lane **out);
 /* Stops both queue pairs at once. From the loop, the lane delivers what has arrived and fails. */
 void pl_verbs_break(struct lane *base, const char *cause);
+/* Lets a broken lane fail without hearing any more from its card. */
+void pl_verbs_settle(struct verbs_lane *lane);
 /* Frees a lane that has been closed. */
 void pl_verbs_lane_free(struct verbs_lane *lane);
 /* The lane has shown that it works. */
