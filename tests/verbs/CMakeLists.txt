@@ -36,9 +36,9 @@ if(TARGET test_ucp_settings)
     add_guest_test(ucp_settings COMMAND test_ucp_settings shm)
 endif()
 
-add_guest_scenarios(access verbs-rails)
+add_guest_scenarios(access verbs-rails BRIEF)
 add_guest_scenarios(buffers verbs BRIEF)
-add_guest_scenarios(faults verbs-tcp)
+add_guest_scenarios(faults verbs-tcp BRIEF)
 target_link_libraries(test_verbs_faults PRIVATE rig)
 
 add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY_DIR}
@@ -46,9 +46,13 @@ add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY
                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools:${PROJECT_SOURCE_DIR}/tests/interop
                ${python} -B -m unittest -v test_cards)
 
-# The API suite. `huge` is left out, since a card would have to pin 8 GiB for it.
-foreach(name protocols matching model endpoints requests flushes closes layouts cancels ams streams
-             floods waiting aborts failures crowds accesses atomics regions fences refusals
-             interruptions mixtures)
+# The API suite. `huge` is left out, since a card would have to pin 8 GiB for it, and so is
+# `calls`, whose subject is the listener's TCP socket.
+foreach(name protocols closes aborts)
+    add_guest_test(api.${name} BRIEF COMMAND test_api_${name} verbs)
+endforeach()
+foreach(name matching model endpoints requests flushes layouts cancels ams streams floods waiting
+             failures crowds accesses atomics regions fences refusals interruptions mixtures
+             connections)
     add_guest_test(api.${name} COMMAND test_api_${name} verbs)
 endforeach()
