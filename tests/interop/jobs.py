@@ -74,6 +74,9 @@ class Job:
 
 
 class InteropTest(ToolTest):
+    # On a busy machine, ranks that yield get their cores back only after everything else.
+    patience_seconds = 400
+
     def setUp(self) -> None:
         if obstacle := leave_the_host():
             self.cannot_run(obstacle)

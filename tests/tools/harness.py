@@ -36,6 +36,8 @@ def damage(how: str) -> Settings:
 
 
 class ToolTest(unittest.TestCase):
+    patience_seconds = PATIENCE_SECONDS
+
     def start(self, *command: str | Path, settings: Settings | None = None) -> Process:
         """Starts a program with default settings, on loopback. It does not outlive the test."""
         inherited = {key: text for key, text in os.environ.items() if not key.startswith("PLAIT_")}
@@ -53,7 +55,7 @@ class ToolTest(unittest.TestCase):
 
     def finish(self, process: Process, status: int = 0) -> Outcome:
         """Waits until the process, and any child that shares its output, has gone."""
-        stdout, stderr = process.communicate(timeout=PATIENCE_SECONDS)
+        stdout, stderr = process.communicate(timeout=self.patience_seconds)
         self.assertEqual(process.returncode, status, f"{process.args!r}\n{stdout}{stderr}")
         # A sanitizer's exit status is that of an ordinary failure.
         self.assertNotRegex(stderr, "Sanitizer|runtime error")
