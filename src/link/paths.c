@@ -202,7 +202,7 @@ static bool is_needed(const struct link *link, const struct path *path)
 uint64_t pl_paths_dial(struct link *link)
 {
     struct connection *connection = link->connection;
-    if (may_dial(link) && !connection->paths && link->address)
+    if (may_dial(link) && connection->path_count == 0 && !connection->paths && link->address)
         pl_paths_open(link, NULL, NULL, RAIL_NONE);
     uint64_t now = pl_sys_now();
     while (may_dial(link)) {
