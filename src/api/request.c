@@ -35,6 +35,8 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
     if (!worker || !inside)
         return pl_fail_null(__func__, worker ? "the request" : "the worker");
     struct engine *engine = &worker->engine;
+    if (!request->callback)
+        pl_request_end_early(&engine->completions, inside);
     switch (inside->state.phase == REQUEST_RUNNING ? inside->state.kind : REQUEST_OTHER) {
     case REQUEST_SEND:
         if (inside->flow->engine == engine)

@@ -41,6 +41,27 @@ void pl_request_end_in_turn(struct completions *completions, struct request *req
         pl_request_end(completions, request, status);
 }
 
+static void take_due(struct completions *completions, struct request *request)
+{
+    pl_list_remove(&request->node);
+    completions->request_count--;
+    request->state.status = request->state.result;
+    request->state.phase = REQUEST_IDLE;
+}
+
+void pl_request_end_early(struct completions *completions, struct request *request)
+{
+    if (request->state.phase != REQUEST_DUE || request->state.kind == REQUEST_FLUSH ||
+        request->state.kind == REQUEST_CLOSE)
+        return;
+    /* It may be another worker's. */
+    struct list *node = completions->requests.previous;
+    while (node != &completions->requests && node != &request->node)
+        node = node->previous;
+    if (node == &request->node)
+        take_due(completions, request);
+}
+
 void pl_completions_init(struct completions *completions, struct loop *loop)
 {
     *completions = (struct completions){.loop = loop};
@@ -55,11 +76,8 @@ unsigned pl_completions_run(struct completions *completions)
     completions->depth++;
     for (size_t due = completions->request_count; count < due && completions->request_count > 0;
          count++) {
-        struct request *request =
-            CONTAINER_OF(pl_list_pop(&completions->requests), struct request, node);
-        completions->request_count--;
-        request->state.status = request->state.result;
-        request->state.phase = REQUEST_IDLE;
+        struct request *request = CONTAINER_OF(completions->requests.next, struct request, node);
+        take_due(completions, request);
         if (request->callback)
             request->callback((plait_request *)request, request->state.result);
     }

@@ -208,6 +208,8 @@ static inline void pl_request_end(struct completions *completions, struct reques
  * are due. `error` is read unless the status is PLAIT_OK. */
 void pl_request_end_in_turn(struct completions *completions, struct request *request,
                             plait_status status, const char *error);
+/* Ends a request that is due, without its callback. A flush or a close keeps its turn. */
+void pl_request_end_early(struct completions *completions, struct request *request);
 /* Ends the request with an error, whose sentence overwrites the operation's fields. */
 void pl_request_fail(struct completions *completions, struct request *request, plait_status status,
                      const char *format, ...) PRINTF_LIKE(4);
