@@ -10,6 +10,7 @@
 
 #include "datatype.h"
 #include "endpoint.h"
+#include "progress.h"
 
 enum {
     TRIAL_MESSAGES = 64,
@@ -33,6 +34,7 @@ struct arrival {
     plait_id source;
     struct ucp_ep *reply; /* NULL if it is not wanted, or has closed since */
     bool wants_reply;
+    bool hung_up; /* the program has closed the connection that it came by */
     bool reusable;
     enum { ARRIVAL_WAITING, ARRIVAL_IN_HANDLER, ARRIVAL_TAKEN, ARRIVAL_HELD } state;
     size_t header_size, size;
@@ -98,12 +100,17 @@ static void postpone(struct handler *handler, const plait_am *am, struct ucp_ep 
         drop(worker, arrival);
 }
 
-static struct ucp_ep *reply_endpoint(struct ucp_worker *worker, const plait_am *am)
+/* Returns false if the program has closed the connection that the message came by. Another endpoint
+ * would keep that open. */
+static bool find_reply(struct ucp_worker *worker, const plait_am *am, struct ucp_ep **reply)
 {
     plait_endpoint *native;
     bool found = plait_am_reply_endpoint(worker->native, am, &native) == PLAIT_OK;
     struct ucp_ep *ep = found ? dropin_endpoint_of(native) : NULL;
-    return ep ? ep : dropin_unclaimed_endpoint(worker, am->source);
+    if (found && !ep && plait_endpoint_sockets(native, NULL, NULL) != PLAIT_NONE)
+        return false;
+    *reply = ep ? ep : dropin_unclaimed_endpoint(worker, am->source);
+    return true;
 }
 
 static bool runs_in_place(const struct handler *handler, const plait_am *am)
@@ -122,7 +129,9 @@ static void arrived(plait_worker *native, const plait_am *am, void *user_data)
     if (UNLIKELY(worker->closing))
         return;
     bool wants_reply = am->flags & PLAIT_AM_WANTS_REPLY;
-    struct ucp_ep *reply = wants_reply ? reply_endpoint(worker, am) : NULL;
+    struct ucp_ep *reply = NULL;
+    if (wants_reply && !find_reply(worker, am, &reply))
+        return;
     if (!runs_in_place(handler, am) || (wants_reply && !reply)) {
         postpone(handler, am, reply);
         return;
@@ -149,10 +158,10 @@ static bool call_handler(struct handler *handler, struct arrival *arrival)
     if (handler->current)
         status = handler->current(handler->argument, arrival->header, arrival->header_size,
                                   arrival->data, arrival->size, &param);
-    else if (handler->legacy && !arrival->offer)
+    else if (!arrival->offer)
         status = handler->legacy(handler->argument, arrival->data, arrival->size, arrival->reply,
                                  UCP_CB_PARAM_FLAG_DATA);
-    else if (handler->legacy)
+    else
         dropin_report("dropping an active message of %zu bytes: a handler of the legacy kind takes "
                       "only those of ucp_am_send_nb",
                       arrival->size);
@@ -161,7 +170,7 @@ static bool call_handler(struct handler *handler, struct arrival *arrival)
 
 static void handle(struct ucp_worker *worker, struct arrival *arrival)
 {
-    if (arrival->wants_reply && !arrival->reply)
+    if (arrival->wants_reply && !arrival->reply && !arrival->hung_up)
         arrival->reply = dropin_unclaimed_endpoint(worker, arrival->source);
     arrival->state = ARRIVAL_IN_HANDLER;
     worker->inbox.depth++;
@@ -177,12 +186,20 @@ static void handle(struct ucp_worker *worker, struct arrival *arrival)
     }
 }
 
+static bool is_set(const struct handler *handler)
+{
+    return handler->current || handler->legacy;
+}
+
 unsigned dropin_run_handlers(struct ucp_worker *worker)
 {
     unsigned count = 0;
     for (struct arrival *arrival; (arrival = TAILQ_FIRST(&worker->inbox.waiting)); count++) {
         TAILQ_REMOVE(&worker->inbox.waiting, arrival, node);
-        handle(worker, arrival);
+        if (is_set(arrival->handler))
+            handle(worker, arrival);
+        else
+            TAILQ_INSERT_TAIL(&worker->inbox.parked, arrival, node);
     }
     return count;
 }
@@ -237,6 +254,20 @@ static struct handler *handler_for(struct inbox *inbox, unsigned id)
     return inbox->handlers[id];
 }
 
+/* The handler's parked messages are older than any that wait, here or in Plait. */
+static void unpark(struct ucp_worker *worker, const struct handler *handler)
+{
+    struct inbox *inbox = &worker->inbox;
+    for (struct arrival *at = TAILQ_LAST(&inbox->parked, arrivals), *older; at; at = older) {
+        older = TAILQ_PREV(at, arrivals, node);
+        if (at->handler == handler) {
+            TAILQ_REMOVE(&inbox->parked, at, node);
+            TAILQ_INSERT_HEAD(&inbox->waiting, at, node);
+            dropin_alert(worker);
+        }
+    }
+}
+
 static ucs_status_t set_handler(unsigned id, struct handler wanted)
 {
     struct ucp_worker *worker = wanted.worker;
@@ -246,7 +277,9 @@ static ucs_status_t set_handler(unsigned id, struct handler wanted)
     struct handler *handler = handler_for(&worker->inbox, id);
     if (handler)
         *handler = wanted;
-    plait_am_handler native = wanted.current || wanted.legacy ? arrived : NULL;
+    plait_am_handler native = is_set(&wanted) ? arrived : NULL;
+    if (native)
+        unpark(worker, handler);
     ucs_status_t status =
         handler ? dropin_check(plait_am_set_handler(worker->native, id, native, handler))
                 : NO_MEMORY("a handler");
@@ -279,17 +312,26 @@ ucs_status_t ucp_worker_set_am_handler(ucp_worker_h worker, uint16_t id, ucp_am_
         id, (struct handler){.worker = worker, .legacy = cb, .argument = arg, .keeps_data = true});
 }
 
+static void forget_in(struct arrivals *arrivals, const struct ucp_ep *ep)
+{
+    for (struct arrival *at = TAILQ_FIRST(arrivals); at; at = TAILQ_NEXT(at, node))
+        if (at->reply == ep) {
+            at->reply = NULL;
+            at->hung_up = ep->connection;
+        }
+}
+
 void dropin_inbox_forget(struct inbox *inbox, const struct ucp_ep *ep)
 {
-    for (struct arrival *at = TAILQ_FIRST(&inbox->waiting); at; at = TAILQ_NEXT(at, node))
-        if (at->reply == ep)
-            at->reply = NULL;
+    forget_in(&inbox->waiting, ep);
+    forget_in(&inbox->parked, ep);
 }
 
 void dropin_inbox_open(struct inbox *inbox, size_t alignment)
 {
     inbox->alignment = alignment;
     TAILQ_INIT(&inbox->waiting);
+    TAILQ_INIT(&inbox->parked);
     TAILQ_INIT(&inbox->held);
     TAILQ_INIT(&inbox->spare);
 }
@@ -306,6 +348,7 @@ static void free_from(struct arrival *arrival)
 void dropin_inbox_close(struct inbox *inbox)
 {
     free_from(TAILQ_FIRST(&inbox->waiting));
+    free_from(TAILQ_FIRST(&inbox->parked));
     free_from(TAILQ_FIRST(&inbox->held));
     free_from(TAILQ_FIRST(&inbox->spare));
     for (size_t id = 0; id < inbox->handler_count; id++)

@@ -40,8 +40,6 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
                               const ucp_params_t *params, const ucp_config_t *config,
                               ucp_context_h *context_p)
 {
-    (void)api_major_version;
-    (void)api_minor_version;
     if (!params || !context_p)
         return INVALID("ucp_init was given NULL");
     uint64_t features = FIELD(params, UCP_PARAM_FIELD_FEATURES, features, 0);
@@ -60,6 +58,7 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
         .request_init = FIELD(params, UCP_PARAM_FIELD_REQUEST_INIT, request_init, NULL),
         .request_cleanup = FIELD(params, UCP_PARAM_FIELD_REQUEST_CLEANUP, request_cleanup, NULL),
         .shared = FIELD(params, UCP_PARAM_FIELD_MT_WORKERS_SHARED, mt_workers_shared, 0),
+        .knows_later = api_major_version > LATER_MAJOR || api_minor_version >= LATER_MINOR,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     dropin_name(context->name, FIELD(params, UCP_PARAM_FIELD_NAME, name, NULL), context);

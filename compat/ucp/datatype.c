@@ -118,6 +118,8 @@ plait_buffer dropin_describe(struct operation *operation, const void *data, size
     ucp_datatype_t datatype = dropin_datatype(param);
     unsigned class = dropin_class(datatype);
     bool forced = sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL;
+    if (dropin_on_device(operation, param))
+        return refuse(operation, UCS_ERR_UNSUPPORTED);
     if (class == UCP_DATATYPE_IOV || class == UCP_DATATYPE_GENERIC) {
         if (forced)
             return refuse(operation, UCS_ERR_NO_RESOURCE);

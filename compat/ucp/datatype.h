@@ -20,6 +20,20 @@ static inline size_t dropin_element_size(ucp_datatype_t datatype)
     return datatype >> UCP_DATATYPE_SHIFT;
 }
 
+static inline bool dropin_may_be_device(const ucp_request_param_t *param)
+{
+    return UNLIKELY(param->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE) &&
+           param->memory_type != UCS_MEMORY_TYPE_HOST;
+}
+
+/* Whether the operation names a device's memory. If so, that has been reported. */
+static inline bool dropin_on_device(const struct operation *operation,
+                                    const ucp_request_param_t *param)
+{
+    return dropin_may_be_device(param) &&
+           dropin_check_memory(operation->own.worker->context, param->memory_type) != UCS_OK;
+}
+
 plait_buffer dropin_describe(struct operation *operation, const void *data, size_t count,
                              const ucp_request_param_t *param, bool sends);
 
@@ -32,7 +46,7 @@ static inline plait_buffer dropin_buffer(struct operation *operation, const void
     size_t size;
     if (UNLIKELY(dropin_class(datatype) != UCP_DATATYPE_CONTIG ||
                  __builtin_mul_overflow(count, dropin_element_size(datatype), &size) ||
-                 size > PTRDIFF_MAX ||
+                 size > PTRDIFF_MAX || dropin_may_be_device(param) ||
                  (sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)))
         return dropin_describe(operation, data, count, param, sends);
     return plait_bytes(data, size);

@@ -28,6 +28,11 @@ static void failed(plait_endpoint *native, plait_status status, const char *erro
     ep->failing = true;
     dropin_run_handlers(ep->worker);
     ep->failing = false;
+    /* The program may still hold it, but searches for a peer need not pass it. */
+    if (ep->native && ep->unclaimed) {
+        LIST_REMOVE(ep, node);
+        LIST_INSERT_HEAD(&ep->worker->endpoints, ep, node);
+    }
     if (!ep->native)
         free(ep);
     else if (ep->on_error.cb && (!orderly || ep->hears_of_closing))
@@ -70,6 +75,7 @@ struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id pee
         return NULL;
     }
     ep->peer = peer;
+    ep->unclaimed = true;
     LIST_INSERT_HEAD(&worker->unclaimed, ep, node);
     return ep;
 }
@@ -82,6 +88,7 @@ static struct ucp_ep *claim(struct ucp_worker *worker, plait_id peer)
     if (!ep || query(ep->native).status != PLAIT_OK)
         return NULL;
     LIST_REMOVE(ep, node);
+    ep->unclaimed = false;
     return ep;
 }
 
@@ -103,7 +110,7 @@ static ucs_status_t open_endpoint(struct ucp_worker *worker, const ucp_ep_params
         connects ? dropin_connect(ep, params, &options)
                  : dropin_check(plait_endpoint_open(worker->native, params->address,
                                                     PLAIT_ADDRESS_MAX, &options, &ep->native));
-    ep->hears_of_closing = connects;
+    ep->connection = ep->hears_of_closing = connects;
     if (status == UCS_OK)
         *opened = ep;
     else
@@ -117,7 +124,8 @@ static void configure(struct ucp_ep *ep, const ucp_ep_params_t *params)
     if (params->field_mask & UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE)
         ep->hears_of_closing |= params->err_mode != UCP_ERR_HANDLING_MODE_NONE;
     ep->on_error = FIELD(params, UCP_EP_PARAM_FIELD_ERR_HANDLER, err_handler, ep->on_error);
-    ep->user_data = FIELD(params, UCP_EP_PARAM_FIELD_USER_DATA, user_data, ep->user_data);
+    if (params->field_mask & UCP_EP_PARAM_FIELD_USER_DATA)
+        ep->user_data = ep->on_error.arg = params->user_data;
     if (params->field_mask & UCP_EP_PARAM_FIELD_NAME)
         dropin_name(ep->name, params->name, ep);
 }

@@ -47,6 +47,17 @@ ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh)
     return UCS_OK;
 }
 
+/* For a fixed map, which takes these addresses over. An earlier map whose unmapping was left for
+ * later must not remove them then, and so keeps all of its pages. */
+static void take_over(struct ucp_context *context, uintptr_t start, size_t length)
+{
+    pthread_mutex_lock(&context->lock);
+    for (struct ucp_mem *at = SLIST_FIRST(&context->unmapping); at; at = SLIST_NEXT(at, node))
+        if ((uintptr_t)at->data - start < length || start - (uintptr_t)at->data < at->length)
+            at->own_pages = false;
+    pthread_mutex_unlock(&context->lock);
+}
+
 static unsigned rights_of(const ucp_mem_map_params_t *params)
 {
     unsigned allowed = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_PROT, prot, ~0U);
@@ -94,7 +105,21 @@ static ucs_status_t allocate(plait_context *context, struct ucp_mem *memory, uns
     return dropin_check(status);
 }
 
-static ucs_status_t check_request(const ucp_mem_map_params_t *params, const void *address,
+/* The unknown type counts as the host's. Its number is that of the last type plus one, so it
+ * depends on the release that the program was built with. */
+ucs_status_t dropin_check_memory(const struct ucp_context *context, unsigned type)
+{
+    bool device =
+        (type > UCS_MEMORY_TYPE_HOST && type <= UCS_MEMORY_TYPE_ROCM_MANAGED) ||
+        type == LATER_MEMORY_ZE_DEVICE || type == LATER_MEMORY_ZE_MANAGED ||
+        (context->knows_later && (type == LATER_MEMORY_RDMA || type == LATER_MEMORY_GAUDI));
+    return device ? REFUSE(UCS_ERR_UNSUPPORTED,
+                           "only the host's memory is supported, not a device's (type %u)", type)
+                  : UCS_OK;
+}
+
+static ucs_status_t check_request(const struct ucp_context *context,
+                                  const ucp_mem_map_params_t *params, const void *address,
                                   unsigned flags)
 {
     ucs_memory_type_t type =
@@ -102,10 +127,8 @@ static ucs_status_t check_request(const ucp_mem_map_params_t *params, const void
     bool allocates = flags & UCP_MEM_MAP_ALLOCATE;
     if (params->field_mask & LATER_MAP_EXPORTED)
         return REFUSE(UCS_ERR_UNSUPPORTED, "exported memory handles are not supported");
-    /* The unknown type counts as the host's. Its number differs between releases, but is above
-     * these. */
-    if (type > UCS_MEMORY_TYPE_HOST && type <= UCS_MEMORY_TYPE_ROCM_MANAGED)
-        return REFUSE(UCS_ERR_UNSUPPORTED, "only the host's memory can be mapped, not a device's");
+    if (dropin_check_memory(context, type) != UCS_OK)
+        return UCS_ERR_UNSUPPORTED;
     if (!(params->field_mask & UCP_MEM_MAP_PARAM_FIELD_LENGTH))
         return INVALID("ucp_mem_map needs a length");
     if (flags & UCP_MEM_MAP_FIXED && !(allocates && address))
@@ -122,10 +145,12 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *para
         return INVALID("ucp_mem_map was given NULL");
     void *address = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_ADDRESS, address, NULL);
     unsigned flags = FIELD(params, UCP_MEM_MAP_PARAM_FIELD_FLAGS, flags, 0);
-    ucs_status_t status = check_request(params, address, flags);
+    ucs_status_t status = check_request(context, params, address, flags);
     if (status != UCS_OK)
         return status;
     dropin_finish_unmapping(context);
+    if (flags & UCP_MEM_MAP_FIXED)
+        take_over(context, (uintptr_t)address, params->length);
     struct ucp_mem *memory = malloc(sizeof *memory);
     if (!memory)
         return NO_MEMORY("a memory handle");

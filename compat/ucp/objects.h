@@ -29,19 +29,23 @@ struct ucp_context {
     ucp_request_init_callback_t request_init;
     ucp_request_cleanup_callback_t request_cleanup;
     bool shared;
+    bool knows_later; /* the program was built with all of later.h */
     char name[UCP_ENTITY_NAME_MAX];
     pthread_mutex_t lock;            /* for `unmapping` */
     SLIST_HEAD(, ucp_mem) unmapping; /* see memory.c */
 };
+
+TAILQ_HEAD(arrivals, arrival);
 
 /* See am_receive.c. */
 struct inbox {
     struct handler **handlers; /* by id */
     size_t handler_count;
     size_t alignment;
-    TAILQ_HEAD(, arrival) waiting; /* for their handlers */
-    TAILQ_HEAD(, arrival) held;    /* by the program */
-    TAILQ_HEAD(, arrival) spare;
+    struct arrivals waiting; /* for their handlers */
+    struct arrivals parked;  /* until their ids have handlers again */
+    struct arrivals held;    /* by the program */
+    struct arrivals spare;
     unsigned depth;         /* how many handlers are running */
     bool in_place;          /* one runs inside Plait's own */
     bool handlers_progress; /* one has asked for progress */
@@ -70,7 +74,7 @@ struct ucp_worker {
     struct ucp_context *context;
     struct operation *newest; /* heads the chain of all that it has made */
     LIST_HEAD(, ucp_ep) endpoints;
-    LIST_HEAD(, ucp_ep) unclaimed; /* opened for replies, not by the program */
+    LIST_HEAD(, ucp_ep) unclaimed; /* opened for replies, not by the program, and not failed */
     LIST_HEAD(, ucp_listener) listeners;
     ucs_thread_mode_t thread_mode;
     uint64_t client_id;
@@ -82,6 +86,8 @@ struct ucp_ep {
     struct ucp_worker *worker;
     LIST_ENTRY(ucp_ep) node;
     plait_id peer; /* while it is unclaimed */
+    bool unclaimed;
+    bool connection; /* of a client, or from a listener */
     ucp_err_handler_t on_error;
     bool hears_of_closing; /* whether a peer's orderly close is reported as an error */
     bool failing;          /* see `failed` in endpoint.c */
@@ -134,5 +140,7 @@ static inline void dropin_name(char name[UCP_ENTITY_NAME_MAX], const char *given
 
 /* memory.c: frees what ucp_mem_unmap had to leave, as far as that is possible by now. */
 void dropin_finish_unmapping(struct ucp_context *context);
+/* memory.c: refuses a device's type of memory. */
+ucs_status_t dropin_check_memory(const struct ucp_context *context, unsigned type);
 
 #endif

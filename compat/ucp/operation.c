@@ -125,14 +125,16 @@ unsigned dropin_run_due(struct ucp_worker *worker)
     return count;
 }
 
-/* Without a callback, Plait ends a canceled request at once. */
+/* Without a callback, Plait ends a canceled request at once, and one whose callback was due. */
 bool dropin_withdraw(struct operation *operation)
 {
+    if (plait_request_status(&operation->request) != PLAIT_PENDING)
+        return false;
     plait_callback callback = operation->request.callback;
     operation->request.callback = NULL;
-    bool canceled = plait_cancel(operation->own.worker->native, &operation->request) == PLAIT_OK;
+    plait_cancel(operation->own.worker->native, &operation->request);
     operation->request.callback = callback;
-    return canceled;
+    return plait_request_status(&operation->request) != PLAIT_PENDING;
 }
 
 static inline void attach(struct operation *operation, enum kind kind,

@@ -151,7 +151,8 @@ static inline ucs_status_ptr_t dropin_refuse(struct operation *operation,
 
 /* Ends a running operation, and runs its callback. */
 void dropin_end(struct operation *operation, plait_status status);
-/* Returns whether it has been canceled, in which case the caller has to end it. */
+/* Cancels it if it can. Returns whether its request in Plait has ended by this, canceled or not, in
+ * which case the caller has to end the operation. */
 bool dropin_withdraw(struct operation *operation);
 /* Runs the callbacks that are due now, but not those that they make due. */
 unsigned dropin_run_due(struct ucp_worker *worker);

@@ -1,5 +1,6 @@
 /* What a program does with a request: test, cancel and free it. */
 #include "operation.h"
+#include "progress.h"
 
 ucs_status_t ucp_request_check_status(void *request)
 {
@@ -64,8 +65,10 @@ void ucp_request_cancel(ucp_worker_h worker, void *request)
 {
     dropin_lock(worker);
     struct operation *operation = dropin_handle(request)->operation;
-    if (operation && operation->phase == PHASE_RUNNING && dropin_withdraw(operation))
-        dropin_end(operation, PLAIT_ERR_CANCELED);
+    if (operation && operation->phase == PHASE_RUNNING && dropin_withdraw(operation)) {
+        dropin_end(operation, plait_request_status(&operation->request));
+        dropin_alert(worker);
+    }
     dropin_unlock(worker);
 }
 

@@ -2,6 +2,8 @@
  * counts those that are pending, and ends with the first error among them. */
 #include "scatter.h"
 
+#include "datatype.h"
+
 static void note(struct operation *whole, ucs_status_t status)
 {
     if (status != UCS_OK && whole->fault == UCS_OK)
@@ -75,6 +77,8 @@ ucs_status_ptr_t dropin_scatter(struct operation *operation, ucp_ep_h ep,
     ucs_status_t status = has_all(param->op_attr_mask, LATER_PARAM_REMOTE)
                               ? check_lists(local, count, tail)
                               : INVALID("a put from a list needs a remote list");
+    if (status == UCS_OK && dropin_on_device(operation, param))
+        status = UCS_ERR_UNSUPPORTED;
     if (status == UCS_OK && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)
         status = UCS_ERR_NO_RESOURCE;
     if (status != UCS_OK)

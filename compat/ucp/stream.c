@@ -89,7 +89,7 @@ static bool has_bytes(plait_endpoint *endpoint)
 }
 
 /* Plait takes its endpoints in turn, and also names those whose streams have ended or are still
- * being fetched, which UCP does not. */
+ * being fetched, which UCP does not. An unclaimed one keeps its bytes until it is claimed. */
 ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps,
                                unsigned flags)
 {
@@ -101,7 +101,7 @@ ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_e
         plait_stream_ready(worker->native, ready, max_eps < POLL_MAX ? max_eps : POLL_MAX);
     for (size_t i = 0; i < named; i++) {
         struct ucp_ep *ep = dropin_endpoint_of(ready[i]);
-        if (has_bytes(ready[i]))
+        if (!ep->unclaimed && has_bytes(ready[i]))
             poll_eps[count++] = (ucp_stream_poll_ep_t){.ep = ep, .user_data = ep->user_data};
     }
     dropin_unlock(worker);

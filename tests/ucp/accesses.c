@@ -2,6 +2,7 @@
 #include "pair.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 /* Memory of the far side, and the near side's key to it. */
 struct window {
@@ -280,6 +281,91 @@ TEST(keys_compare_by_their_regions)
     close_window(&windows[1]);
 }
 
+TEST(an_unmap_that_was_put_off_spares_a_later_fixed_map)
+{
+    struct rlimit limit;
+    connect_pair();
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    ucp_mem_h memory;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}), 0);
+    ucs_status_t status = map(NULL, LARGE, UCP_MEM_MAP_ALLOCATE, &memory);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_ucs(status, UCS_OK);
+    ucp_mem_attr_t attr = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+    assert_ucs(ucp_mem_query(memory, &attr), UCS_OK);
+    ucp_rkey_h key = key_to(memory);
+    unsigned char *in = filled(LARGE, 1);
+
+    /* The message behind the get shows that the far side has begun to serve it. */
+    void *get = ucp_get_nbx(near.ep, in, LARGE, (uintptr_t)attr.address, key, &plain);
+    void *send = ucp_tag_send_nbx(near.ep, NULL, 0, 1, &plain);
+    await_tag(1);
+    ucp_rkey_destroy(key);
+    assert_ucs(ucp_mem_unmap(far.context, memory), UCS_OK);
+    assert_ucs(map(attr.address, LARGE, UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_FIXED, &memory), UCS_OK);
+    payload_fill(attr.address, LARGE, 2);
+    assert_done(send);
+    complete(get);
+    connect_pair();
+    struct window other = open_window(8, false);
+    payload_check(attr.address, LARGE, 2);
+    close_window(&other);
+    assert_ucs(ucp_mem_unmap(far.context, memory), UCS_OK);
+    free(in);
+}
+
+TEST(operations_refuse_a_devices_memory)
+{
+    static const struct {
+        ucs_memory_type_t type;
+        ucs_status_t status;
+    } cases[] = {{UCS_MEMORY_TYPE_HOST, UCS_OK},
+                 {UCS_MEMORY_TYPE_UNKNOWN, UCS_OK},
+                 {UCS_MEMORY_TYPE_CUDA, UCS_ERR_UNSUPPORTED}};
+    struct window window = open_window(8, false);
+    uint64_t word = 0;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        ucp_request_param_t param = typed(ucp_dt_make_contig(sizeof word));
+        param.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+        param.memory_type = cases[i].type;
+        ucs_status_t status = cases[i].status;
+        assert_ucs(complete(ucp_tag_send_nbx(near.ep, &word, 1, 1, &param)), status);
+        assert_ucs(complete(ucp_tag_recv_nbx(far.worker, &word, 1, 1, EVERY_BIT, &param)), status);
+        assert_ucs(complete(ucp_put_nbx(near.ep, &word, 1, window.address, window.key, &param)),
+                   status);
+        assert_ucs(complete(ucp_atomic_op_nbx(near.ep, UCP_ATOMIC_OP_ADD, &word, 1, window.address,
+                                              window.key, &param)),
+                   status);
+    }
+    assert_done(ucp_ep_flush_nbx(near.ep, &plain));
+    close_window(&window);
+}
+
+static ucs_status_t map_as(unsigned minor_version, unsigned type)
+{
+    ucp_context_h context;
+    ucp_mem_h memory;
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                 UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                                   .memory_type = (ucs_memory_type_t)type};
+    assert_ucs(ucp_init_version(1, minor_version, &(ucp_params_t){0}, NULL, &context), UCS_OK);
+    ucs_status_t status = ucp_mem_map(context, &params, &memory);
+    if (status == UCS_OK)
+        ucp_mem_unmap(context, memory);
+    ucp_cleanup(context);
+    return status;
+}
+
+TEST(types_of_memory_are_numbered_as_in_the_programs_release)
+{
+    assert_ucs(map_as(13, LATER_MEMORY_RDMA), UCS_OK);
+    assert_ucs(map_as(13, UCS_MEMORY_TYPE_ROCM), UCS_ERR_UNSUPPORTED);
+    assert_ucs(map_as(LATER_MINOR, LATER_MEMORY_RDMA), UCS_ERR_UNSUPPORTED);
+    assert_ucs(map_as(LATER_MINOR, LATER_MEMORY_ZE_DEVICE), UCS_ERR_UNSUPPORTED);
+    assert_ucs(map_as(LATER_MINOR, LATER_MEMORY_GAUDI), UCS_ERR_UNSUPPORTED);
+    assert_ucs(map_as(LATER_MINOR, LATER_MEMORY_GAUDI + 1), UCS_OK);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -293,6 +379,9 @@ int main(int argc, char **argv)
         PAIRED(empty_maps_and_accesses_succeed),
         PAIRED(a_fixed_map_replaces_a_reservation),
         PAIRED(keys_compare_by_their_regions),
+        PAIRED(an_unmap_that_was_put_off_spares_a_later_fixed_map),
+        PAIRED(operations_refuse_a_devices_memory),
+        PAIRED(types_of_memory_are_numbered_as_in_the_programs_release),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

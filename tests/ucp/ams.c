@@ -186,16 +186,22 @@ TEST(a_handler_makes_progress_and_blocks)
     send_many(UCP_AM_SEND_FLAG_REPLY, UCP_AM_RECV_ATTR_FIELD_REPLY_EP);
 }
 
-TEST(a_reply_endpoint_lasts_and_becomes_the_programs)
+/* Leaves the far side with no endpoint but the one that a handler has been given. */
+static ucp_ep_h unclaimed_reply(void)
 {
     if (far.worker == near.worker)
         skip();
     ucp_ep_destroy(far.ep);
     set_handler(&far, ASK, take, 0);
-    assert_ucs(ucp_worker_set_am_handler(near.worker, ANSWER, count_answer, NULL, 0), UCS_OK);
     unsigned char none;
     assert_done(send_next(&none, 0, UCP_AM_SEND_FLAG_REPLY));
-    far.ep = inbox.param.reply_ep;
+    return inbox.param.reply_ep;
+}
+
+TEST(a_reply_endpoint_lasts_and_becomes_the_programs)
+{
+    far.ep = unclaimed_reply();
+    assert_ucs(ucp_worker_set_am_handler(near.worker, ANSWER, count_answer, NULL, 0), UCS_OK);
     send_many(UCP_AM_SEND_FLAG_REPLY, UCP_AM_RECV_ATTR_FIELD_REPLY_EP);
     assert_done(ucp_am_send_nb(far.ep, ANSWER, NULL, 0, ucp_dt_make_contig(1), NULL, 0));
     AWAIT(inbox.answers == 1);
@@ -216,6 +222,59 @@ TEST(ids_and_headers_have_limits)
     free(header);
 }
 
+static ucs_status_t take_and_leave(void *argument, const void *header, size_t header_size,
+                                   void *data, size_t size, const ucp_am_recv_param_t *param)
+{
+    assert_ucs(ucp_worker_set_am_handler(far.worker, ASK, NULL, NULL, 0), UCS_OK);
+    return take(argument, header, header_size, data, size, param);
+}
+
+TEST(messages_are_held_while_their_handler_is_away)
+{
+    enum { BURST = 5 };
+    unsigned char headers[BURST][HEADER];
+    set_handler(&far, ASK, NULL, 0);
+    for (size_t i = 0; i < BURST; i++) {
+        payload_fill(headers[i], i, ~i);
+        assert_done(ucp_am_send_nbx(near.ep, ASK, headers[i], i, NULL, 0, &plain));
+    }
+    connect_pair();
+    /* The last is left for the worker to free. */
+    for (size_t i = 0; i < BURST - 1; i++) {
+        set_handler(&far, ASK, take_and_leave, 0);
+        inbox.calls = i;
+        AWAIT(inbox.calls > i);
+        assert_int_equal(inbox.calls, i + 1);
+    }
+}
+
+TEST(a_poll_names_a_reply_endpoint_only_once_it_is_the_programs)
+{
+    ucp_stream_poll_ep_t ready;
+    ucp_ep_h reply = unclaimed_reply();
+    assert_done(ucp_stream_send_nbx(near.ep, "x", 1, &plain));
+    connect_pair();
+    assert_int_equal(ucp_stream_worker_poll(far.worker, &ready, 1, 0), 0);
+    far.ep = open_ep(&far, &near, UCP_ERR_HANDLING_MODE_NONE);
+    AWAIT(ucp_stream_worker_poll(far.worker, &ready, 1, 0) == 1);
+    assert_ptr_equal(ready.ep, reply);
+}
+
+TEST(a_reply_endpoint_outlives_its_peer_until_it_is_closed)
+{
+    ucp_ep_h reply = unclaimed_reply();
+    ucp_ep_params_t params = {
+        .field_mask = UCP_EP_PARAM_FIELD_ERR_HANDLER | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
+        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+        .err_handler = {note_failure, &far},
+    };
+    assert_null(ucp_ep_modify_nb(reply, &params));
+    close_side(&near);
+    AWAIT(far.failures == 1);
+    assert_ucs(complete(ucp_tag_send_nbx(reply, NULL, 0, 1, &plain)), UCS_ERR_CONNECTION_RESET);
+    assert_done(ucp_ep_close_nb(reply, UCP_EP_CLOSE_MODE_FORCE));
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -227,6 +286,9 @@ int main(int argc, char **argv)
         PAIRED(a_handler_makes_progress_and_blocks),
         PAIRED(a_reply_endpoint_lasts_and_becomes_the_programs),
         PAIRED(ids_and_headers_have_limits),
+        PAIRED(messages_are_held_while_their_handler_is_away),
+        PAIRED(a_poll_names_a_reply_endpoint_only_once_it_is_the_programs),
+        PAIRED(a_reply_endpoint_outlives_its_peer_until_it_is_closed),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

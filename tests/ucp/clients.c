@@ -166,6 +166,36 @@ TEST(a_listener_needs_a_free_port_and_one_handler)
     assert_ucs(listen_at(NULL, handler, &second), UCS_ERR_INVALID_PARAM);
 }
 
+static ucs_status_t hang_up(void *argument, void *data, size_t size, ucp_ep_h reply, unsigned flags)
+{
+    (void)data;
+    (void)size;
+    (void)flags;
+    assert_true(reply && reply == server.ep);
+    *(void **)argument = ucp_ep_close_nbx(reply, &plain);
+    server.ep = NULL;
+    return UCS_OK;
+}
+
+TEST(a_message_does_not_reopen_a_connection_that_was_closed)
+{
+    ucp_request_param_t param = flagged(UCP_AM_SEND_FLAG_REPLY);
+    void *closing = NULL;
+    open_server(UCP_LISTENER_PARAM_FIELD_ACCEPT_HANDLER);
+    assert_ucs(ucp_worker_set_am_handler(far.worker, 1, hang_up, &closing, 0), UCS_OK);
+    ucp_ep_h client = call();
+    AWAIT(server.ep);
+    greet(client, server.ep, far.worker);
+    void *sends[] = {ucp_am_send_nbx(client, 1, NULL, 0, NULL, 0, &param),
+                     ucp_am_send_nbx(client, 1, NULL, 0, NULL, 0, &param), NULL};
+    AWAIT(!server.ep);
+    sends[2] = ucp_am_send_nbx(client, 1, NULL, 0, NULL, 0, &param);
+    AWAIT(near.failures == 1);
+    assert_done(closing);
+    for (size_t i = 0; i < COUNT(sends); i++)
+        complete(sends[i]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -174,6 +204,7 @@ int main(int argc, char **argv)
         PAIRED(an_accept_handler_is_given_the_endpoint),
         PAIRED(a_rejected_client_is_told_so),
         PAIRED(a_listener_needs_a_free_port_and_one_handler),
+        PAIRED(a_message_does_not_reopen_a_connection_that_was_closed),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

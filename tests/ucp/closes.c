@@ -1,7 +1,9 @@
 /* Closing endpoints, destroying workers, and what a peer sees of both. */
 #include "pair.h"
 
-enum { BURST = 50 };
+#include <time.h>
+
+enum { BURST = 50, DESTROY_SECONDS = 5 };
 
 static ucs_status_t close_near(uint32_t flags)
 {
@@ -137,6 +139,65 @@ TEST(destroying_a_worker_does_not_wait_for_an_unmatched_send)
     destroy_with_pending_work(true);
 }
 
+/* Returns a receive that has ended, and whose callback has yet to run. */
+static void *receive_and_close(struct note *note)
+{
+    static char in;
+    size_t length;
+    ucp_ep_h ep = open_ep(&near, &far, UCP_ERR_HANDLING_MODE_NONE);
+    ucp_request_param_t param = noting(note, RECEIVES_BYTES, 0);
+    void *receive = ucp_stream_recv_nbx(ep, &in, 1, &length, &param);
+    void *closing = ucp_ep_close_nbx(ep, &plain);
+    if (UCS_PTR_IS_PTR(closing))
+        ucp_request_free(closing);
+    return receive;
+}
+
+TEST(a_cancel_ends_a_receive_whose_callback_is_due)
+{
+    struct note note;
+    void *receive = receive_and_close(&note);
+    ucp_request_cancel(near.worker, receive);
+    assert_int_equal(note.calls, 1);
+    progress();
+    assert_ucs(complete(receive), UCS_ERR_CANCELED);
+    assert_int_equal(note.calls, 1);
+}
+
+TEST(a_receive_that_has_ended_does_not_keep_a_destroy_from_waiting)
+{
+    struct note note;
+    struct timespec before;
+    struct timespec after;
+    ucp_request_param_t forced = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    receive_and_close(&note);
+    assert_null(ucp_tag_send_nbx(near.ep, "x", 1, 1, &forced));
+    serve_far();
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    close_side(&near);
+    clock_gettime(CLOCK_MONOTONIC, &after);
+    stop_serving();
+    assert_int_equal(note.calls, 0);
+    /* The message may be lost only if the wait for it has run out. */
+    if (after.tv_sec - before.tv_sec < DESTROY_SECONDS)
+        await_tag(1);
+}
+
+TEST(user_data_replaces_an_error_handlers_argument)
+{
+    struct side unused = {0};
+    struct side told = {0};
+    ucp_ep_params_t params = {.field_mask =
+                                  UCP_EP_PARAM_FIELD_ERR_HANDLER | UCP_EP_PARAM_FIELD_USER_DATA,
+                              .err_handler = {note_failure, &unused},
+                              .user_data = &told};
+    assert_null(ucp_ep_modify_nb(near.ep, &params));
+    close_side(&far);
+    assert_ucs(complete(ucp_tag_send_nbx(near.ep, NULL, 0, 1, &plain)), UCS_ERR_UNREACHABLE);
+    AWAIT(unused.failures + told.failures == 1);
+    assert_int_equal(told.failures, 1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -147,6 +208,9 @@ int main(int argc, char **argv)
         PAIRED(a_forced_close_ends_after_what_it_cancels),
         PAIRED(destroying_a_worker_leaves_a_posted_receive_alone),
         PAIRED(destroying_a_worker_does_not_wait_for_an_unmatched_send),
+        PAIRED(a_cancel_ends_a_receive_whose_callback_is_due),
+        PAIRED(a_receive_that_has_ended_does_not_keep_a_destroy_from_waiting),
+        PAIRED(user_data_replaces_an_error_handlers_argument),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -150,6 +150,15 @@ TEST(workers_and_endpoints_describe_themselves)
     assert_true(time.estimated_time > 0 && time.estimated_time < 1);
 }
 
+TEST(a_cancel_wakes_an_armed_worker)
+{
+    void *receive = ucp_tag_recv_nbx(near.worker, NULL, 0, 1, EVERY_BIT, &plain);
+    int fd = arm(near.worker);
+    ucp_request_cancel(near.worker, receive);
+    assert_true(is_readable(fd, 0));
+    assert_ucs(complete(receive), UCS_ERR_CANCELED);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -160,6 +169,7 @@ int main(int argc, char **argv)
         PAIRED(events_go_to_the_programs_epoll_set),
         PAIRED(threads_share_workers),
         PAIRED(workers_and_endpoints_describe_themselves),
+        PAIRED(a_cancel_wakes_an_armed_worker),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
