@@ -133,6 +133,13 @@ static void finish_retiring(struct link *link)
     close_lanes(&lanes);
 }
 
+static void run_cards(struct link *link)
+{
+    if (link->connection->pairs.stale)
+        pl_pairs_tell(link);
+    pl_remote_run(link);
+}
+
 static void run(struct task *task)
 {
     struct link *link = CONTAINER_OF(task, struct link, task);
@@ -146,10 +153,8 @@ static void run(struct task *task)
     case LINK_CONNECTED:
     case LINK_RETIRING:
     case LINK_AGREED:
-        if (UNLIKELY(link->connection->pairs.stale))
-            pl_pairs_tell(link);
-        if (link->connection->pairs.in_use)
-            pl_remote_run(link);
+        if (link->connection && link->connection->pairs.in_use)
+            run_cards(link);
         pl_queue_run(link);
         if (link->call)
             pl_call_consider_closing(link);

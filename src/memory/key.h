@@ -36,8 +36,8 @@ struct key {
     uint64_t region, secret;
     uint64_t address;
     size_t length;
-    unsigned rights; /* never 0 */
     struct key_file file;
+    unsigned rights; /* never 0 */
     struct key_cards cards;
 };
 

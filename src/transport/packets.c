@@ -117,8 +117,9 @@ void pl_incoming_fail(struct lane *lane, struct incoming *in, plait_status statu
     lane->site->handlers->failed(lane, status, cause);
 }
 
-/* Takes `size` more bytes of the body. `data` is NULL if they were read straight to their place. */
-static bool take_body(struct lane *lane, struct incoming *in, const uint8_t *data, size_t size)
+/* Takes `size` more bytes of the body. `data` is NULL if they were `placed`. */
+static bool take_body(struct lane *lane, struct incoming *in, const uint8_t *data, size_t size,
+                      bool placed)
 {
     const struct lane_handlers *handlers = lane->site->handlers;
     size_t offset = in->body_size;
@@ -135,7 +136,7 @@ static bool take_body(struct lane *lane, struct incoming *in, const uint8_t *dat
         pl_incoming_fail(lane, in, PLAIT_ERR_NO_MEMORY, "no memory is left for a packet");
         return false;
     }
-    if (in->body && data)
+    if (in->body && !placed)
         memcpy(in->body + offset, data, size);
     if (!complete)
         return true;
@@ -152,7 +153,7 @@ static bool take_body(struct lane *lane, struct incoming *in, const uint8_t *dat
 
 bool pl_incoming_take_placed(struct lane *lane, struct incoming *in, size_t size)
 {
-    if (!take_body(lane, in, NULL, size))
+    if (!take_body(lane, in, NULL, size, true))
         in->stopped = true;
     return !in->stopped;
 }
@@ -174,7 +175,7 @@ bool pl_incoming_take(struct lane *lane, struct incoming *in, const uint8_t *dat
             }
         }
         size_t part = pl_min(size, in->packet.size - in->body_size);
-        if (!take_body(lane, in, data, part))
+        if (!take_body(lane, in, data, part, false))
             in->stopped = true;
         data += part;
         size -= part;

@@ -87,10 +87,15 @@ static bool await_child_signal(int64_t deadline_ms)
     return true;
 }
 
+static int64_t time_allowed_ms(void)
+{
+    return setup->in_guest ? GUEST_DEADLINE_MS : DEADLINE_MS;
+}
+
 /* Tells the roles of each stop and end. A process that has been reaped becomes 0. */
 static enum outcome watch(struct board *board, pid_t *processes, unsigned count)
 {
-    int64_t deadline_ms = now_ms() + (setup->in_guest ? GUEST_DEADLINE_MS : DEADLINE_MS);
+    int64_t deadline_ms = now_ms() + time_allowed_ms();
     do {
         bool running = false;
         for (unsigned i = 0; i < count; i++) {

@@ -90,6 +90,15 @@ static bool run_pair(const struct options *options, const struct placement *plac
     return ok;
 }
 
+/* Shared memory runs first and uses no device, so a bad one would show only after its results. */
+static bool check_devices(void)
+{
+    plait_context *context;
+    plait_status status = plait_context_open(NULL, &context);
+    plait_context_close(context);
+    return status == PLAIT_OK || fail_call(status);
+}
+
 bool local_run(const struct options *options)
 {
     /* A parent that ignores SIGCHLD passes that on, and the child's status would be lost. */
@@ -104,7 +113,8 @@ bool local_run(const struct options *options)
         return false;
 
     if (!chosen || *chosen == '\0')
-        return run_pair(options, &placement, "shm") && run_pair(options, &placement, "tcp");
+        return check_devices() && run_pair(options, &placement, "shm") &&
+               run_pair(options, &placement, "tcp");
     if (transport_is_self(chosen))
         return client_run(options, options->transport, NO_SERVER);
     return run_pair(options, &placement, options->transport);
