@@ -8,15 +8,18 @@
 #include <plait/access.h>
 #include <plait/am.h>
 #include <plait/buffer.h>
+#include <plait/collective.h>
 #include <plait/context.h>
 #include <plait/endpoint.h>
 #include <plait/lane.h>
 #include <plait/listener.h>
 #include <plait/region.h>
 #include <plait/request.h>
+#include <plait/schedule.h>
 #include <plait/status.h>
 #include <plait/stream.h>
 #include <plait/tag.h>
+#include <plait/team.h>
 #include <plait/types.h>
 #include <plait/worker.h>
 

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 ROOT, BUILD = Path(sys.argv[1]), Path(sys.argv[2])
-LAYERS = ["base", "memory", "transport", "link", "protocol", "api"]
+LAYERS = ["base", "memory", "transport", "link", "protocol", "collective", "api"]
 
 
 def output(*command: str | Path) -> str:
