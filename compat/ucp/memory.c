@@ -91,7 +91,8 @@ static ucs_status_t allocate_privately(plait_context *context, struct ucp_mem *m
 static ucs_status_t allocate(plait_context *context, struct ucp_mem *memory, unsigned rights,
                              bool fixed)
 {
-    plait_region_options options = {sizeof options, rights, fixed ? memory->data : NULL, 0};
+    plait_region_options options = {
+        .size = sizeof options, .rights = rights, .address = fixed ? memory->data : NULL};
     plait_status status = plait_region_allocate(context, memory->length, &options, &memory->region);
     /* A fixed map takes the place of what is there: programs reserve the range beforehand. */
     if (status == PLAIT_ERR_BUSY && munmap(options.address, memory->length) == 0)

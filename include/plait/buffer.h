@@ -11,8 +11,8 @@
 extern "C" {
 #endif
 
-/** Made by plait_bytes or plait_laid_out. The memory belongs to Plait until the operation ends.
- *  Sizes above PTRDIFF_MAX are reserved. */
+/** Made by plait_bytes, plait_bytes_in or plait_laid_out. The memory belongs to Plait until the
+ *  operation ends. Sizes above PTRDIFF_MAX are reserved. */
 typedef struct plait_buffer {
     void *data;
     size_t size;
@@ -27,6 +27,26 @@ static inline plait_buffer plait_bytes(const void *data, size_t size)
     } pointer = {data};
     plait_buffer buffer = {pointer.kept, size};
     return buffer;
+}
+
+/** Where memory is (docs/device-memory.md). Work that the program has started on a device must be
+ *  done with a buffer before Plait is given it. */
+typedef enum plait_memory {
+    PLAIT_MEMORY_UNSTATED = 0, /**< Plait looks it up, as PLAIT_DETECT_MEMORY says. */
+    PLAIT_MEMORY_HOST = 1,
+    PLAIT_MEMORY_CUDA = 2 /**< Device or managed memory. */
+} plait_memory;
+
+/** A buffer whose `size` has its top bit set holds a plait_memory from this bit on. */
+#define PLAIT_BUFFER_MEMORY_SHIFT 56
+
+/** As plait_bytes, for fewer than 2^56 bytes of a stated kind, which saves the look-up. */
+static inline plait_buffer plait_bytes_in(plait_memory memory, const void *data, size_t size)
+{
+    if (memory == PLAIT_MEMORY_UNSTATED)
+        return plait_bytes(data, size);
+    size_t mark = ((size_t)memory | 0x80) << PLAIT_BUFFER_MEMORY_SHIFT;
+    return plait_bytes(data, size >> PLAIT_BUFFER_MEMORY_SHIFT ? SIZE_MAX : mark | size);
 }
 
 typedef enum plait_layout_kind {
@@ -59,6 +79,8 @@ typedef struct plait_layout {
     /** Takes `size` bytes, which may start and end anywhere. Returns 0, or else it has failed. */
     int (*unpack)(void *user_data, size_t offset, const void *from, size_t size);
     void *user_data;
+    /** A plait_memory, for all pieces or blocks alike. Callbacks always work on host memory. */
+    uint64_t memory;
 } plait_layout;
 
 /** The reserved size of a buffer whose `data` is a plait_layout. */

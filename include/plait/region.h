@@ -3,6 +3,7 @@
 #ifndef PLAIT_REGION_H
 #define PLAIT_REGION_H
 
+#include <plait/buffer.h>
 #include <plait/status.h>
 #include <plait/types.h>
 
@@ -35,6 +36,9 @@ typedef struct plait_region_options {
      *  anything is mapped there. */
     void *address;
     uint64_t flags;
+    /** A plait_memory. A device's memory can be registered, but not allocated, and takes no
+     *  atomics: its rights are at most PLAIT_RIGHT_GET and _PUT, which 0 then stands for. */
+    uint64_t memory;
 } plait_region_options;
 
 /** Opens the caller's memory to peers. It must stay mapped, and writable if peers may write, until
@@ -61,6 +65,7 @@ typedef struct plait_region_info {
     void *data;
     size_t length;
     unsigned rights;
+    plait_memory memory; /**< As it was stated or found. */
 } plait_region_info;
 
 plait_status plait_region_query(const plait_region *region, plait_region_info *info);

@@ -26,7 +26,8 @@ typedef enum plait_status {
     PLAIT_ERR_CALLBACK = -12,    /**< A layout's pack or unpack callback failed. */
     PLAIT_ERR_ACCESS = -13,   /**< Out of a region's bounds or rights, or the region is closed. */
     PLAIT_ERR_REJECTED = -14, /**< The server rejected the call. */
-    PLAIT_ERR_OUTCOME_UNKNOWN = -15 /**< A hardware atomic may or may not have run. */
+    PLAIT_ERR_OUTCOME_UNKNOWN = -15, /**< A hardware atomic may or may not have run. */
+    PLAIT_ERR_DEVICE = -16           /**< A GPU or its driver failed to copy a buffer. */
 } plait_status;
 
 /** A few words for a status, such as "peer lost". Never NULL. */

@@ -66,6 +66,8 @@ const char *plait_status_text(plait_status status)
         return "pack or unpack callback failed";
     case PLAIT_ERR_ACCESS:
         return "access refused";
+    case PLAIT_ERR_DEVICE:
+        return "device copy failed";
     case PLAIT_ERR_OUTCOME_UNKNOWN:
         return "outcome unknown";
     case PLAIT_ERR_REJECTED:

@@ -114,8 +114,8 @@ static void a_query_writes_only_the_size_it_is_given(struct role *me)
 static void every_status_has_its_own_words(struct role *me)
 {
     (void)me;
-    for (int first = PLAIT_ERR_OUTCOME_UNKNOWN; first <= PLAIT_END + 1; first++)
-        for (int second = PLAIT_ERR_OUTCOME_UNKNOWN; second < first; second++)
+    for (int first = PLAIT_ERR_DEVICE; first <= PLAIT_END + 1; first++)
+        for (int second = PLAIT_ERR_DEVICE; second < first; second++)
             assert_string_not_equal(plait_status_text((plait_status)first),
                                     plait_status_text((plait_status)second));
 }
