@@ -6,6 +6,9 @@ target_link_libraries(bench_match PRIVATE plait::plait)
 add_executable(bench_handoff handoff.c)
 target_link_libraries(bench_handoff PRIVATE plait::plait)
 
+add_executable(bench_instructions threads/instructions.c)
+target_link_libraries(bench_instructions PRIVATE plait::plait)
+
 # Network namespaces, rails and faults. The tests use them too.
 add_library(testbed STATIC testbed/sandbox.c testbed/testbed.c)
 target_include_directories(testbed PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
