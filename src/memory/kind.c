@@ -2,8 +2,9 @@
 #include "memory/kind.h"
 
 #include "base/error.h"
+#include "memory/cuda.h"
 
-static const struct kind *kinds[KINDS_MAX];
+static const struct kind *kinds[KINDS_MAX] = {[PLAIT_MEMORY_CUDA] = &pl_cuda_kind};
 
 /* From the top, since later releases name more kinds from the bottom. */
 plait_memory pl_kind_register(const struct kind *kind)
@@ -46,9 +47,9 @@ plait_status pl_kind_resolve(plait_memory *memory, const void *address, bool det
     }
     const struct kind *kind = pl_kind(*memory);
     if (!kind && *memory != PLAIT_MEMORY_HOST)
-        return FAIL(PLAIT_ERR_INVALID, "the memory is stated to be of kind %d, %s", (int)*memory,
-                    *memory == PLAIT_MEMORY_CUDA ? "CUDA, but Plait was built without cuda.h"
-                                                 : "which is no plait_memory");
+        return FAIL(PLAIT_ERR_INVALID,
+                    "the memory is stated to be of kind %d, which is no plait_memory",
+                    (int)*memory);
     const char *cause = kind ? kind->attach() : NULL;
     return cause ? FAIL(PLAIT_ERR_DEVICE, "%s memory cannot be used: %s", kind->name, cause)
                  : PLAIT_OK;

@@ -7,6 +7,8 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
 #define NONE "no card in use here"
 
@@ -171,6 +173,8 @@ static struct {
     int access, refused_access;
     uint32_t keys;
     size_t live;
+    int dma_buf;
+    bool has_no_dma_buf;
 } fake;
 
 static struct ibv_mr *fake_register(struct ibv_pd *domain, void *data, size_t size, int access)
@@ -185,6 +189,21 @@ static struct ibv_mr *fake_register(struct ibv_pd *domain, void *data, size_t si
     return region;
 }
 
+/* The offset is one that the card can check. */
+static int fake_open_dma_buf(const void *data, size_t size, uint64_t *offset)
+{
+    *offset = (uintptr_t)data + size;
+    return fake.dma_buf = fake.has_no_dma_buf ? -1 : memfd_create("dma-buf", MFD_CLOEXEC);
+}
+
+static struct ibv_mr *fake_register_dma_buf(struct ibv_pd *domain, uint64_t offset, size_t size,
+                                            uint64_t address, int fd, int access)
+{
+    assert_int_equal(offset, address + size);
+    assert_true(fd == fake.dma_buf && fcntl(fd, F_GETFD) >= 0);
+    return fake_register(domain, (void *)address, size, access);
+}
+
 static int fake_deregister(struct ibv_mr *region)
 {
     fake.live--;
@@ -197,7 +216,7 @@ static struct site site;
 /* Two ports of one device, and a third of another. There is no monitor. */
 static void open_fakes(size_t paging_on_demand)
 {
-    static const struct verbs_calls calls = {.reg_mr = fake_register, .dereg_mr = fake_deregister};
+    static const struct verbs_calls calls = {.reg_mr = fake_register, .reg_dmabuf_mr = fake_register_dma_buf, .dereg_mr = fake_deregister};
     static struct ibv_pd domains[2];
     memset(&fake, 0, sizeof fake);
     make_host(&here, "192.0.2.1 192.0.2.2 192.0.2.3");
@@ -269,6 +288,56 @@ TEST(a_card_without_atomics_is_not_asked_for_them)
     close_fakes();
 }
 
+static const struct kind device_kind = {.cards_min = 1024, .open_dma_buf = fake_open_dma_buf};
+
+/* The key that a transfer gets, or 0. */
+static uint32_t use_device(size_t size, unsigned rights)
+{
+    struct pin *pin = pl_pin_borrow_device(&site, &device_kind, buffer, size, rights);
+    uint32_t key = pin ? pin->local[0] : 0;
+    pl_pin_return(pin);
+    assert_true(fake.dma_buf <= 0 || fcntl(fake.dma_buf, F_GETFD) < 0);
+    return key;
+}
+
+TEST(a_large_buffer_of_a_device_is_registered_for_each_transfer)
+{
+    open_fakes(3);
+    pl_pin_return(pl_pin_borrow(&site, buffer, 1024, PIN_PEER_READ));
+    assert_int_equal(fake.live, 2); /* Host memory that was at the address serves no device. */
+    assert_int_equal(use_device(1023, PIN_PEER_READ), 0);
+    assert_int_equal(use_device(1024, PIN_PEER_READ), 3);
+    assert_int_equal(fake.access, IBV_ACCESS_REMOTE_READ);
+    assert_int_equal(use_device(1024, PIN_PEER_READ), 5);
+    assert_int_equal(fake.live, 2);
+    close_fakes();
+}
+
+TEST(a_region_of_a_device_keeps_its_registrations_until_it_closes)
+{
+    open_fakes(3);
+    struct pin *region = pl_pin_device(&here.inventory, &device_kind, buffer, 64, PIN_PEER_WRITE);
+    assert_int_equal(use_device(8, PIN_WRITE), region->local[0]);
+    assert_int_equal(use_device(8, PIN_PEER_READ), 3);
+    assert_int_equal(use_device(64, PIN_PEER_READ), 3);
+    pl_pin_close(region);
+    assert_int_equal(fake.live, 0);
+    assert_int_equal(use_device(8, PIN_PEER_READ), 0);
+    close_fakes();
+}
+
+TEST(a_device_or_a_card_without_dma_bufs_gives_no_pin)
+{
+    for (int has_none = 0; has_none <= 1; has_none++) {
+        open_fakes(3);
+        fake.has_no_dma_buf = has_none;
+        fake.refused_access = has_none ? 0 : IBV_ACCESS_REMOTE_READ;
+        assert_int_equal(use_device(1024, PIN_PEER_READ), 0);
+        assert_null(pl_pin_device(&here.inventory, &device_kind, buffer, 64, PIN_PEER_READ));
+        close_fakes();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +351,9 @@ int main(void)
         cmocka_unit_test(cards_that_page_on_demand_keep_a_bounded_number_of_pins),
         cmocka_unit_test(buffers_are_pinned_unless_every_card_pages_them_on_demand),
         cmocka_unit_test(a_card_without_atomics_is_not_asked_for_them),
+        cmocka_unit_test(a_large_buffer_of_a_device_is_registered_for_each_transfer),
+        cmocka_unit_test(a_region_of_a_device_keeps_its_registrations_until_it_closes),
+        cmocka_unit_test(a_device_or_a_card_without_dma_bufs_gives_no_pin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,10 @@
 # The `plait` command, written on the public API alone.
 
+# The tests use it as well.
+add_library(plait_gpu STATIC perf/gpu.c)
+target_include_directories(plait_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(plait_gpu PRIVATE ${CMAKE_DL_LIBS})
+
 add_executable(plait_cli
     failure.c info.c main.c
     run.c run_child.c run_environment.c run_traffic.c

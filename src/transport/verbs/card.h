@@ -21,6 +21,8 @@ struct verbs_calls {
     int (*get_async_event)(struct ibv_context *context, struct ibv_async_event *event);
     void (*ack_async_event)(struct ibv_async_event *event);
     struct ibv_mr *(*reg_mr)(struct ibv_pd *domain, void *data, size_t size, int access);
+    struct ibv_mr *(*reg_dmabuf_mr)(struct ibv_pd *domain, uint64_t offset, size_t size,
+                                    uint64_t address, int fd, int access);
     int (*dereg_mr)(struct ibv_mr *region);
     struct ibv_comp_channel *(*create_comp_channel)(struct ibv_context *context);
     int (*destroy_comp_channel)(struct ibv_comp_channel *channel);

@@ -17,6 +17,7 @@ static const struct {
     {"ibv_get_async_event", AT(calls.get_async_event)},
     {"ibv_ack_async_event", AT(calls.ack_async_event)},
     {"ibv_reg_mr", AT(calls.reg_mr)},
+    {"ibv_reg_dmabuf_mr", AT(calls.reg_dmabuf_mr)},
     {"ibv_dereg_mr", AT(calls.dereg_mr)},
     {"ibv_create_comp_channel", AT(calls.create_comp_channel)},
     {"ibv_destroy_comp_channel", AT(calls.destroy_comp_channel)},

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { KEPT_MAX = 1024, PEER_RIGHTS = PIN_PEER_READ | PIN_PEER_WRITE | PIN_PEER_ATOMIC };
 
@@ -24,7 +25,8 @@ enum tenure {
 struct registration {
     struct pin pin;
     struct pins *pins;
-    struct list node; /* unlinked once it may not be lent again */
+    struct list node;        /* unlinked once it may not be lent again */
+    const struct kind *kind; /* NULL for host memory */
     struct span span;
     unsigned rights;
     enum tenure tenure;
@@ -91,6 +93,30 @@ static int access_of(const struct registration *registration, const struct card 
            (registration->tenure == ON_DEMAND ? IBV_ACCESS_ON_DEMAND : 0);
 }
 
+/* A device's memory goes by a dma-buf, which the card then holds itself. Either way the card knows
+ * the memory by its address here. */
+static struct ibv_mr *register_with(const struct card *card,
+                                    const struct registration *registration)
+{
+    const struct kind *kind = registration->kind;
+    void *data = (void *)registration->span.start;
+    size_t size = size_of(registration->span);
+    int access = access_of(registration, card);
+    if (!kind)
+        return card->calls->reg_mr(card->domain, data, size, access);
+    uint64_t offset = 0;
+    int fd = kind->open_dma_buf ? kind->open_dma_buf(data, size, &offset) : -1;
+    errno = EOPNOTSUPP;
+    if (fd < 0)
+        return NULL;
+    struct ibv_mr *handle =
+        card->calls->reg_dmabuf_mr(card->domain, offset, size, (uintptr_t)data, fd, access);
+    int error = errno;
+    close(fd);
+    errno = error;
+    return handle;
+}
+
 /* Returns 0 or an errno value. */
 static int register_with_cards(struct registration *registration)
 {
@@ -99,9 +125,7 @@ static int register_with_cards(struct registration *registration)
     for (size_t i = 0; i < cards->count; i++) {
         const struct card *card = &cards->list[i];
         if (!handle || !pl_card_is_twin(cards, i))
-            handle = registration->handles[i] =
-                card->calls->reg_mr(card->domain, (void *)registration->span.start,
-                                    size_of(registration->span), access_of(registration, card));
+            handle = registration->handles[i] = register_with(card, registration);
         if (!handle) {
             int error = errno ? errno : EINVAL;
             deregister(registration);
@@ -202,29 +226,33 @@ bool pl_pins_make_room(const struct inventory *inventory, size_t size)
 }
 
 /* Returns NULL and sets `error` if it cannot. */
-static struct registration *make(const struct inventory *inventory, struct span span,
-                                 unsigned rights, enum tenure tenure, int *error)
+static struct registration *make(const struct inventory *inventory, const struct kind *kind,
+                                 struct span span, unsigned rights, enum tenure tenure, int *error)
 {
     struct registration *made = malloc(sizeof *made);
     *error = ENOBUFS;
     if (!made)
         return NULL;
-    *made = (struct registration){
-        .pins = inventory->cards->pins, .span = span, .rights = rights, .tenure = tenure};
+    *made = (struct registration){.pins = inventory->cards->pins,
+                                  .kind = kind,
+                                  .span = span,
+                                  .rights = rights,
+                                  .tenure = tenure};
     pl_list_init(&made->node);
     do
         *error = register_with_cards(made);
-    while (is_limit(*error) && tenure != ON_DEMAND && pl_pins_make_room(inventory, size_of(span)));
+    while (!kind && is_limit(*error) && tenure != ON_DEMAND &&
+           pl_pins_make_room(inventory, size_of(span)));
     if (!*error)
         return made;
     free(made);
     return NULL;
 }
 
-static void tell_of_refusal(struct pins *pins, size_t size, int error)
+static void tell_of_refusal(struct pins *pins, const struct kind *kind, size_t size, int error)
 {
     pthread_mutex_lock(&pins->mutex);
-    bool warns = is_limit(error) && !pins->told_of_limit;
+    bool warns = !kind && is_limit(error) && !pins->told_of_limit;
     pins->told_of_limit |= warns;
     pthread_mutex_unlock(&pins->mutex);
     char limit[32] = "unlimited";
@@ -256,8 +284,8 @@ struct miss {
     uint64_t regions_closed;
 };
 
-static struct registration *find(struct pins *pins, struct span span, unsigned rights,
-                                 struct miss *miss)
+static struct registration *find(struct pins *pins, const struct kind *kind, struct span span,
+                                 unsigned rights, struct miss *miss)
 {
     struct registration *found = NULL;
     pthread_mutex_lock(&pins->mutex);
@@ -265,6 +293,8 @@ static struct registration *find(struct pins *pins, struct span span, unsigned r
     *miss = (struct miss){.regions_closed = pins->regions_closed};
     for (struct list *node = pins->all.next; node != &pins->all && !found; node = node->next) {
         struct registration *next = at(node);
+        if (next->kind != kind)
+            continue;
         if (serves(next, span, rights) && (trusts_watched || next->tenure != WATCHED)) {
             found = next;
         } else if (next->tenure == FOR_REGION && covers(next->span, span)) {
@@ -299,24 +329,26 @@ static bool joins_monitor(struct pins *pins)
 }
 
 /* Only the caller's own bytes are registered, or a region's, since only these cannot be unmapped
- * meanwhile. Writable memory gets PIN_WRITE, so that a buffer that is sent can also receive. */
-static struct registration *make_best(const struct inventory *inventory, struct span span,
-                                      unsigned rights, const struct miss *miss, int *error)
+ * meanwhile. Writable memory gets PIN_WRITE, so that a buffer that is sent can also receive.
+ * Nothing tells when a device's memory is freed, so outside a region it is never kept. */
+static struct registration *make_best(const struct inventory *inventory, const struct kind *kind,
+                                      struct span span, unsigned rights, const struct miss *miss,
+                                      int *error)
 {
     struct pins *pins = inventory->cards->pins;
     struct registration *made = NULL;
     if (size_of(miss->region) > 0)
-        made = make(inventory, miss->region, rights | (miss->region_rights & PIN_WRITE), IN_REGION,
-                    error);
-    if (!made && pins->on_demand)
-        made = make(inventory, span, rights, ON_DEMAND, error);
+        made = make(inventory, kind, miss->region, rights | (miss->region_rights & PIN_WRITE),
+                    IN_REGION, error);
+    if (!made && !kind && pins->on_demand)
+        made = make(inventory, kind, span, rights, ON_DEMAND, error);
     if (made)
         return made;
     bool is_writable = false;
-    if (size_of(span) <= pins->watched_max && joins_monitor(pins) &&
+    if (!kind && size_of(span) <= pins->watched_max && joins_monitor(pins) &&
         pl_monitor_watch(span, &is_writable))
-        return make(inventory, span, rights | (is_writable ? PIN_WRITE : 0), WATCHED, error);
-    return make(inventory, span, rights, FOR_ONE_TRANSFER, error);
+        return make(inventory, kind, span, rights | (is_writable ? PIN_WRITE : 0), WATCHED, error);
+    return make(inventory, kind, span, rights, FOR_ONE_TRANSFER, error);
 }
 
 /* It takes the place of those that it makes needless. */
@@ -334,7 +366,8 @@ static void remember(struct pins *pins, struct registration *made, const struct 
     pthread_mutex_unlock(&pins->mutex);
 }
 
-struct pin *pl_pin_borrow(struct site *site, const void *data, size_t size, unsigned rights)
+struct pin *pl_pin_borrow_device(struct site *site, const struct kind *kind, const void *data,
+                                 size_t size, unsigned rights)
 {
     const struct inventory *inventory = site->inventory;
     if (!inventory->cards || size == 0)
@@ -343,16 +376,18 @@ struct pin *pl_pin_borrow(struct site *site, const void *data, size_t size, unsi
     uint64_t *counters = site->counters.groups[COUNTERS_REGISTRATION].values;
     struct span span = {(uintptr_t)data, (uintptr_t)data + size};
     struct miss miss;
-    struct registration *lent = find(pins, span, rights, &miss);
+    struct registration *lent = find(pins, kind, span, rights, &miss);
     if (lent) {
         counters[REGISTRATION_REUSED]++;
         return &lent->pin;
     }
+    if (kind && size < kind->cards_min && size_of(miss.region) == 0)
+        return NULL;
     int error = 0;
-    lent = make_best(inventory, span, rights, &miss, &error);
+    lent = make_best(inventory, kind, span, rights, &miss, &error);
     if (!lent) {
         counters[REGISTRATION_REFUSED]++;
-        tell_of_refusal(pins, size, error);
+        tell_of_refusal(pins, kind, size, error);
         return NULL;
     }
     counters[REGISTRATION_MADE]++;
@@ -374,7 +409,8 @@ void pl_pin_return(struct pin *pin)
         destroy(lent);
 }
 
-struct pin *pl_pin_open(const struct inventory *inventory, void *data, size_t size, unsigned rights)
+struct pin *pl_pin_device(const struct inventory *inventory, const struct kind *kind, void *data,
+                          size_t size, unsigned rights)
 {
     if (!inventory->cards || size == 0)
         return NULL;
@@ -382,9 +418,9 @@ struct pin *pl_pin_open(const struct inventory *inventory, void *data, size_t si
     struct span span = {(uintptr_t)data, (uintptr_t)data + size};
     int error = 0;
     rights |= rights & (PIN_PEER_WRITE | PIN_PEER_ATOMIC) ? PIN_WRITE : 0;
-    struct registration *made = make(inventory, span, rights, FOR_REGION, &error);
+    struct registration *made = make(inventory, kind, span, rights, FOR_REGION, &error);
     if (!made) {
-        tell_of_refusal(pins, size, error);
+        tell_of_refusal(pins, kind, size, error);
         return NULL;
     }
     pthread_mutex_lock(&pins->mutex);

@@ -1,0 +1,57 @@
+# CUDA without a GPU: the real code against a double of the driver's library.
+
+find_package(Threads REQUIRED)
+set(inside ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools/plait ${PROJECT_SOURCE_DIR}/tests)
+
+add_library(cuda_double_objects OBJECT double/contexts.c double/memory.c double/streams.c)
+set_target_properties(cuda_double_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(cuda_double_objects PUBLIC ${inside})
+
+# Each is a libcuda.so.1 in a folder of its own, where no other program finds it.
+foreach(name double old)
+    set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/double/${name}.map)
+    add_library(cuda_${name} SHARED $<TARGET_OBJECTS:cuda_double_objects>)
+    set_target_properties(cuda_${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINK_DEPENDS ${symbols}
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    target_link_options(cuda_${name} PRIVATE LINKER:--version-script=${symbols})
+    target_link_libraries(cuda_${name} PRIVATE Threads::Threads)
+endforeach()
+string(JOIN : search_path ${CMAKE_CURRENT_BINARY_DIR}/double $ENV{LD_LIBRARY_PATH})
+set(on_the_double LD_LIBRARY_PATH=${search_path} CUDA_VISIBLE_DEVICES=0,1)
+
+function(add_cuda_test name)
+    add_executable(test_cuda_${name} ${name}.c)
+    target_include_directories(test_cuda_${name} PRIVATE ${inside})
+    target_link_libraries(test_cuda_${name} PRIVATE ${ARGN} cmocka)
+    add_test(NAME cuda.${name} COMMAND test_cuda_${name})
+    set_tests_properties(cuda.${name} PROPERTIES LABELS cuda TIMEOUT 120
+                         ENVIRONMENT "${on_the_double}")
+endfunction()
+
+add_library(cuda_rig STATIC rig.c)
+target_include_directories(cuda_rig PRIVATE ${inside})
+target_link_libraries(cuda_rig PUBLIC plait_static cuda_double cmocka Threads::Threads)
+
+add_cuda_test(kind cuda_rig)
+add_cuda_test(sharing cuda_rig)
+add_cuda_test(loading plait_static plait_gpu)
+add_dependencies(test_cuda_loading cuda_double cuda_old)
+target_compile_definitions(test_cuda_loading PRIVATE OLD_DRIVER="$<TARGET_FILE:cuda_old>")
+
+file(GLOB toolkits /usr/local/cuda-*/include)
+find_path(PLAIT_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATH_SUFFIXES include
+          PATHS /usr/local/cuda/include ${toolkits})
+if(PLAIT_CUDA_HEADERS)
+    file(STRINGS ${PLAIT_CUDA_HEADERS}/cuda.h recent_cuda REGEX "CUDAAPI cuCtxGetId")
+endif()
+if(recent_cuda)
+    add_cuda_test(declarations)
+    target_include_directories(test_cuda_declarations SYSTEM PRIVATE ${PLAIT_CUDA_HEADERS})
+    target_compile_definitions(test_cuda_declarations PRIVATE HAS_CUDA_H)
+else()
+    message(STATUS "Not checking Plait's declarations against cuda.h, of CUDA 12.0 or later")
+    # The linter needs to know how the file is compiled.
+    add_library(cuda_declarations OBJECT EXCLUDE_FROM_ALL declarations.c)
+    target_include_directories(cuda_declarations PRIVATE ${inside})
+    target_link_libraries(cuda_declarations PRIVATE cmocka)
+endif()
