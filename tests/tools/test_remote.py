@@ -21,6 +21,7 @@ BAD_REQUESTS = {
     b"run tag-latency 8 0 0 1\n": "malformed request",
     b"run tag-latency 8 1 0 0\n": "malformed request",
     b"run tag-latency 8 1 0 1 more\n": "malformed request",
+    b"run atomic-latency 8 1 0 1 cuda\n": "malformed request",
     b"run put-latency 0 1 0 1\n": "malformed request",
     b"run atomic-latency 16 1 0 1\n": "malformed request",
     b"run tag-latency 18446744073709551615 1 0 1\n": "more memory",

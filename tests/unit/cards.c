@@ -216,7 +216,9 @@ static struct site site;
 /* Two ports of one device, and a third of another. There is no monitor. */
 static void open_fakes(size_t paging_on_demand)
 {
-    static const struct verbs_calls calls = {.reg_mr = fake_register, .reg_dmabuf_mr = fake_register_dma_buf, .dereg_mr = fake_deregister};
+    static const struct verbs_calls calls = {.reg_mr = fake_register,
+                                             .reg_dmabuf_mr = fake_register_dma_buf,
+                                             .dereg_mr = fake_deregister};
     static struct ibv_pd domains[2];
     memset(&fake, 0, sizeof fake);
     make_host(&here, "192.0.2.1 192.0.2.2 192.0.2.3");

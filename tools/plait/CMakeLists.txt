@@ -11,8 +11,9 @@ add_executable(plait_cli
     perf/access.c perf/am.c perf/checked.c perf/client.c perf/control.c perf/local.c perf/number.c
     perf/options.c perf/output.c perf/pattern.c perf/perf.c perf/server.c perf/side.c perf/socket.c
     perf/target.c perf/tests.c perf/window.c)
+target_sources(plait_cli PRIVATE perf/memory.c)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_include_directories(plait_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(plait_cli PRIVATE plait::plait ${CMAKE_DL_LIBS})
+target_link_libraries(plait_cli PRIVATE plait::plait plait_gpu ${CMAKE_DL_LIBS})
 # The measuring loops call into the shared library for every message: spare them the PLT's jump.
 target_compile_options(plait_cli PRIVATE -fno-plt)

@@ -31,6 +31,7 @@ static const char help[] =
     "  --size BYTES            one message size, such as 8, 64k or 1MiB (default: a sweep)\n"
     "  --transport NAME        shm, tcp, verbs or self (default: shm, then tcp)\n"
     "  --devices LIST          this side's interfaces and RDMA ports, as in PLAIT_DEVICES\n"
+    "  --memory KIND[,KIND]    host, cuda or cuda-managed; a second is the other side's\n"
     "  --window N              operations in flight in a bandwidth test (default: 64)\n"
     "  --time SECONDS          how long to measure each size (default: 0.25)\n"
     "  --verify                check every byte, and fail on a difference\n"

@@ -16,7 +16,8 @@ enum { ADDITIONS_PER_BATCH = 64 };
 
 static plait_buffer place(const struct side *side, uint64_t index)
 {
-    return plait_bytes(side->target.data + index * side->shape.size, side->shape.size);
+    return memory_buffer(side->target.memory, side->target.data + index * side->shape.size,
+                         side->shape.size);
 }
 
 static bool put_batch(struct side *side, uint64_t count)
@@ -26,7 +27,8 @@ static bool put_batch(struct side *side, uint64_t count)
         if (!flight_make_room(side, window))
             return false;
         struct slot *slot = window->vacant;
-        pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++);
+        if (!pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++))
+            return false;
         plait_status status = plait_put(side->endpoint, side->target.key, i * side->shape.size,
                                         slot->buffer, &slot->request);
         if (!flight_started(side, window, status))
@@ -50,7 +52,8 @@ static bool check_batch(struct side *side, uint64_t count)
 static bool fill_batch(struct side *side, uint64_t count)
 {
     for (uint64_t i = 0; i < count; i++)
-        pattern_fill(place(side, i), plait_worker_id(side->worker), side->sends.numbered++);
+        if (!pattern_fill(place(side, i), plait_worker_id(side->worker), side->sends.numbered++))
+            return false;
     return side_signal(side);
 }
 

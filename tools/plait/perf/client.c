@@ -71,7 +71,8 @@ static bool run_test(struct client *client, const struct test *test)
 
     for (size_t i = 0; i < count; i++) {
         struct shape shape = test_shape(test, sizes[i], options->window, options->verify);
-        struct run run = {.test = test, .shape = shape};
+        shape.memory = options->memories[0];
+        struct run run = {.test = test, .shape = shape, .servers_memory = options->memories[1]};
         double seconds;
         if (!measure(client, &run, &seconds))
             return false;

@@ -128,8 +128,10 @@ bool control_receive_greeting(int fd, struct side *side, struct greeting *greeti
 
 bool control_send_run(int fd, const struct run *run)
 {
-    return send_line(fd, "run %s %zu %u %d %" PRIu64, run->test->name, run->shape.size,
-                     run->shape.window, run->shape.verify, run->iterations);
+    bool on_host = run->servers_memory == MEMORY_HOST;
+    return send_line(fd, "run %s %zu %u %d %" PRIu64 "%s%s", run->test->name, run->shape.size,
+                     run->shape.window, run->shape.verify, run->iterations, on_host ? "" : " ",
+                     on_host ? "" : memory_names[run->servers_memory]);
 }
 
 bool control_receive_run(int fd, struct side *side, struct run *run)
@@ -155,10 +157,13 @@ bool control_receive_run(int fd, struct side *side, struct run *run)
     if (!number_parse(next_word(&rest), 0, SIZE_MAX, &size) ||
         !number_parse(next_word(&rest), 1, WINDOW_MAX, &window) ||
         !number_parse(next_word(&rest), 0, 1, &verify) ||
-        !number_parse(next_word(&rest), 1, UINT64_MAX, &run->iterations) || rest ||
+        !number_parse(next_word(&rest), 1, UINT64_MAX, &run->iterations) ||
+        (rest && !memory_parse(rest, strlen(rest), &run->servers_memory)) ||
+        !test_takes_memory(run->test, run->servers_memory) ||
         test_refuses_size(run->test, (size_t)size))
         return fail("the other side sent a malformed request to run %s", name);
     run->shape = test_shape(run->test, (size_t)size, (unsigned)window, verify == 1);
+    run->shape.memory = run->servers_memory;
     return true;
 }
 

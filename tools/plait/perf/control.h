@@ -2,6 +2,7 @@
  *
  *     plait-perf VERSION ADDRESS [TRANSPORT]       the client, then the server in answer
  *     run TEST SIZE WINDOW VERIFY ITERATIONS       the client, any number of times
+ *         [MEMORY]                                     the server's, unless that is the host's
  *     end                                          the client, then the server in answer
  *     fail REASON                                  either side, as its last line
  *
@@ -24,6 +25,7 @@ struct run {
     const struct test *test; /* NULL stands for `end`. */
     struct shape shape;
     uint64_t iterations;
+    enum memory servers_memory;
 };
 
 bool control_send_greeting(int fd, const struct side *side, const char *transport);

@@ -7,16 +7,16 @@
 #include <stddef.h>
 
 /* Each row has the name here, the documented one, what the symbol adds, and the parameters. */
-#define GPU_CALLS(ROW)                                                                     \
-    ROW(error_text, cuGetErrorString, , (unsigned, const char **))                         \
-    ROW(initialise, cuInit, , (unsigned))                                                  \
-    ROW(get_device, cuDeviceGet, , (int *, int))                                           \
-    ROW(retain_primary, cuDevicePrimaryCtxRetain, , (struct CUctx_st **, int))             \
-    ROW(set_context, cuCtxSetCurrent, , (struct CUctx_st *))                               \
-    ROW(allocate, cuMemAlloc, _v2, (unsigned long long *, size_t))                         \
-    ROW(allocate_managed, cuMemAllocManaged, , (unsigned long long *, size_t, unsigned))   \
-    ROW(free, cuMemFree, _v2, (unsigned long long))                                        \
-    ROW(copy, cuMemcpy, , (unsigned long long, unsigned long long, size_t))                \
+#define GPU_CALLS(ROW)                                                                   \
+    ROW(error_text, cuGetErrorString, , (unsigned, const char **))                       \
+    ROW(initialise, cuInit, , (unsigned))                                                \
+    ROW(get_device, cuDeviceGet, , (int *, int))                                         \
+    ROW(retain_primary, cuDevicePrimaryCtxRetain, , (struct CUctx_st **, int))           \
+    ROW(set_context, cuCtxSetCurrent, , (struct CUctx_st *))                             \
+    ROW(allocate, cuMemAlloc, _v2, (unsigned long long *, size_t))                       \
+    ROW(allocate_managed, cuMemAllocManaged, , (unsigned long long *, size_t, unsigned)) \
+    ROW(free, cuMemFree, _v2, (unsigned long long))                                      \
+    ROW(copy, cuMemcpy, , (unsigned long long, unsigned long long, size_t))              \
     ROW(await_stream, cuStreamSynchronize, , (struct CUstream_st *))
 
 struct CUctx_st;

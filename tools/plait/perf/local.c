@@ -112,9 +112,13 @@ bool local_run(const struct options *options)
     if (!place(&placement) || !pin(0, &placement.client))
         return false;
 
+    /* There is no second pair with CUDA, which does not work in a child once the parent has used
+     * it. */
     if (!chosen || *chosen == '\0')
         return check_devices() && run_pair(options, &placement, "shm") &&
-               run_pair(options, &placement, "tcp");
+               (options_use_device(options) || run_pair(options, &placement, "tcp"));
+    if (transport_is_self(chosen) && options->memories[0] != options->memories[1])
+        return fail_usage("the transport self has one side, and so one kind of memory");
     if (transport_is_self(chosen))
         return client_run(options, options->transport, NO_SERVER);
     return run_pair(options, &placement, options->transport);

@@ -6,6 +6,7 @@
 
 #include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define DEFAULT_PORT "13579"
 
@@ -14,6 +15,7 @@ enum key {
     KEY_SIZE,
     KEY_TRANSPORT,
     KEY_DEVICES,
+    KEY_MEMORY,
     KEY_WINDOW,
     KEY_TIME,
     KEY_TIMEOUT,
@@ -27,6 +29,7 @@ static const struct option known[] = {
     {"size", required_argument, NULL, KEY_SIZE},
     {"transport", required_argument, NULL, KEY_TRANSPORT},
     {"devices", required_argument, NULL, KEY_DEVICES},
+    {"memory", required_argument, NULL, KEY_MEMORY},
     {"window", required_argument, NULL, KEY_WINDOW},
     {"time", required_argument, NULL, KEY_TIME},
     {"timeout", required_argument, NULL, KEY_TIMEOUT},
@@ -59,6 +62,17 @@ static bool set_devices(const char *list)
     if (*list == '\0')
         return fail_usage("--devices needs a list, such as eth0 or mlx5_0:1");
     return setenv("PLAIT_DEVICES", list, 1) == 0 || fail("cannot set PLAIT_DEVICES");
+}
+
+static bool set_memories(struct options *options, const char *text)
+{
+    size_t length = strcspn(text, ",");
+    const char *other = text[length] == ',' ? text + length + 1 : text;
+    return (memory_parse(text, length, &options->memories[0]) &&
+            memory_parse(other, strlen(other), &options->memories[1])) ||
+           fail_usage("--memory takes host, cuda or cuda-managed, or one for each side as in "
+                      "cuda,host, not '%s'",
+                      text);
 }
 
 static bool set_window(struct options *options, const char *text)
@@ -104,6 +118,8 @@ static bool set(struct options *options, enum key key, const char *value)
         return *value != '\0' || fail_usage("--transport needs a name, such as shm or tcp");
     case KEY_DEVICES:
         return set_devices(value);
+    case KEY_MEMORY:
+        return set_memories(options, value);
     case KEY_WINDOW:
         return set_window(options, value);
     case KEY_TIME:
@@ -141,6 +157,14 @@ static bool check_size(const struct options *options)
            fail_usage("%s takes a size of %s, not %zu", options->test->name, sizes, options->size);
 }
 
+static bool check_memories(const struct options *options)
+{
+    for (size_t i = 0; i < 2 && options->test; i++)
+        if (!test_takes_memory(options->test, options->memories[i]))
+            return fail_usage("%s needs the host's memory on both sides", options->test->name);
+    return true;
+}
+
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
@@ -163,5 +187,5 @@ bool options_parse(struct options *options, int count, char **arguments)
                 for_client);
     if (options->mode != MODE_LOCAL && transport_is_self(options->transport))
         return fail_usage("the transport self has no other side to listen for or connect to");
-    return check_size(options);
+    return check_size(options) && check_memories(options);
 }

@@ -15,12 +15,18 @@ struct options {
     bool sweep;              /* False if `size` was given. */
     size_t size;
     unsigned window;
-    double time;    /* Seconds of measuring for each size. */
-    double timeout; /* Seconds for which the other side may be silent. */
+    double time;             /* Seconds of measuring for each size. */
+    double timeout;          /* Seconds for which the other side may be silent. */
+    enum memory memories[2]; /* This side's, and the other's. */
     bool verify;
     bool json;
 };
 
 bool options_parse(struct options *options, int count, char **arguments);
+
+static inline bool options_use_device(const struct options *options)
+{
+    return options->memories[0] != MEMORY_HOST || options->memories[1] != MEMORY_HOST;
+}
 
 #endif

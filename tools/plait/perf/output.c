@@ -6,8 +6,11 @@
 static void print_heading(const struct options *options, const struct result *result)
 {
     static const char *separator = "";
-    printf("%s%s over %s%s\n", separator, result->test->name, result->transport,
-           options->verify ? ", every byte verified" : "");
+    printf("%s%s over %s", separator, result->test->name, result->transport);
+    if (options_use_device(options))
+        printf(", %s memory here and %s there", memory_names[options->memories[0]],
+               memory_names[options->memories[1]]);
+    printf("%s\n", options->verify ? ", every byte verified" : "");
     printf("%12s %14s %12s %14s\n", "size",
            result->test->traits & SERIAL ? "latency (us)" : "us/message", "MiB/s", "messages/s");
     separator = "\n";
@@ -30,8 +33,12 @@ void output_result(const struct options *options, const struct result *result, b
     double mib_per_s = rate * (double)result->size / (1 << 20);
     if (options->json) {
         printf("{\"test\": \"%s\", \"transport\": \"%s\", \"bytes\": %zu, \"latency_us\": %.6g, "
-               "\"mib_per_s\": %.6g, \"msg_per_s\": %.9g}\n",
+               "\"mib_per_s\": %.6g, \"msg_per_s\": %.9g",
                result->test->name, result->transport, result->size, latency_us, mib_per_s, rate);
+        if (options_use_device(options))
+            printf(", \"memory\": \"%s,%s\"", memory_names[options->memories[0]],
+                   memory_names[options->memories[1]]);
+        printf("}\n");
     } else {
         if (first)
             print_heading(options, result);

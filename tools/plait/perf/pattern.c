@@ -2,9 +2,11 @@
 #include "perf/pattern.h"
 
 #include "failure.h"
+#include "perf/gpu.h"
 
 #include <endian.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { WORD = sizeof(uint64_t) };
@@ -31,7 +33,7 @@ static unsigned char byte_at(uint64_t seed, size_t offset)
     return ((const unsigned char *)&word)[offset % WORD];
 }
 
-void pattern_fill(plait_buffer buffer, plait_id sender, uint64_t number)
+static void fill(plait_buffer buffer, plait_id sender, uint64_t number)
 {
     unsigned char *bytes = buffer.data;
     uint64_t seed = seed_of(sender, number);
@@ -44,7 +46,7 @@ void pattern_fill(plait_buffer buffer, plait_id sender, uint64_t number)
         bytes[offset] = byte_at(seed, offset);
 }
 
-bool pattern_check(plait_buffer buffer, plait_id sender, uint64_t number)
+static bool check(plait_buffer buffer, plait_id sender, uint64_t number)
 {
     const unsigned char *bytes = buffer.data;
     uint64_t seed = seed_of(sender, number);
@@ -59,4 +61,49 @@ bool pattern_check(plait_buffer buffer, plait_id sender, uint64_t number)
             return fail("message %" PRIu64 " differs at byte %zu of %zu: 0x%02x instead of 0x%02x",
                         number, offset, buffer.size, bytes[offset], byte_at(seed, offset));
     return true;
+}
+
+static bool is_on_device(plait_buffer buffer)
+{
+    return buffer.size > PTRDIFF_MAX;
+}
+
+/* Room on the host for a device's buffer, to be freed. */
+static bool make_room(plait_buffer buffer, plait_buffer *room)
+{
+    size_t size = buffer.size & (((size_t)1 << PLAIT_BUFFER_MEMORY_SHIFT) - 1);
+    *room = (plait_buffer){malloc(size + 1), size};
+    return room->data || fail("cannot allocate %zu bytes for a copy of the GPU's", size);
+}
+
+static bool copy(void *to, const void *from, size_t size)
+{
+    const char *failure = gpu_copy(to, from, size);
+    return !failure || fail("%s", failure);
+}
+
+bool pattern_fill(plait_buffer buffer, plait_id sender, uint64_t number)
+{
+    plait_buffer room;
+    if (!is_on_device(buffer)) {
+        fill(buffer, sender, number);
+        return true;
+    }
+    if (!make_room(buffer, &room))
+        return false;
+    fill(room, sender, number);
+    bool ok = copy(buffer.data, room.data, room.size);
+    free(room.data);
+    return ok;
+}
+
+bool pattern_check(plait_buffer buffer, plait_id sender, uint64_t number)
+{
+    plait_buffer room;
+    if (!is_on_device(buffer))
+        return check(buffer, sender, number);
+    bool ok = make_room(buffer, &room) && copy(room.data, buffer.data, room.size) &&
+              check(room, sender, number);
+    free(room.data);
+    return ok;
 }

@@ -6,7 +6,8 @@
 #include <plait/plait.h>
 #include <stdbool.h>
 
-void pattern_fill(plait_buffer buffer, plait_id sender, uint64_t number);
+/* Both take a buffer of memory_buffer. */
+bool pattern_fill(plait_buffer buffer, plait_id sender, uint64_t number);
 
 /* Fails, naming the first byte that differs, unless pattern_fill would have written these. */
 bool pattern_check(plait_buffer buffer, plait_id sender, uint64_t number);

@@ -67,14 +67,15 @@ bool side_is_lost(const struct side *side)
 bool side_prepare(struct side *side, struct shape shape)
 {
     if (shape.size == side->shape.size && shape.window == side->shape.window &&
-        shape.verify == side->shape.verify && shape.one_sided == side->shape.one_sided)
+        shape.verify == side->shape.verify && shape.one_sided == side->shape.one_sided &&
+        shape.memory == side->shape.memory)
         return true;
     if (!target_close(side))
         return false;
     window_close(&side->sends);
     window_close(&side->receives);
-    if (!window_open(&side->sends, shape.window, shape.size, shape.verify) ||
-        !window_open(&side->receives, shape.window, shape.size, shape.verify))
+    if (!window_open(&side->sends, shape.window, shape.size, shape.verify, shape.memory) ||
+        !window_open(&side->receives, shape.window, shape.size, shape.verify, shape.memory))
         return false;
     side->shape = shape;
     side->wait_ms = milliseconds(side->timeout + (double)shape.size / SLOWEST_BYTES_PER_SECOND);
@@ -103,9 +104,9 @@ bool side_verify(const struct side *side, const struct slot *slot)
     /* Only one of the two applies to a receive, and the other is 0. A get fills its buffer. */
     size_t size =
         plait_request_tag_info(&slot->request)->size + plait_request_received(&slot->request);
-    if (!side->shape.one_sided && size != slot->buffer.size)
+    if (!side->shape.one_sided && size != side->shape.size)
         return fail("message %" PRIu64 " differs in length: %zu bytes instead of %zu", slot->number,
-                    size, slot->buffer.size);
+                    size, side->shape.size);
     return pattern_check(slot->buffer, side->peer, slot->number);
 }
 

@@ -18,6 +18,7 @@ struct shape {
     unsigned window;
     bool verify;
     bool one_sided;
+    enum memory memory; /* Of this side. */
 };
 
 /* Active messages that the measuring loop has yet to count. */

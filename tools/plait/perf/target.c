@@ -34,11 +34,26 @@ static unsigned count_places(struct shape shape)
     return shape.window < most ? shape.window : (unsigned)most;
 }
 
+/* Plait allocates only the host's memory. */
+static bool register_on_device(struct side *side, size_t size)
+{
+    struct target *target = &side->target;
+    plait_region_options options = {.size = sizeof options, .memory = PLAIT_MEMORY_CUDA};
+    if (!memory_allocate(target->memory, size, 0, &target->data))
+        return false;
+    return plait_region_register(side->context, target->data, size, &options, &target->region) ==
+               PLAIT_OK ||
+           fail("%s", plait_last_error());
+}
+
 bool target_open(struct side *side)
 {
     struct target *target = &side->target;
     target->places = count_places(side->shape);
     size_t size = side->shape.size > 0 ? target->places * side->shape.size : 1;
+    target->memory = side->shape.memory;
+    if (target->memory != MEMORY_HOST)
+        return register_on_device(side, size) && exchange_keys(side);
     if (plait_region_allocate(side->context, size, NULL, &target->region) != PLAIT_OK)
         return fail("%s", plait_last_error());
     plait_region_info info = {.size = sizeof info};
@@ -60,6 +75,8 @@ bool target_close(struct side *side)
     if (status != PLAIT_OK)
         return fail("cannot close the region: %s", plait_last_error());
     plait_key_close(target->key);
+    if (target->memory != MEMORY_HOST)
+        memory_free(target->memory, target->data);
     *target = (struct target){0};
     return true;
 }

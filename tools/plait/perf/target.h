@@ -2,8 +2,7 @@
 #ifndef PERF_TARGET_H
 #define PERF_TARGET_H
 
-#include <plait/plait.h>
-#include <stdbool.h>
+#include "perf/memory.h"
 
 struct side;
 
@@ -11,6 +10,7 @@ struct target {
     plait_key *key; /* To the other side's region. */
     plait_region *region;
     unsigned char *data;
+    enum memory memory;
     unsigned places;  /* How many messages a region holds. */
     uint8_t turn;     /* The last byte of put-latency's message in this round trip. */
     uint64_t fetched; /* This and the rest outlive an operation that has timed out. */

@@ -21,8 +21,9 @@ FOR_EACH_KIND bool send_next(struct side *side, enum kind kind)
     if (!flight_make_room(side, window))
         return false;
     struct slot *slot = window->vacant;
-    if (side->shape.verify)
-        pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++);
+    if (side->shape.verify &&
+        !pattern_fill(slot->buffer, plait_worker_id(side->worker), window->numbered++))
+        return false;
     return flight_started(
         side, window,
         kind == TAG  ? plait_tag_send(side->endpoint, TAG_DATA, slot->buffer, &slot->request)
@@ -141,10 +142,17 @@ const char *test_refuses_size(const struct test *test, size_t size)
     return test->plain == &put_latency && size == 0 ? "at least 1 byte" : NULL;
 }
 
+bool test_takes_memory(const struct test *test, enum memory memory)
+{
+    return memory == MEMORY_HOST || (test->plain != &put_latency && test->plain != &atomic_latency);
+}
+
 struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify)
 {
-    return (struct shape){size, test->traits & SERIAL ? 1 : window, verify,
-                          (test->traits & ONE_SIDED) != 0};
+    return (struct shape){.size = size,
+                          .window = test->traits & SERIAL ? 1 : window,
+                          .verify = verify,
+                          .one_sided = (test->traits & ONE_SIDED) != 0};
 }
 
 const struct test *test_find(const char *name)

@@ -38,6 +38,9 @@ const struct test *test_find(const char *name);
 /* NULL if the test can run at this size, and otherwise the sizes that it takes, in words. */
 const char *test_refuses_size(const struct test *test, size_t size);
 
+/* A device's memory has no atomics, and the processor cannot watch it for a put. */
+bool test_takes_memory(const struct test *test, enum memory memory);
+
 struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify);
 
 static inline const struct loops *test_loops(const struct test *test, struct shape shape)

@@ -4,12 +4,12 @@
 #include "failure.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { BUFFERS_PER_HOST = 6 }; /* Two sides, with a window in each direction and a region. */
 
-bool window_open(struct window *window, unsigned capacity, size_t size, bool separate)
+bool window_open(struct window *window, unsigned capacity, size_t size, bool separate,
+                 enum memory kind)
 {
     /* An allocation that the kernel grants and cannot back would end in the OOM killer. */
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -21,20 +21,17 @@ bool window_open(struct window *window, unsigned capacity, size_t size, bool sep
         capacity = stride < SEPARATE_BYTES_MAX ? (unsigned)(SEPARATE_BYTES_MAX / stride) : 1;
     size_t total = separate ? capacity * stride : stride;
 
-    *window = (struct window){.capacity = capacity};
+    *window = (struct window){.capacity = capacity, .kind = kind};
     window->slots = calloc(capacity, sizeof *window->slots);
-    window->memory = aligned_alloc(page, total);
-    if (!window->slots || !window->memory) {
+    if (!window->slots || !memory_allocate(kind, total, 0x5a, &window->memory)) {
         window_close(window);
         return fail("cannot allocate %zu bytes of buffers", total);
     }
-    /* Untouched pages would all be the kernel's one page of zeros, and flatter every copy. */
-    memset(window->memory, 0x5a, total);
 
     for (unsigned i = 0; i < capacity; i++) {
         struct slot *slot = &window->slots[i];
         plait_request_init(&slot->request, NULL, NULL);
-        slot->buffer = plait_bytes(window->memory + (separate ? i * stride : 0), size);
+        slot->buffer = memory_buffer(kind, window->memory + (separate ? i * stride : 0), size);
         slot->next = i + 1 < capacity ? slot + 1 : window->slots;
     }
     window->vacant = window->oldest = window->slots;
@@ -44,6 +41,6 @@ bool window_open(struct window *window, unsigned capacity, size_t size, bool sep
 void window_close(struct window *window)
 {
     free(window->slots);
-    free(window->memory);
+    memory_free(window->kind, window->memory);
     *window = (struct window){0};
 }

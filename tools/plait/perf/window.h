@@ -5,8 +5,7 @@
 #ifndef PERF_WINDOW_H
 #define PERF_WINDOW_H
 
-#include <plait/plait.h>
-#include <stdbool.h>
+#include "perf/memory.h"
 
 enum {
     WINDOW_MAX = 65536,
@@ -28,11 +27,13 @@ struct window {
     uint64_t numbered; /* Messages so far. Kept only when verifying. */
     struct slot *slots;
     unsigned char *memory;
+    enum memory kind;
 };
 
 /* The slots share one page-aligned buffer, unless `separate`: then each has its own, and there are
  * fewer of them than `capacity` if that would take too much memory. */
-bool window_open(struct window *window, unsigned capacity, size_t size, bool separate);
+bool window_open(struct window *window, unsigned capacity, size_t size, bool separate,
+                 enum memory kind);
 
 /* No operation may be pending. A zeroed or closed window is ignored. */
 void window_close(struct window *window);
