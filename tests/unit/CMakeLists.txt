@@ -1,6 +1,6 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-set(names base channel key layout match ring route target)
+set(names base channel key layout match reduce ring route target)
 if(PLAIT_HAS_VERBS)
     list(APPEND names cards)
 endif()
@@ -12,6 +12,8 @@ foreach(name ${names})
     add_test(NAME unit.${name} COMMAND test_unit_${name})
     set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
+
+target_link_libraries(test_unit_reduce PRIVATE m)
 
 add_library(test_puppet OBJECT puppet.c)
 target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)
