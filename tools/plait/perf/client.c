@@ -4,18 +4,15 @@
 #include "perf/clock.h"
 #include "perf/control.h"
 #include "perf/output.h"
+#include "perf/pace.h"
 
-static const size_t sweep[] = {8,        64,        512,     4 << 10, 16 << 10,
-                               64 << 10, 256 << 10, 1 << 20, 4 << 20};
 static const size_t words[] = {4, 8};
-
-/* Warming up ends with the first run that takes this share of the measuring time. */
-#define WARM_UP_SHARE (1.0 / 16)
 
 struct client {
     const struct options *options;
     int fd;
     struct side side;
+    struct run run;
 };
 
 static bool is_alone(const struct client *client)
@@ -23,8 +20,11 @@ static bool is_alone(const struct client *client)
     return client->fd == NO_SERVER;
 }
 
-static bool time_run(struct client *client, const struct run *run, double *seconds)
+static bool time_run(void *subject, uint64_t iterations, double *seconds)
 {
+    struct client *client = subject;
+    struct run *run = &client->run;
+    run->iterations = iterations;
     struct side *side = &client->side;
     bool ready = is_alone(client) ? side_prepare(side, run->shape)
                                   : control_send_run(client->fd, run) &&
@@ -39,30 +39,11 @@ static bool time_run(struct client *client, const struct run *run, double *secon
     return ok;
 }
 
-/* Runs of doubling length warm both sides up and give a pace. A stall in one of them makes the pace
- * too slow, so a measurement that ends in under half its time is made again. */
-static bool measure(struct client *client, struct run *run, double *seconds)
-{
-    double time = client->options->time;
-    for (run->iterations = 1;; run->iterations *= 2) {
-        if (!time_run(client, run, seconds))
-            return false;
-        if (*seconds >= time * WARM_UP_SHARE)
-            break;
-    }
-    do {
-        run->iterations = (uint64_t)((double)run->iterations * time / *seconds) + 1;
-        if (!time_run(client, run, seconds))
-            return false;
-    } while (*seconds < time / 2);
-    return true;
-}
-
 static bool run_test(struct client *client, const struct test *test)
 {
     const struct options *options = client->options;
     const size_t *sizes = options->sweep ? sweep : &options->size;
-    size_t count = options->sweep ? sizeof sweep / sizeof *sweep : 1;
+    size_t count = options->sweep ? SWEEP_COUNT : 1;
     if (options->sweep && test->traits & ON_WORDS) {
         sizes = words;
         count = sizeof words / sizeof *words;
@@ -72,12 +53,15 @@ static bool run_test(struct client *client, const struct test *test)
     for (size_t i = 0; i < count; i++) {
         struct shape shape = test_shape(test, sizes[i], options->window, options->verify);
         shape.memory = options->memories[0];
-        struct run run = {.test = test, .shape = shape, .servers_memory = options->memories[1]};
+        client->run =
+            (struct run){.test = test, .shape = shape, .servers_memory = options->memories[1]};
         double seconds;
-        if (!measure(client, &run, &seconds))
+        if (!pace_measure(time_run, client, options->time, &seconds))
             return false;
-        double messages = (double)run.iterations * messages_per_iteration;
-        struct result result = {test, side_transport(&client->side), sizes[i], seconds / messages};
+        struct result result = {.test = test,
+                                .transport = side_transport(&client->side),
+                                .size = sizes[i],
+                                .seconds_per_message = seconds / messages_per_iteration};
         output_result(options, &result, i == 0);
     }
     return true;
@@ -116,7 +100,7 @@ static bool run_with_server(struct client *client, const char *transport)
 
 bool client_run(const struct options *options, const char *transport, int fd)
 {
-    struct client client = {options, fd, side_make(options->timeout)};
+    struct client client = {.options = options, .fd = fd, .side = side_make(options->timeout)};
     bool ok = (is_alone(&client) ? run_alone : run_with_server)(&client, transport);
     return side_close(&client.side, ok);
 }

@@ -3,10 +3,10 @@
 
 #include "failure.h"
 #include "perf/clock.h"
+#include "perf/cpus.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,35 +14,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-struct placement {
-    cpu_set_t server;
-    cpu_set_t client;
-};
-
-/* The first two allowed CPUs, or the only one for both. */
-static bool place(struct placement *placement)
-{
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return fail("cannot read the allowed CPUs: %s", strerror(errno));
-    int found = 0;
-    for (size_t cpu = 0; cpu < CPU_SETSIZE && found < 2; cpu++) {
-        if (!CPU_ISSET(cpu, &allowed))
-            continue;
-        CPU_ZERO(&placement->client);
-        CPU_SET(cpu, &placement->client);
-        if (found++ == 0)
-            placement->server = placement->client;
-    }
-    return true;
-}
-
-static bool pin(pid_t process, const cpu_set_t *cpu)
-{
-    return sched_setaffinity(process, sizeof *cpu, cpu) == 0 ||
-           fail("cannot pin a side to its CPU: %s", strerror(errno));
-}
 
 /* The child prints nothing: its failures reach the client over the control channel. */
 static _Noreturn void be_server(const struct options *options, pid_t parent, int fd)
@@ -68,8 +39,7 @@ static bool reap(pid_t child, int fd, double timeout)
 }
 
 /* No context is open at the fork, so the child inherits nothing of Plait's. */
-static bool run_pair(const struct options *options, const struct placement *placement,
-                     const char *transport)
+static bool run_pair(const struct options *options, const char *transport)
 {
     int fds[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) != 0)
@@ -83,7 +53,7 @@ static bool run_pair(const struct options *options, const struct placement *plac
     bool ok = child > 0 || fail("cannot start the other side: %s", strerror(errno));
     close(fds[1]);
     if (ok) {
-        ok = pin(child, &placement->server) && client_run(options, transport, fds[0]);
+        ok = cpus_pin(child, 0) && client_run(options, transport, fds[0]);
         ok = reap(child, fds[0], ok ? options->timeout : 0) && ok;
     }
     close(fds[0]);
@@ -108,18 +78,17 @@ bool local_run(const struct options *options)
     bool wants_cards = chosen && strcasestr(chosen, "verbs");
     if (!wants_cards && setenv("PLAIT_DEVICES", "lo", 0) != 0)
         return fail("cannot set PLAIT_DEVICES");
-    struct placement placement;
-    if (!place(&placement) || !pin(0, &placement.client))
+    if (!cpus_pin(0, 1))
         return false;
 
     /* There is no second pair with CUDA, which does not work in a child once the parent has used
      * it. */
     if (!chosen || *chosen == '\0')
-        return check_devices() && run_pair(options, &placement, "shm") &&
-               (options_use_device(options) || run_pair(options, &placement, "tcp"));
+        return check_devices() && run_pair(options, "shm") &&
+               (options_use_device(options) || run_pair(options, "tcp"));
     if (transport_is_self(chosen) && options->memories[0] != options->memories[1])
         return fail_usage("the transport self has one side, and so one kind of memory");
     if (transport_is_self(chosen))
         return client_run(options, options->transport, NO_SERVER);
-    return run_pair(options, &placement, options->transport);
+    return run_pair(options, options->transport);
 }

@@ -4,14 +4,12 @@
 #include "failure.h"
 #include "perf/am.h"
 #include "perf/clock.h"
+#include "perf/pace.h"
 #include "perf/pattern.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
-
-/* A huge message takes time without anyone being silent. */
-#define SLOWEST_BYTES_PER_SECOND 50e6
 
 bool transport_is_self(const char *transport)
 {
