@@ -57,7 +57,9 @@ plait_status plait_wait(plait_worker *worker, plait_request *request, int timeou
  *  ends with PLAIT_ERR_CANCELED if no receive will ever get it, and otherwise as it would have. A
  *  message that a probe has claimed counts as matched. PLAIT_ERR_BUSY: it is too late, or the
  *  request is of another kind; nothing changes. An eager send that has begun to leave is past
- *  canceling. But one that waits only for a callback, since set to NULL, gets its status now. */
+ *  canceling. But one that waits only for a callback, since set to NULL, gets its status now.
+ *
+ *  A pending collective can always be canceled, which breaks its team (team.h). */
 plait_status plait_cancel(plait_worker *worker, plait_request *request);
 
 #ifdef __cplusplus

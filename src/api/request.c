@@ -1,5 +1,6 @@
 /* plait/request.h, but for waiting. */
 #include "api/handles.h"
+#include "collective/team.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
 #include "protocol/stream.h"
@@ -46,14 +47,20 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
         if (inside->receive.stream->engine == engine)
             return pl_stream_cancel(inside);
         break;
+    case REQUEST_COLLECTIVE:
+        if (inside->collective.team->engine != engine)
+            break;
+        pl_team_cancel_request(inside);
+        return PLAIT_OK;
     case REQUEST_POSTED:
         if (!pl_match_holds(&engine->inbox.posted, &inside->item))
             break;
         pl_receive_end_posted(engine, inside, PLAIT_ERR_CANCELED, "the receive was canceled");
         return PLAIT_OK;
     default:
-        return FAIL(PLAIT_ERR_BUSY,
-                    "only a send or a receive that has not matched can be canceled");
+        return FAIL(
+            PLAIT_ERR_BUSY,
+            "only a send or a receive that has not matched can be canceled, or a collective");
     }
     return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
 }

@@ -1,10 +1,13 @@
 /* plait/worker.h, but for addresses and waiting. */
 #include "api/handles.h"
+#include "collective/team.h"
 
 static void destroy(plait_worker *worker)
 {
     pl_listeners_close(worker);
+    pl_teams_stop(&worker->engine);
     pl_engine_close(&worker->engine);
+    pl_teams_close(&worker->engine);
     pl_stats_leave(&worker->stats, &worker->engine.links.site.log);
     atomic_fetch_sub(&worker->context->workers, 1);
     free(worker);
@@ -29,6 +32,7 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
     pl_list_init(&opened->listeners);
     atomic_fetch_add(&context->workers, 1);
     status = pl_engine_open(&opened->engine, &context->inventory, own.name);
+    pl_teams_open(&opened->engine);
     if (status == PLAIT_OK && context->stats_directory)
         status =
             pl_stats_join(&opened->stats, context->stats_directory, pl_counters(&opened->engine));
@@ -66,6 +70,7 @@ plait_status plait_worker_close(plait_worker *worker, int timeout_ms)
     uint64_t deadline = pl_deadline(timeout_ms);
 
     pl_listeners_close(worker);
+    pl_teams_stop(engine);
     pl_engine_wind_down(engine);
     pl_progress(worker);
     plait_status status;

@@ -30,6 +30,7 @@ void pl_counters_init(struct counters *counters)
                    [COUNTERS_FRAGMENTS] = {.section = &protocols, .name = "fragments"},
                    [COUNTERS_RENDEZVOUS] = {.section = &protocols, .name = "rendezvous"},
                    [COUNTERS_MAPPED] = {.section = &protocols, .name = "mapped"},
+                   [COUNTERS_COLLECTIVE] = {.section = &protocols, .name = "collective"},
                    [COUNTERS_MATCHING] = {.section = &matching},
                    [COUNTERS_LINKS] = {.section = &links},
                    [COUNTERS_REGISTRATION] = {.section = &registration}},

@@ -89,7 +89,7 @@ void pl_bulk_forsake(struct transfer *transfer);
 /* Ends the fetch of an offer that the peer has withdrawn, if there is one. */
 void pl_bulk_withdrawn(struct link *link, uint64_t offer);
 
-/* Whether a DONE has yet to reach the kernel of a peer that is still there. */
+/* Whether a DONE, or a team's frame, has yet to reach the kernel of a peer that is still there. */
 bool pl_bulk_owes_receipt(struct link *link);
 
 /* For the files of this layer. */

@@ -104,7 +104,7 @@ struct connection {
     struct list helping;
     struct list pulling;
     struct list unbegun; /* they wait for the lane to have room for another copy */
-    uint64_t confirmed;  /* the position after the latest DONE */
+    uint64_t confirmed;  /* the position after the latest DONE, or frame of a team */
 };
 
 struct link {

@@ -36,6 +36,8 @@ static void link_lost(struct link *link)
     pl_accesses_link_lost(link);
     if (pl_link_failed(link))
         pl_streams_link_failed(link);
+    if (pl_link_failed(link) && pl_engine(link)->teams.link_failed)
+        pl_engine(link)->teams.link_failed(link);
     LIST_EACH (node, &pl_peer(link)->flows)
         pl_flow_link_lost(pl_flow_at(node));
 }

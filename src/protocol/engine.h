@@ -48,12 +48,20 @@ struct accesses {
     uint32_t origins; /* how many have been numbered */
 };
 
+/* They belong to the layer above (collective/team.h). */
+struct teams {
+    struct map by_id, by_partner;
+    struct list all, partners;
+    void (*link_failed)(struct link *link); /* or NULL */
+};
+
 struct engine {
     struct completions completions;
     struct inbox inbox;
     struct ams ams;
     struct streams streams;
     struct accesses accesses;
+    struct teams teams;
     struct slabs small_messages;
     void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */

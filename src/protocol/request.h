@@ -28,7 +28,8 @@ enum request_kind {
     REQUEST_MATCHED, /* one that has: `info` is set */
     REQUEST_STREAM,  /* a stream's receive: `info.size` counts its bytes */
     REQUEST_FLUSH,
-    REQUEST_CLOSE
+    REQUEST_CLOSE,
+    REQUEST_COLLECTIVE /* also a team's split or shrink */
 };
 
 struct request_state {
@@ -96,6 +97,10 @@ struct request {
                     struct task give_up;
                 } close;
                 struct origin flush;
+                struct {
+                    struct plait_team *team;
+                    uint64_t sequence;
+                } collective;
             };
             struct transfer transfer; /* or only its operation */
         };

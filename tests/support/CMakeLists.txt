@@ -2,10 +2,15 @@
 
 find_package(Threads REQUIRED)
 
-add_library(test_support STATIC cards.c check.c connection.c meeting.c network.c observe.c payload.c
+# The part that goes with either library, shared or static.
+add_library(test_checks STATIC check.c payload.c)
+target_include_directories(test_checks PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..
+                                              ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(test_checks PUBLIC cmocka)
+
+add_library(test_support STATIC cards.c connection.c meeting.c network.c observe.c
                                 role.c scenario.c setup.c shape.c target.c transfer.c)
-target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(test_support PUBLIC plait testbed cmocka Threads::Threads)
+target_link_libraries(test_support PUBLIC test_checks plait testbed Threads::Threads)
 
 # Builds NAME.c, and adds the test SUITE.NAME.SETUP for each of the setups that follow.
 function(add_scenarios suite name)

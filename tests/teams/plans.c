@@ -1,0 +1,238 @@
+/* Schedules of the caller's own. */
+#include "teams/crowd.h"
+
+static plait_schedule *open_plan(const struct member *member, const plait_task *tasks, size_t count,
+                                 const plait_buffer *slots, size_t slot_count)
+{
+    plait_schedule_plan plan = {sizeof plan, tasks,        count,          slots,
+                                slot_count,  PLAIT_UINT64, .op = PLAIT_SUM};
+    plait_schedule *schedule = NULL;
+    assert_ok(plait_schedule_open(member->team, &plan, &schedule));
+    return schedule;
+}
+
+/* A prefix sum, which Plait does not have. Each member adds to what it gets, and passes it on. */
+TEST(a_chain_is_a_scan)
+{
+    static const size_t sizes[] = {1, 3000, 300001};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        size_t bytes = sizes[i] * 8;
+        struct crowd *crowd = crowd_open(4, sizes[i], NULL);
+        plait_schedule *schedules[4];
+        EACH (member, crowd) {
+            unsigned rank = member->index;
+            plait_place in = {0, 0};
+            plait_place out = {1, 0};
+            plait_place got = {2, 0};
+            plait_buffer slots[] = {plait_bytes(member->input, bytes),
+                                    plait_bytes(member->output, bytes), plait_bytes(NULL, bytes)};
+            plait_task tasks[] = {{PLAIT_TASK_RECEIVE, rank - 1, got, .bytes = bytes},
+                                  {PLAIT_TASK_REDUCE, 0, out, got, in, bytes},
+                                  {PLAIT_TASK_SEND, rank + 1, .from = out, .bytes = bytes}};
+            if (rank == 0)
+                tasks[1] = (plait_task){PLAIT_TASK_COPY, 0, out, in, .bytes = bytes};
+            schedules[rank] = open_plan(member, tasks + (rank == 0), rank % 3 ? 3 : 2, slots, 3);
+        }
+        for (unsigned round = 0; round < 3; round++) {
+            EACH (member, crowd) {
+                fill(member, member->input, sizes[i], round);
+                assert_started(plait_schedule_start(schedules[member->index], &member->request));
+            }
+            await_all(crowd, PLAIT_OK);
+            EACH (member, crowd)
+                check_sum(member->output, sizes[i], round, (2U << member->index) - 1);
+        }
+        crowd_close(crowd);
+    }
+}
+
+TEST(a_fence_waits_for_a_signal)
+{
+    struct crowd *crowd = crowd_open(2, 1, NULL);
+    struct member *members = crowd->members;
+    const plait_task tasks[] = {{PLAIT_TASK_COPY, .to = {1, 0}, .bytes = 4},
+                                {PLAIT_TASK_RECEIVE, .peer = 1},
+                                {.kind = PLAIT_TASK_FENCE},
+                                {PLAIT_TASK_COPY, .to = {1, 4}, .from = {0, 4}, .bytes = 4}};
+    char from[] = "fourmore";
+    char to[] = "........";
+    plait_buffer slots[] = {plait_bytes(from, 8), plait_bytes(to, 8)};
+    plait_schedule *waiter = open_plan(&members[0], tasks, COUNT(tasks), slots, 2);
+    plait_schedule *signal =
+        open_plan(&members[1], &(plait_task){.kind = PLAIT_TASK_SEND}, 1, NULL, 0);
+    assert_status(plait_schedule_start(waiter, &members[0].request), PLAIT_PENDING);
+    for (unsigned i = 0; i < 10; i++)
+        step(crowd);
+    assert_string_equal(to, "four....");
+    assert_refused(plait_schedule_start(waiter, &members[1].request), PLAIT_ERR_BUSY);
+    assert_started(plait_schedule_start(signal, &members[1].request));
+    await_all(crowd, PLAIT_OK);
+    assert_string_equal(to, from);
+    crowd_close(crowd);
+}
+
+enum { SIZE = 3, WORDS = 12000, MOVES = 150 };
+
+struct program {
+    plait_task tasks[2 * MOVES];
+    size_t count;
+    uint64_t model[WORDS];
+};
+
+static bool clash(size_t a, size_t b, size_t words)
+{
+    return a != b && (a > b ? a - b : b - a) < words;
+}
+
+/* Adds a task to one member, or a message between two, and carries it out on their models. */
+static void add_move(struct program *programs, uint64_t *seed)
+{
+    unsigned rank = (unsigned)random_below(seed, SIZE);
+    unsigned peer = (unsigned)random_below(seed, SIZE);
+    struct program *own = &programs[rank];
+    struct program *other = &programs[peer];
+    size_t words = random_below(seed, random_below(seed, 2) ? 40 : WORDS / 2);
+    size_t to = random_below(seed, WORDS - words);
+    size_t from = random_below(seed, WORDS - words);
+    size_t with = random_below(seed, 2) ? to : random_below(seed, WORDS - words);
+    plait_task task = {PLAIT_TASK_COPY, peer, {0, 8 * to}, {0, 8 * from}, {0, 8 * with}, 8 * words};
+    if (rank != peer) {
+        task.kind = PLAIT_TASK_RECEIVE;
+        other->tasks[other->count] = task;
+        other->tasks[other->count].kind = PLAIT_TASK_SEND;
+        other->tasks[other->count++].peer = rank;
+    } else if (clash(to, from, words) || clash(to, with, words)) {
+        task.kind = PLAIT_TASK_FENCE;
+    } else if (random_below(seed, 2)) {
+        task.kind = PLAIT_TASK_REDUCE;
+    }
+    own->tasks[own->count++] = task;
+    for (size_t i = 0; i < words && task.kind != PLAIT_TASK_FENCE; i++)
+        own->model[to + i] =
+            other->model[from + i] + (task.kind == PLAIT_TASK_REDUCE ? own->model[with + i] : 0);
+}
+
+TEST(tasks_act_as_if_they_ran_in_order)
+{
+    struct crowd *crowd = crowd_open(SIZE, WORDS, NULL);
+    struct program *programs = allocate(SIZE, sizeof *programs);
+    for (uint64_t round = 0; round < 40; round++) {
+        uint64_t seed = round;
+        plait_schedule *schedules[SIZE];
+        EACH (member, crowd) {
+            programs[member->index].count = 0;
+            payload_fill(member->input, sizeof programs->model, SIZE * round + member->index);
+            memcpy(programs[member->index].model, member->input, sizeof programs->model);
+        }
+        for (unsigned i = 0; i < MOVES; i++)
+            add_move(programs, &seed);
+        EACH (member, crowd) {
+            const struct program *program = &programs[member->index];
+            plait_buffer slot = plait_bytes(member->input, sizeof program->model);
+            schedules[member->index] = open_plan(member, program->tasks, program->count, &slot, 1);
+            assert_started(plait_schedule_start(schedules[member->index], &member->request));
+            for (size_t runs = random_below(&seed, 9); runs > 0; runs--)
+                plait_progress(crowd->members[random_below(&seed, SIZE)].worker);
+        }
+        await_all(crowd, PLAIT_OK);
+        EACH (member, crowd) {
+            assert_memory_equal(member->input, programs[member->index].model,
+                                sizeof programs->model);
+            plait_schedule_close(schedules[member->index]);
+        }
+    }
+    free(programs);
+    crowd_close(crowd);
+}
+
+TEST(a_message_of_another_size_is_an_error)
+{
+    /* The last two share their first fragment. */
+    static const size_t pairs[][2] = {{8, 16}, {16, 0}, {8, 100000}, {MIB, MIB / 2}};
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        struct crowd *crowd = crowd_open(2, MIB / 8, NULL);
+        EACH (member, crowd) {
+            plait_buffer slot = plait_bytes(member->input, MIB);
+            plait_task task = {member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND, !member->index,
+                               .bytes = pairs[i][member->index]};
+            plait_schedule_start(open_plan(member, &task, 1, &slot, 1), &member->request);
+        }
+        assert_status(await(crowd, &crowd->members[1].request), PLAIT_ERR_INVALID);
+        assert_status(await(crowd, &crowd->members[0].request),
+                      pairs[i][0] < MIB ? PLAIT_OK : PLAIT_ERR_INVALID);
+        crowd_close(crowd);
+    }
+}
+
+TEST(closing_a_running_schedule_cancels_it)
+{
+    struct crowd *crowd = crowd_open(2, 1, NULL);
+    plait_schedule *schedules[2];
+    EACH (member, crowd) {
+        plait_task task = {PLAIT_TASK_RECEIVE, .peer = !member->index};
+        schedules[member->index] = open_plan(member, &task, 1, NULL, 0);
+        assert_started(plait_schedule_start(schedules[member->index], &member->request));
+    }
+    plait_schedule_close(schedules[0]);
+    assert_status(plait_request_status(&crowd->members[0].request), PLAIT_ERR_CANCELED);
+    assert_status(await(crowd, &crowd->members[1].request), PLAIT_ERR_PEER_CLOSED);
+    crowd_close(crowd);
+}
+
+TEST(bad_plans_are_refused)
+{
+    struct crowd *crowd = crowd_open(2, 8, NULL);
+    struct member *me = crowd->members;
+    plait_buffer slots[] = {plait_bytes(me->input, 64), plait_bytes(me->input + 7, 8)};
+    const struct {
+        const char *complaint;
+        plait_task task;
+    } cases[] = {
+        {"plait_task_kind", {.kind = 0}},
+        {"plait_task_kind", {.kind = 6}},
+        {"peer", {PLAIT_TASK_SEND, .peer = 0}},
+        {"peer", {PLAIT_TASK_RECEIVE, .peer = 2}},
+        {"outside", {PLAIT_TASK_SEND, 1, .from = {1, 0}, .bytes = 1}},
+        {"outside", {PLAIT_TASK_RECEIVE, 1, {0, 60}, .bytes = 5}},
+        {"outside", {PLAIT_TASK_REDUCE, .with = {0, SIZE_MAX}, .bytes = 8}},
+        {"a part of", {PLAIT_TASK_COPY, .to = {0, 8}, .bytes = 16}},
+        {"a part of", {PLAIT_TASK_REDUCE, .with = {0, 8}, .bytes = 16}},
+        {"divides", {PLAIT_TASK_REDUCE, .bytes = 12}},
+        {"aligned", {PLAIT_TASK_REDUCE, .to = {0, 20}, .bytes = 8}},
+    };
+    plait_schedule *schedule = NULL;
+    plait_schedule_plan plan = {sizeof plan, NULL, 1, slots, 1, PLAIT_UINT64, .op = PLAIT_SUM};
+    assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        plan.tasks = &cases[i].task;
+        assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
+        assert_contains(plait_last_error(), cases[i].complaint);
+    }
+    plan.op = 0;
+    assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
+    assert_contains(plait_last_error(), "no operator");
+    plan.slot_count = 2;
+    assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
+    assert_contains(plait_last_error(), "slots 0 and 1 overlap");
+    slots[1] = plait_laid_out(&(plait_layout){0});
+    assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
+    assert_contains(plait_last_error(), "slot 1");
+    assert_invalid(plait_schedule_open(me->team, NULL, &schedule));
+    assert_invalid(plait_schedule_start(NULL, &me->request));
+    assert_null(schedule);
+    plait_schedule_close(NULL);
+    crowd_close(crowd);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_chain_is_a_scan),
+        cmocka_unit_test(a_fence_waits_for_a_signal),
+        cmocka_unit_test(tasks_act_as_if_they_ran_in_order),
+        cmocka_unit_test(a_message_of_another_size_is_an_error),
+        cmocka_unit_test(closing_a_running_schedule_cancels_it),
+        cmocka_unit_test(bad_plans_are_refused),
+    };
+    return run_over_transport(argc, argv, tests, COUNT(tests));
+}
