@@ -46,7 +46,9 @@ static inline plait_buffer plait_bytes_in(plait_memory memory, const void *data,
     if (memory == PLAIT_MEMORY_UNSTATED)
         return plait_bytes(data, size);
     size_t mark = ((size_t)memory | 0x80) << PLAIT_BUFFER_MEMORY_SHIFT;
-    return plait_bytes(data, size >> PLAIT_BUFFER_MEMORY_SHIFT ? SIZE_MAX : mark | size);
+    return plait_bytes(data, size >> PLAIT_BUFFER_MEMORY_SHIFT || (unsigned)memory >= 0x80
+                                 ? SIZE_MAX
+                                 : mark | size);
 }
 
 typedef enum plait_layout_kind {

@@ -47,8 +47,9 @@ static plait_status check_ranges(const struct key *key, unsigned right, const pl
     if (!ranges && count > 0)
         return FAIL(PLAIT_ERR_INVALID, "the list has a count, but its ranges are NULL");
     if (!(key->rights & right))
-        return FAIL(PLAIT_ERR_ACCESS, "the region's owner has not given the right %s",
-                    name_of(right));
+        return FAIL(PLAIT_ERR_ACCESS, "the region's owner has not given the right %s%s",
+                    name_of(right),
+                    right == PLAIT_RIGHT_ATOMIC ? ", which device memory never has" : "");
     for (size_t i = 0; i < count; i++) {
         if (!pl_key_covers(key, ranges[i].offset, ranges[i].size))
             return FAIL(PLAIT_ERR_ACCESS,
@@ -88,8 +89,8 @@ struct motion {
 static plait_status start_move(plait_endpoint *endpoint, const plait_key *key, plait_buffer buffer,
                                plait_request *request, const struct motion *move)
 {
-    plait_status status =
-        pl_prepare(request, buffer, move->right == PLAIT_RIGHT_PUT, fault_of(endpoint, key));
+    plait_status status = pl_prepare(pl_engine_behind(endpoint), request, buffer,
+                                     move->right == PLAIT_RIGHT_PUT, fault_of(endpoint, key));
     if (status != PLAIT_OK)
         return status;
     plait_range only = {move->offset, pl_request(request)->buffer.size};
@@ -199,10 +200,14 @@ static OUT_OF_LINE plait_status atomic_checked(plait_endpoint *endpoint, const p
                                                uint64_t operand, uint64_t expected, void *fetched,
                                                plait_request *request)
 {
-    plait_status status = pl_prepare(request, plait_bytes(NULL, 0), false, fault_of(endpoint, key));
+    plait_status status = pl_prepare(pl_engine_behind(endpoint), request, plait_bytes(NULL, 0),
+                                     false, fault_of(endpoint, key));
     if (status != PLAIT_OK)
         return status;
     status = check_atomic(&key->key, offset, kind, size);
+    if (status == PLAIT_OK && fetched && pl_detects_memory(endpoint->flow.engine) &&
+        pl_kind_detect(fetched) != PLAIT_MEMORY_HOST)
+        status = FAIL(PLAIT_ERR_INVALID, "an atomic cannot fetch into device memory");
     if (status != PLAIT_OK)
         return pl_request_reject(pl_request(request), status);
     pl_buffer_open_plain(&pl_request(request)->buffer, plait_bytes(fetched, fetched ? size : 0));

@@ -36,8 +36,8 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, unsigned 
                                              plait_buffer payload, unsigned flags,
                                              plait_request *request)
 {
-    plait_status status =
-        pl_prepare(request, payload, true, fault_of(endpoint, id, header, header_size, flags));
+    plait_status status = pl_prepare(pl_engine_behind(endpoint), request, payload, true,
+                                     fault_of(endpoint, id, header, header_size, flags));
     if (status != PLAIT_OK)
         return status;
     struct envelope envelope = {.word = pl_am_word(id, header_size, flags, endpoint->flow.number),
@@ -100,7 +100,7 @@ void plait_am_release(plait_worker *worker, const plait_am *am)
 plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_buffer buffer,
                               plait_request *request)
 {
-    plait_status status = pl_prepare(request, buffer, false,
+    plait_status status = pl_prepare(pl_engine_of(worker), request, buffer, false,
                                      worker && am ? NULL : "the worker or the message is NULL");
     return status == PLAIT_OK ? pl_am_receive(&worker->engine, pl_am(am), pl_request(request))
                               : status;

@@ -40,7 +40,7 @@ struct plait_endpoint {
 
 struct plait_key {
     plait_id peer;
-    /* What a mapped access needs comes first. The rights are 0 unless the region is mapped. */
+    /* What a mapped access needs comes first. The rights are 0 unless it may take the fast path. */
     unsigned mapped_rights;
     uint8_t *data;
     const struct region_page *page;
@@ -53,14 +53,25 @@ static inline plait_status pl_fail_null(const char *function, const char *argume
     return FAIL(PLAIT_ERR_INVALID, "%s was given NULL for %s", function, argument);
 }
 
+static inline struct engine *pl_engine_of(plait_worker *worker)
+{
+    return worker ? &worker->engine : NULL;
+}
+
+static inline struct engine *pl_engine_behind(const plait_endpoint *endpoint)
+{
+    return endpoint ? endpoint->flow.engine : NULL;
+}
+
 /* Checks the request, and opens the buffer in it. `fault` is what else is wrong, or NULL. */
-static inline plait_status pl_prepare(plait_request *request, plait_buffer buffer, bool sends,
-                                      const char *fault)
+static inline plait_status pl_prepare(const struct engine *engine, plait_request *request,
+                                      plait_buffer buffer, bool sends, const char *fault)
 {
     if (!pl_request_is_idle(request))
         return pl_request_refuse(request);
     plait_status status = fault ? FAIL(PLAIT_ERR_INVALID, "%s", fault)
-                                : pl_buffer_open(&pl_request(request)->buffer, buffer, sends);
+                                : pl_buffer_open(&pl_request(request)->buffer, buffer, sends,
+                                                 engine && pl_detects_memory(engine));
     return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
 }
 

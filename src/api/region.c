@@ -15,9 +15,7 @@ static plait_status read_options(const plait_context *context, const plait_regio
     if (!context || !region)
         return pl_fail_null("opening a region", context ? "its place" : "the context");
     plait_status status = pl_read_options(options, own, sizeof *own, "plait_region_options");
-    if (own->rights == 0)
-        own->rights = RIGHTS_ALL;
-    if (status == PLAIT_OK && !pl_rights_are_valid(own->rights))
+    if (status == PLAIT_OK && own->rights != 0 && !pl_rights_are_valid(own->rights))
         return FAIL(PLAIT_ERR_INVALID,
                     "the rights are %#x; combine PLAIT_RIGHT_GET, _PUT and _ATOMIC, or give "
                     "PLAIT_RIGHT_NONE alone",
@@ -26,13 +24,30 @@ static plait_status read_options(const plait_context *context, const plait_regio
         return status;
     if (own->flags != PLAIT_REGION_HARDWARE_ATOMICS)
         return FAIL(PLAIT_ERR_INVALID, "the region's flags, %#" PRIx64 ", are unknown", own->flags);
-    if (!(own->rights & PLAIT_RIGHT_ATOMIC))
+    if (own->rights != 0 && !(own->rights & PLAIT_RIGHT_ATOMIC))
         return FAIL(PLAIT_ERR_INVALID, "hardware atomics need PLAIT_RIGHT_ATOMIC");
     if (!pl_pin_has_atomics(&context->inventory))
         return FAIL(PLAIT_ERR_INVALID,
                     "hardware atomics need RDMA cards that all have atomics, and the "
                     "context has none or others; see `plait info` and PLAIT_DEVICES");
     return PLAIT_OK;
+}
+
+/* Settles the kind of memory, and with it the rights. */
+static plait_status place(plait_region_options *own, const void *data, bool detects)
+{
+    plait_memory memory = (plait_memory)pl_min(own->memory, INT32_MAX);
+    plait_status status = pl_kind_resolve(&memory, data, detects);
+    const struct kind *kind = pl_kind(memory);
+    own->memory = memory;
+    if (status == PLAIT_OK && kind && (own->rights & PLAIT_RIGHT_ATOMIC || own->flags))
+        return FAIL(PLAIT_ERR_INVALID,
+                    "atomics on %s memory are not supported; keep their words in a region of host "
+                    "memory",
+                    kind->name);
+    if (own->rights == 0)
+        own->rights = kind ? PLAIT_RIGHT_GET | PLAIT_RIGHT_PUT : RIGHTS_ALL;
+    return status;
 }
 
 /* Registers a region that has just been opened. One that the cards cannot have works in software,
@@ -45,7 +60,10 @@ static plait_status show_to_cards(plait_context *context, const plait_region_opt
     unsigned rights = (options->rights & PLAIT_RIGHT_GET ? PIN_PEER_READ : 0) |
                       (options->rights & PLAIT_RIGHT_PUT ? PIN_PEER_WRITE : 0) |
                       (atomics ? PIN_PEER_ATOMIC : 0);
-    struct pin *pin = pl_pin_open(&context->inventory, pl_region_at(*region, 0), size, rights);
+    struct pin *pin =
+        pl_kind((*region)->memory)
+            ? NULL
+            : pl_pin_open(&context->inventory, pl_region_at(*region, 0), size, rights);
     if (pin) {
         struct key_cards cards = {.present = rights != 0, .run_atomics = atomics};
         memcpy(cards.keys, pin->remote, sizeof cards.keys);
@@ -74,7 +92,10 @@ plait_status plait_region_register(plait_context *context, void *data, size_t si
         return FAIL(PLAIT_ERR_INVALID, "the region's size, %zu, is larger than any memory", size);
     if (own.address)
         return FAIL(PLAIT_ERR_INVALID, "the option `address` is only for plait_region_allocate");
-    status = pl_region_register(&context->regions, data, size, own.rights, region);
+    status = place(&own, data, context->inventory.detects_memory && size > 0);
+    if (status == PLAIT_OK)
+        status = pl_region_register(&context->regions, (plait_memory)own.memory, data, size,
+                                    own.rights, region);
     return status == PLAIT_OK ? show_to_cards(context, &own, region) : status;
 }
 
@@ -90,7 +111,12 @@ plait_status plait_region_allocate(plait_context *context, size_t size,
     if ((uintptr_t)own.address % pl_page_size() != 0)
         return FAIL(PLAIT_ERR_INVALID, "the region's address, %p, is not on a page boundary",
                     own.address);
-    status = pl_region_allocate(&context->regions, own.address, size, own.rights, region);
+    if (own.memory > PLAIT_MEMORY_HOST)
+        return FAIL(PLAIT_ERR_INVALID, "Plait allocates only host memory; allocate a device's with "
+                                       "its driver, and register that");
+    status = place(&own, NULL, false);
+    if (status == PLAIT_OK)
+        status = pl_region_allocate(&context->regions, own.address, size, own.rights, region);
     return status == PLAIT_OK ? show_to_cards(context, &own, region) : status;
 }
 
@@ -106,7 +132,8 @@ plait_status plait_region_query(const plait_region *region, plait_region_info *i
     plait_region_info own = {.size = info->size,
                              .data = pl_region_at(region, 0),
                              .length = region->key.length,
-                             .rights = region->key.rights};
+                             .rights = region->key.rights,
+                             .memory = region->memory};
     return pl_write_info(info, &own, sizeof own, "plait_region_info");
 }
 
@@ -145,7 +172,9 @@ static void map(plait_key *key, struct flow *flow)
                key->peer, pl_errno_text(-error));
         return;
     }
-    key->mapped_rights = key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
+    if (!pl_detects_memory(flow->engine))
+        key->mapped_rights =
+            key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
     key->data = key->mapping->data;
     key->page = key->mapping->page;
     /* Mapped accesses need no lane, but only a lane tells of the peer's death. */

@@ -14,7 +14,8 @@ static plait_status start(plait_endpoint *endpoint, enum action action, plait_bu
                           plait_request *request)
 {
     struct stream *stream = NULL;
-    plait_status status = pl_prepare(request, buffer, action <= END, NULL);
+    plait_status status =
+        pl_prepare(pl_engine_behind(endpoint), request, buffer, action <= END, NULL);
     if (status != PLAIT_OK)
         return status;
     status = stream_of(endpoint, &stream);

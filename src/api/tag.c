@@ -7,8 +7,8 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t 
                                              plait_buffer buffer, plait_request *request,
                                              bool synchronous)
 {
-    plait_status status =
-        pl_prepare(request, buffer, true, endpoint ? NULL : "the endpoint is NULL");
+    plait_status status = pl_prepare(pl_engine_behind(endpoint), request, buffer, true,
+                                     endpoint ? NULL : "the endpoint is NULL");
     struct envelope envelope = {.word = tag, .service = SERVICE_TAG, .synchronous = synchronous};
     return status == PLAIT_OK ? pl_send(&endpoint->flow, &envelope, pl_request(request)) : status;
 }
@@ -52,7 +52,8 @@ static OUT_OF_LINE plait_status receive_checked(plait_worker *worker, plait_endp
                                                 uint64_t tag, uint64_t mask, plait_buffer buffer,
                                                 plait_request *request)
 {
-    plait_status status = pl_prepare(request, buffer, false, fault_of(worker, source));
+    plait_status status =
+        pl_prepare(pl_engine_of(worker), request, buffer, false, fault_of(worker, source));
     return status == PLAIT_OK
                ? pl_receive(&worker->engine, flow_of(source), tag, mask, pl_request(request))
                : status;
@@ -113,7 +114,7 @@ plait_status plait_message_receive(plait_worker *worker, plait_message *message,
                                    plait_buffer buffer, plait_request *request)
 {
     const char *fault = worker && !message ? "the message is NULL" : fault_of(worker, NULL);
-    plait_status status = pl_prepare(request, buffer, false, fault);
+    plait_status status = pl_prepare(pl_engine_of(worker), request, buffer, false, fault);
     return status == PLAIT_OK ? pl_receive_held(&worker->engine, message, pl_request(request))
                               : status;
 }

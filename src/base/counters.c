@@ -15,6 +15,10 @@ static const struct counter_section protocols = {
     "protocols", {"sent_messages", "sent_bytes", "received_messages", "received_bytes"}};
 static const struct counter_section matching = {"matching", {"unexpected_messages"}};
 static const struct counter_section registration = {"registration", {"made", "reused", "refused"}};
+static const struct counter_section staging = {"staging",
+                                               {"pool_bytes", "peak_bytes", "sent_bytes",
+                                                "received_bytes", "borrowed_bytes",
+                                                "imported_bytes", "bypassed_bytes"}};
 static const struct counter_section links = {
     "links", {"opened", "failed", "retired", "replayed_bytes", "refetched_bytes"}};
 static const struct counter_section lanes = {"lanes",
@@ -33,7 +37,8 @@ void pl_counters_init(struct counters *counters)
                    [COUNTERS_COLLECTIVE] = {.section = &protocols, .name = "collective"},
                    [COUNTERS_MATCHING] = {.section = &matching},
                    [COUNTERS_LINKS] = {.section = &links},
-                   [COUNTERS_REGISTRATION] = {.section = &registration}},
+                   [COUNTERS_REGISTRATION] = {.section = &registration},
+                   [COUNTERS_STAGING] = {.section = &staging}},
         .count = COUNTERS_FIRST_LANE};
 }
 

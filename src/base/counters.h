@@ -18,15 +18,24 @@ enum counter_group_id {
     COUNTERS_MATCHING,
     COUNTERS_LINKS,
     COUNTERS_REGISTRATION,
+    COUNTERS_STAGING,
     COUNTERS_FIRST_LANE,
     COUNTER_GROUPS_MAX = 56
 };
 
-/* The fields of a protocol's group, of the matching, registration and links groups, and of a
- * lane's. */
+/* The fields of a protocol's group, of the other fixed groups, and of a lane's. */
 enum { SENT_MESSAGES, SENT_BYTES, RECEIVED_MESSAGES, RECEIVED_BYTES };
 enum { UNEXPECTED_MESSAGES };
 enum { REGISTRATION_MADE, REGISTRATION_REUSED, REGISTRATION_REFUSED };
+enum {
+    STAGING_POOL_BYTES,
+    STAGING_PEAK_BYTES,
+    STAGING_SENT_BYTES,
+    STAGING_RECEIVED_BYTES,
+    STAGING_BORROWED_BYTES,
+    STAGING_IMPORTED_BYTES,
+    STAGING_BYPASSED_BYTES
+};
 enum { LINKS_OPENED, LINKS_FAILED, LINKS_RETIRED, LINKS_REPLAYED_BYTES, LINKS_REFETCHED_BYTES };
 enum {
     LANE_CONNECTIONS,

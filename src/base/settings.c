@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+static const char *const detections[] = {"auto", "on", "off", NULL};
 static const char *const families[] = {"any", "ipv4", "ipv6", NULL};
 static const char *const streams[] = {"1", "2", "3", "4", "5", "6", "7", "8", NULL};
 static const char *const switches[] = {"off", "on", "no", "yes", "false", "true", "0", "1", NULL};
@@ -34,6 +35,10 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                                       .help = "Smallest message that goes by rendezvous"},
     [SETTING_WINDOW] = {"WINDOW", SETTING_IS_SIZE, "2m", .least = "64k", .most = "1g",
                         .help = "Unacknowledged bytes per TCP link"},
+    [SETTING_DETECT_MEMORY] = {"DETECT_MEMORY", SETTING_IS_CHOICE, "auto", .choices = detections,
+                               .help = "Whether to look up which buffers are on a GPU"},
+    [SETTING_STAGING] = {"STAGING", SETTING_IS_SIZE, "16m", .least = "1m", .most = "1g",
+                         .help = "Pinned memory through which a worker moves GPU buffers"},
     [SETTING_TCP_FAMILY] = {"TCP_FAMILY", SETTING_IS_CHOICE, "any", .choices = families,
                             .help = "Which IP version TCP uses"},
     [SETTING_TCP_STREAMS] = {"TCP_STREAMS", SETTING_IS_CHOICE, "1", .choices = streams,

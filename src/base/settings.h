@@ -16,6 +16,8 @@ enum setting_id {
     SETTING_FRAGMENT_SIZE,
     SETTING_RENDEZVOUS_THRESHOLD,
     SETTING_WINDOW,
+    SETTING_DETECT_MEMORY,
+    SETTING_STAGING,
     SETTING_TCP_FAMILY,
     SETTING_TCP_STREAMS,
     SETTING_TCP_ZERO_COPY,
@@ -40,6 +42,7 @@ enum setting_kind {
 /* The number of a setting whose default, and value, is "auto". */
 #define SETTING_AUTO UINT64_MAX
 
+enum detection { DETECTION_AUTO, DETECTION_ON, DETECTION_OFF };
 enum tcp_family { TCP_FAMILY_ANY, TCP_FAMILY_IPV4, TCP_FAMILY_IPV6 };
 
 struct setting {

@@ -1,5 +1,5 @@
 /* The life of a transfer, on either side. */
-#include "link/transfer.h"
+#include "link/stage.h"
 
 static struct list *list_for(struct connection *connection, enum transfer_state state)
 {
@@ -34,6 +34,7 @@ bool pl_transfer_enroll(struct link *link, struct transfer *transfer, struct buf
     transfer->link = link;
     transfer->lent = false;
     transfer->asked = false;
+    transfer->staging = STAGING_NONE;
     transfer->pin = NULL;
     transfer->remote = NULL;
     transfer->ranges = NULL;
@@ -109,6 +110,7 @@ bool pl_transfer_release(struct transfer *transfer)
     if (connection->channel &&
         (transfer->state == TRANSFER_PUSHING || transfer->state == TRANSFER_PUSHED))
         detach_chunks(transfer);
+    pl_stage_release(transfer);
     if (transfer->pin)
         pl_remote_revoke(link);
     pl_transfer_unpin(transfer);
@@ -180,6 +182,7 @@ void pl_bulk_stop(struct link *link, struct list *stopped)
         transfer->operation.expendable = pl_transfer_release(transfer);
         pl_list_append(stopped, &transfer->node);
     }
+    pl_unload_stop(link);
 }
 
 void pl_bulk_abandon(struct list *stopped, plait_status status)

@@ -8,7 +8,7 @@
  *     SEAL, if the chunks were lent    ->
  *
  * A direct copy that cannot be made, or fails on the way, starts again as chunks. So does any
- * transfer with a buffer that is not contiguous.
+ * transfer with a buffer that is not contiguous, or that is a device's (stage.h).
  *
  * Between contiguous buffers on the network, chunks are packets on any lane and in any order. When
  * the sender says that it has lost a lane, the receiver names in a REFETCH what it still lacks. It
@@ -52,6 +52,9 @@ enum transfer_state {
     TRANSFER_CONFIRMING
 };
 
+/* How a sender's chunks come from its buffer. See stage.h. */
+enum staging_way { STAGING_NONE, STAGING_LOADS, STAGING_EXPORTS };
+
 /* Its owner sets `operation.end`, which is called once, when the transfer ends. */
 struct transfer {
     struct operation operation;
@@ -59,6 +62,7 @@ struct transfer {
     bool lent;
     bool asked;       /* the receiver has sent its FETCH for packets */
     bool awaits_done; /* the sender does not end by finishing a direct copy; set after the offer */
+    uint8_t staging;  /* an enum staging_way */
     struct list node;
     struct link *link;
     uint64_t id, peer_id;

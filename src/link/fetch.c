@@ -1,6 +1,6 @@
 /* The receiver's side of a transfer. It has all before `copy.done`, and `ranges` beyond that. */
 #include "link/channel.h"
-#include "link/transfer.h"
+#include "link/stage.h"
 
 /* Lanes leave a few gaps each. A peer that leaves this many is not Plait. */
 enum { GAPS_MAX = 65536 };
@@ -21,6 +21,17 @@ static enum writing write_holes(const struct transfer *transfer, struct outlet *
     return WRITE_LEFT;
 }
 
+/* The `place` of a FETCH. */
+static uint64_t place_asked(const struct transfer *transfer)
+{
+    const struct buffer *buffer = transfer->buffer;
+    if (transfer->copy.ticket)
+        return (uintptr_t)pl_buffer_start(buffer);
+    if (transfer->link->connection->channel)
+        return transfer->asked;
+    return pl_buffer_kind(buffer) ? buffer->memory : 0;
+}
+
 /* Writes what the transfer has to say by now, which may have changed since it was submitted. */
 static enum writing write_request(struct operation *operation, struct link *link)
 {
@@ -39,10 +50,11 @@ static enum writing write_request(struct operation *operation, struct link *link
     }
     if (transfer->asked)
         return write_holes(transfer, outlet);
-    transfer->asked = link->connection->channel && transfer->copy.local && !transfer->pin;
+    transfer->asked =
+        link->connection->channel && pl_buffer_start(transfer->buffer) && !transfer->pin;
     uint8_t *at = pl_write(outlet->body, 8, transfer->copy.size);
     at = pl_write(at, 8, transfer->id);
-    at = pl_write(at, 8, transfer->copy.ticket ? (uintptr_t)transfer->copy.local : transfer->asked);
+    at = pl_write(at, 8, place_asked(transfer));
     at = pl_bulk_write_keys(transfer, pl_write(at, 8, transfer->copy.ticket));
     outlet->commit(outlet, FRAME_FETCH, transfer->peer_id, (size_t)(at - outlet->body));
     return WRITE_LEFT;
@@ -192,24 +204,42 @@ static bool account(struct transfer *transfer, struct span span)
     return true;
 }
 
-/* `data` is NULL if it is in place already. */
-static enum reading take_chunk(struct transfer *transfer, uint64_t offset, const uint8_t *data,
-                               size_t size)
+void pl_fetch_end_if_whole(struct transfer *transfer)
 {
-    if (data)
-        pl_buffer_write(transfer->buffer, offset, data, size);
-    if (!account(transfer, (struct span){offset, offset + size}))
-        return READ_STOP;
     if (transfer->copy.done < transfer->copy.size)
-        return READ_ON;
-    if (transfer->lent) {
+        return;
+    if (pl_unload_is_pending(transfer)) {
+        /* A parcel that was taken for a chunk which never came has no copy to end. */
+        pl_link_schedule(transfer->link);
+    } else if (pl_buffer_failed(transfer->buffer) && transfer->buffer->is_region) {
+        pl_bulk_forsake(transfer);
+        transfer->operation.end(&transfer->operation, PLAIT_ERR_DEVICE);
+    } else if (transfer->lent) {
         pl_transfer_enter(transfer, TRANSFER_UNSEALED);
         request(transfer);
     } else {
         pl_transfer_release(transfer);
         confirm(transfer);
     }
+}
+
+static enum reading note_arrival(struct transfer *transfer, struct span span)
+{
+    if (!account(transfer, span))
+        return READ_STOP;
+    pl_fetch_end_if_whole(transfer);
     return READ_ON;
+}
+
+/* Takes a piece of a chunk. `data` is NULL if it is in place already. */
+static enum reading take_piece(struct transfer *transfer, struct span chunk, struct span piece,
+                               const uint8_t *data)
+{
+    if (pl_buffer_kind(transfer->buffer))
+        pl_unload_piece(transfer, chunk, piece, data);
+    else if (data)
+        pl_buffer_write(transfer->buffer, piece.start, data, piece.end - piece.start);
+    return note_arrival(transfer, piece);
 }
 
 static enum reading seal_frame(struct link *link, const struct frame *frame)
@@ -242,12 +272,35 @@ static enum reading chunk_frame(struct link *link, const struct frame *frame)
     struct transfer *transfer = find_fetching(link, frame->word);
     if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
         return READ_ON;
-    if (reader.overrun || !transfer || offset != transfer->copy.done ||
-        !fits(transfer, offset, reader.left))
+    /* A sender that is short of staging mixes frames with its packets. */
+    if (reader.overrun || !transfer || (offset != transfer->copy.done && !transfer->asked) ||
+        pl_ranges_count(transfer->ranges) >= GAPS_MAX || !fits(transfer, offset, reader.left))
         return pl_link_refuse(link, "a chunk that was not asked for");
     /* A sender that has given up writing says LOST for its lanes before it sends a chunk. */
     pl_transfer_unpin(transfer);
-    return take_chunk(transfer, offset, reader.at, reader.left);
+    struct span span = {offset, offset + reader.left};
+    return take_piece(transfer, span, span, reader.at);
+}
+
+static enum reading loan_frame(struct link *link, const struct frame *frame)
+{
+    struct reader reader = pl_reader(frame->body, frame->size);
+    uint64_t offset = pl_read(&reader, 8);
+    uint64_t size = pl_read(&reader, 8);
+    struct transfer *transfer = find_fetching(link, frame->word);
+    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
+        return READ_ON;
+    /* Loans that were on their way when one was spurned leave a gap. */
+    if (transfer && offset > transfer->copy.done && link->connection->spurns_loans)
+        return READ_ON;
+    if (frame->size < LOAN_HEADER || link->connection->channel || !transfer || size == 0 ||
+        offset != transfer->copy.done || !fits(transfer, offset, size))
+        return pl_link_refuse(link, "a loan that was not asked for");
+    struct span span = {offset, offset + size};
+    if (!pl_unload_loan(transfer, span, &reader))
+        return pl_link_failed(link) ? READ_STOP : READ_ON;
+    transfer->lent = true;
+    return note_arrival(transfer, span);
 }
 
 /* A packet may come after its transfer has ended: as a repeat, or passed by a withdrawal. */
@@ -265,7 +318,9 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
         return false;
     }
     transfer->lent |= packet->flags & PACKET_LENT;
-    return take_chunk(transfer, packet->position + offset, data, size) != READ_STOP;
+    struct span chunk = {packet->position, packet->position + packet->size};
+    struct span piece = {chunk.start + offset, chunk.start + offset + size};
+    return take_piece(transfer, chunk, piece, data) != READ_STOP;
 }
 
 uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet)
@@ -273,7 +328,10 @@ uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet)
     struct transfer *transfer = find_fetching(lane->link, packet->fetch);
     if (!transfer || !transfer->asked || !fits(transfer, packet->position, packet->size))
         return NULL;
-    return transfer->copy.local + packet->position;
+    if (transfer->copy.local)
+        return transfer->copy.local + packet->position;
+    return pl_unload_place(transfer,
+                           (struct span){packet->position, packet->position + packet->size});
 }
 
 void pl_fetch_again(struct link *link)
@@ -321,6 +379,8 @@ bool pl_bulk_owes_receipt(struct link *link)
 
 void pl_fetch_run(struct link *link)
 {
+    if (!pl_list_empty(&link->connection->inbound))
+        pl_unload_run(link);
     if (!pl_list_empty(&link->connection->pulling))
         pull(link);
     if (!pl_list_empty(&link->connection->unbegun))
@@ -330,5 +390,6 @@ void pl_fetch_run(struct link *link)
 void pl_fetch_handle_frames(frame_handler *handlers)
 {
     handlers[FRAME_CHUNK] = chunk_frame;
+    handlers[FRAME_LOAN] = loan_frame;
     handlers[FRAME_SEAL] = seal_frame;
 }

@@ -296,11 +296,12 @@ bool pl_link_begin(struct link *link)
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
         return false;
     }
-    struct list *lists[] = {&connection->urgent,  &connection->unwritten, &connection->awaiting,
-                            &connection->lanes,   &connection->resting,   &connection->pushing,
-                            &connection->helping, &connection->pulling,   &connection->unbegun,
-                            &connection->started, &connection->histories, &connection->grounded,
-                            &connection->flying,  &connection->landed,    &connection->stranded};
+    struct list *lists[] = {&connection->urgent,   &connection->unwritten, &connection->awaiting,
+                            &connection->lanes,    &connection->resting,   &connection->pushing,
+                            &connection->helping,  &connection->pulling,   &connection->unbegun,
+                            &connection->started,  &connection->histories, &connection->grounded,
+                            &connection->flying,   &connection->landed,    &connection->stranded,
+                            &connection->outbound, &connection->inbound};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->delivery, delivery_due);
@@ -441,6 +442,7 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
 {
     struct site *site = &links->site;
     links->handlers = handlers;
+    links->wary = inventory->detects_memory;
     links->blocks = pl_channel_pool();
     pl_list_init(&links->all);
     pl_list_init(&links->strangers);
@@ -467,7 +469,7 @@ static void drain_tasks(struct links *links)
 
 void pl_links_shut(struct links *links)
 {
-    links->closing = true;
+    links->closing = links->wary = true;
     close_lanes(&links->strangers);
     LIST_EACH (node, &links->all)
         pl_link_fail(CONTAINER_OF(node, struct link, node), PLAIT_ERR_CANCELED,
@@ -481,6 +483,7 @@ void pl_links_close(struct links *links)
     for (size_t id = 0; id < TRANSPORT_COUNT; id++)
         if (links->transports[id])
             pl_transports[id]->close(links->transports[id]);
+    pl_staging_close(links->staging);
     pl_loop_close(&links->site.loop);
     pl_map_close(&links->by_peer);
     pl_ids_close(&links->transfers);

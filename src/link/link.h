@@ -9,7 +9,7 @@
  *     rails.h      the started lanes, and losing one
  *     retire.c     giving the lanes up once neither side has an endpoint
  *     channel.c    sequence numbers, acks, credits and replay on the network
- *     bulk.h       large transfers
+ *     bulk.h       large transfers; stage.h, those of device memory
  *
  * A link is torn down only by its own task, so a pointer to it stays good during any handler. */
 #ifndef PLAIT_LINK_LINK_H
@@ -19,6 +19,7 @@
 #include "base/map.h"
 #include "base/pool.h"
 #include "link/route.h"
+#include "memory/staging.h"
 
 #include <inttypes.h>
 #include <plait/lane.h>
@@ -105,11 +106,17 @@ struct connection {
     struct list pulling;
     struct list unbegun; /* they wait for the lane to have room for another copy */
     uint64_t confirmed;  /* the position after the latest DONE, or frame of a team */
+
+    /* stage.h */
+    struct list outbound, inbound; /* parcels */
+    struct mapping *lender;        /* the peer's pool, or NULL */
+    struct pinning lender_pinning;
+    bool loans_spurned, spurns_loans; /* this side's by the peer, and the peer's here */
 };
 
 struct link {
     /* A message of fewer bytes than this may go straight to the outlet. It is 0 unless the link is
-     * connected and nothing waits. */
+     * connected and nothing waits, and then 1 if buffers have to be looked up first. */
     size_t inline_limit;
     struct outlet *outlet;
     struct links *links;
@@ -151,9 +158,11 @@ struct links {
     struct list all;
     struct list strangers; /* accepted lanes that have not said who they are */
     struct ids transfers;
-    struct pool blocks; /* of the channels' replay buffers */
+    struct pool blocks;      /* of the channels' replay buffers */
+    struct staging *staging; /* NULL until it is needed */
     uint64_t sessions;
     bool closing;
+    bool wary; /* receives take the slow path: it is closing, or buffers have to be looked up */
     struct thresholds thresholds[DEVICES_MAX]; /* by device */
     struct address address;
     uint8_t address_bytes[PLAIT_ADDRESS_MAX];

@@ -2,14 +2,10 @@
  * room, so each carries what it really drains. */
 #include "link/channel.h"
 #include "link/rails.h"
-#include "link/transfer.h"
+#include "link/stage.h"
 
-enum {
-    /* One run pushes a chunk, and more while it has sent less than this. */
-    PUSH_BUDGET = 32 * 1024,
-    /* With several lanes, a transfer waits for its last chunk on the slowest. */
-    STRIPE = 256 * 1024
-};
+/* One run pushes a chunk, and more while it has sent less than this. */
+enum { PUSH_BUDGET = 32 * 1024 };
 
 static void written(struct remote *remote, bool done)
 {
@@ -64,12 +60,6 @@ void pl_bulk_withdraw(struct transfer *transfer)
     pl_link_tell(transfer->link, FRAME_WITHDRAW, transfer->id);
 }
 
-/* Otherwise its chunks are frames, and are gathered straight into the outlet. */
-static bool goes_in_packets(const struct transfer *transfer)
-{
-    return transfer->link->connection->channel && transfer->copy.local && transfer->copy.remote;
-}
-
 static enum reading fetch_frame(struct link *link, const struct frame *frame)
 {
     struct reader reader = pl_reader(frame->body, frame->size);
@@ -92,7 +82,10 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.size = size;
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
-    transfer->lent = goes_in_packets(transfer) && size >= link->thresholds->lend_min;
+    transfer->lent = transfer->copy.local && pl_offer_goes_in_packets(transfer) &&
+                     size >= link->thresholds->lend_min;
+    if (!ticket)
+        pl_load_choose(transfer);
     pl_transfer_unpin(transfer);
     if (keys) {
         pl_transfer_enter(transfer, TRANSFER_PUSHED);
@@ -109,7 +102,7 @@ static enum reading refetch_frame(struct link *link, const struct frame *frame)
 {
     struct transfer *transfer =
         pl_transfer_find(link, frame->word, TRANSFER_PUSHING, TRANSFER_PUSHED);
-    if (!transfer || !goes_in_packets(transfer))
+    if (!transfer || !pl_offer_goes_in_packets(transfer))
         return READ_ON;
     for (struct reader holes = pl_reader(frame->body, frame->size); holes.left > 0;) {
         size_t offset = pl_read(&holes, 8);
@@ -166,50 +159,70 @@ static enum reading decline_frame(struct link *link, const struct frame *frame)
     return take_answer(link, frame->word, PLAIT_ERR_CANCELED);
 }
 
-/* These two return how many bytes they sent: 0 if no lane has room, or the transfer has ended. */
-static size_t push_packet(struct link *link, struct transfer *transfer)
+struct span pl_offer_next_span(struct transfer *transfer, size_t most)
 {
     struct copy *copy = &transfer->copy;
-    struct lane *lane = pl_rails_next_free(link->connection);
-    if (!lane)
-        return 0;
-    size_t most = pl_rails_are_several(link->connection) ? STRIPE : PACKET_CHUNK_MAX;
     struct span span = {copy->done, pl_min(copy->size, copy->done + most)};
     if (pl_ranges_count(transfer->ranges) > 0) {
         span = pl_ranges_take(transfer->ranges, most);
-        pl_link_counters(link)[LINKS_REFETCHED_BYTES] += span.end - span.start;
+        pl_link_counters(transfer->link)[LINKS_REFETCHED_BYTES] += span.end - span.start;
     } else {
         copy->done = span.end;
     }
+    return span;
+}
+
+void pl_offer_send_packet(struct transfer *transfer, struct lane *lane, struct span span,
+                          uint8_t *data)
+{
     struct packet packet = {.size = span.end - span.start,
                             .kind = PACKET_CHUNK,
                             .flags = transfer->lent ? PACKET_LENT : 0,
                             .position = span.start,
                             .fetch = transfer->peer_id};
-    pl_channel_send_chunk(lane, packet, copy->local + span.start);
-    return packet.size;
+    pl_channel_send_chunk(lane, packet, data);
 }
 
-static size_t push_frame(struct link *link, struct transfer *transfer)
+/* Returns how many bytes it sent: 0 if no lane has room. */
+static size_t push_packet(struct transfer *transfer)
 {
-    struct copy *copy = &transfer->copy;
-    struct outlet *outlet = link->outlet;
-    size_t wanted = copy->size - copy->done;
-    /* `pack` is offered a whole fragment even if the receiver has room for less. */
-    size_t size = pl_min(transfer->buffer->size - copy->done, link->thresholds->fragment_size);
-    if (!pl_outlet_reserve(outlet, CHUNK_HEADER + size))
+    struct connection *connection = transfer->link->connection;
+    struct lane *lane = pl_rails_next_free(connection);
+    if (!lane)
         return 0;
-    uint8_t *data = pl_write(outlet->body, CHUNK_HEADER, copy->done);
-    size = pl_min(pl_buffer_read(transfer->buffer, copy->done, data, size), wanted);
-    if (size > 0) {
-        outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
-        copy->done += size;
-        return size;
-    }
+    struct span span = pl_offer_next_span(
+        transfer, pl_rails_are_several(connection) ? STRIPE_CHUNK : PACKET_CHUNK_MAX);
+    pl_offer_send_packet(transfer, lane, span, transfer->copy.local + span.start);
+    return span.end - span.start;
+}
+
+void pl_offer_give_up(struct transfer *transfer)
+{
+    struct link *link = transfer->link;
     pl_bulk_withdraw(transfer);
-    transfer->operation.end(&transfer->operation, PLAIT_ERR_CALLBACK);
+    transfer->operation.end(&transfer->operation, pl_buffer_error(transfer->buffer));
     pl_link_schedule(link);
-    return 0;
+}
+
+size_t pl_offer_push_frame(struct transfer *transfer)
+{
+    struct outlet *outlet = transfer->link->outlet;
+    /* `pack` is offered a whole fragment even if the receiver has room for less. */
+    struct span next = pl_ranges_count(transfer->ranges) > 0
+                           ? transfer->ranges->list[0]
+                           : (struct span){transfer->copy.done, transfer->buffer->size};
+    size_t room = pl_min(next.end - next.start, transfer->link->thresholds->fragment_size);
+    if (!pl_outlet_reserve(outlet, CHUNK_HEADER + room))
+        return 0;
+    uint8_t *data = pl_write(outlet->body, CHUNK_HEADER, next.start);
+    size_t size = pl_buffer_read(transfer->buffer, next.start, data, room);
+    if (size == 0) {
+        pl_offer_give_up(transfer);
+        return 0;
+    }
+    size = pl_offer_next_span(transfer, size).end - next.start;
+    outlet->commit(outlet, FRAME_CHUNK, transfer->peer_id, CHUNK_HEADER + size);
+    return size;
 }
 
 static void push(struct link *link)
@@ -217,12 +230,13 @@ static void push(struct link *link)
     struct list *pushing = &link->connection->pushing;
     for (size_t sent = 0; sent < PUSH_BUDGET;) {
         struct transfer *transfer = pl_transfer_at(pushing->next);
-        size_t size =
-            goes_in_packets(transfer) ? push_packet(link, transfer) : push_frame(link, transfer);
+        size_t size = transfer->staging                    ? pl_load_push(transfer)
+                      : pl_offer_goes_in_packets(transfer) ? push_packet(transfer)
+                                                           : pl_offer_push_frame(transfer);
         if (size == 0)
             return;
         sent += size;
-        if (transfer->copy.done == transfer->copy.size && pl_ranges_count(transfer->ranges) == 0)
+        if (!pl_offer_has_more(transfer) && !pl_load_is_pending(transfer))
             pl_transfer_enter(transfer, TRANSFER_PUSHED);
         if (pl_list_empty(pushing))
             return;
@@ -247,6 +261,7 @@ void pl_offer_run(struct link *link)
 {
     /* A chunk that repeats a write must not pass the LOST frame. */
     bool held = link->connection->pairs.in_use && !pl_list_empty(&link->connection->urgent);
+    pl_load_run(link);
     if (!pl_list_empty(&link->connection->pushing) && !held)
         push(link);
     if (!pl_list_empty(&link->connection->helping))
@@ -259,4 +274,5 @@ void pl_offer_handle_frames(frame_handler *handlers)
     handlers[FRAME_REFETCH] = refetch_frame;
     handlers[FRAME_DONE] = done_frame;
     handlers[FRAME_DECLINE] = decline_frame;
+    pl_load_handle_frames(handlers);
 }

@@ -44,6 +44,34 @@ void pl_transfer_close_remote(struct transfer *transfer);
 /* Adds to its ranges. Returns false if the link has failed. */
 bool pl_transfer_note(struct transfer *transfer, struct span span);
 
+/* With several lanes, a transfer waits for its last chunk on the slowest. */
+enum { STRIPE_CHUNK = 256 * 1024 };
+
+/* Otherwise its chunks are frames. */
+static inline bool pl_offer_goes_in_packets(const struct transfer *transfer)
+{
+    return transfer->link->connection->channel && pl_buffer_start(transfer->buffer) &&
+           transfer->copy.remote;
+}
+
+/* Whether some of the buffer has yet to be read, for the first time or again. */
+static inline bool pl_offer_has_more(const struct transfer *transfer)
+{
+    return transfer->copy.done < transfer->copy.size || pl_ranges_count(transfer->ranges) > 0;
+}
+
+/* Takes up to `most` bytes of that. */
+struct span pl_offer_next_span(struct transfer *transfer, size_t most);
+void pl_offer_send_packet(struct transfer *transfer, struct lane *lane, struct span span,
+                          uint8_t *data);
+/* Reads a chunk straight into the outlet. Returns its size: 0 if there is no room, or it has ended.
+ */
+size_t pl_offer_push_frame(struct transfer *transfer);
+/* Ends a transfer whose buffer cannot be read. */
+void pl_offer_give_up(struct transfer *transfer);
+/* Says DONE if all the data has come, and is in the buffer. */
+void pl_fetch_end_if_whole(struct transfer *transfer);
+
 /* These move a bounded amount of data, and schedule the link again if there is more. */
 void pl_offer_run(struct link *link);
 void pl_fetch_run(struct link *link);

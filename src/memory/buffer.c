@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/options.h"
 
+const plait_layout pl_flat_layout;
+
 static plait_status refuse(const char *fault)
 {
     return FAIL(PLAIT_ERR_INVALID, "the buffer's layout %s", fault);
@@ -62,26 +64,75 @@ static plait_status measure(const plait_layout *layout, bool sends, size_t *size
     return refuse("has a kind that is none of PLAIT_LAYOUT_IOV, _STRIDED and _PACKED");
 }
 
-plait_status pl_buffer_open_other(struct buffer *buffer, plait_buffer given, bool sends)
+const void *pl_buffer_near(const struct buffer *buffer)
 {
-    if (given.size <= PTRDIFF_MAX)
-        return FAIL(PLAIT_ERR_INVALID, "the buffer has a size of %zu, but its data is NULL",
-                    given.size);
-    if (given.size != PLAIT_BUFFER_LAID_OUT)
-        return FAIL(PLAIT_ERR_INVALID, "the buffer's size, %zu, is larger than any memory",
-                    given.size);
-    if (!given.data)
-        return refuse("is NULL");
-    *buffer = (struct buffer){.layout = given.data};
-    plait_status status = measure(buffer->layout, sends, &buffer->size);
-    return status == PLAIT_OK && buffer->size > PTRDIFF_MAX ? refuse("is larger than any memory")
-                                                            : status;
+    const plait_layout *layout = buffer->layout;
+    if (layout->kind != PLAIT_LAYOUT_IOV)
+        return layout == &pl_flat_layout ? pl_buffer_start(buffer) : layout->base;
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->iov[i].iov_len > 0)
+            return layout->iov[i].iov_base;
+    return NULL;
 }
 
-/* The contiguous bytes from `offset` on, which is inside the buffer and never goes back. */
+static plait_status find_memory(struct buffer *buffer, bool detects)
+{
+    const plait_layout *layout = buffer->layout;
+    plait_memory memory = (plait_memory)pl_min(layout->memory, INT32_MAX);
+    if (layout->kind == PLAIT_LAYOUT_PACKED)
+        return memory > PLAIT_MEMORY_HOST ? refuse("is packed, and so has to be in host memory")
+                                          : PLAIT_OK;
+    detects &= memory == PLAIT_MEMORY_UNSTATED && buffer->size > 0;
+    plait_status status = pl_kind_resolve(&memory, pl_buffer_near(buffer), detects);
+    buffer->memory = (uint8_t)memory;
+    for (size_t i = 1; detects && layout->kind == PLAIT_LAYOUT_IOV && i < layout->count; i++)
+        if (layout->iov[i].iov_len > 0 && pl_kind_detect(layout->iov[i].iov_base) != memory)
+            return refuse("has pieces in different kinds of memory; send them one by one");
+    return status;
+}
+
+static plait_status open_layout(struct buffer *buffer, const plait_layout *layout, bool sends,
+                                bool detects)
+{
+    if (!layout)
+        return refuse("is NULL");
+    *buffer = (struct buffer){.layout = layout};
+    plait_status status = measure(layout, sends, &buffer->size);
+    if (status != PLAIT_OK)
+        return status;
+    return buffer->size > PTRDIFF_MAX ? refuse("is larger than any memory")
+                                      : find_memory(buffer, detects);
+}
+
+plait_status pl_buffer_open_other(struct buffer *buffer, plait_buffer given, bool sends,
+                                  bool detects)
+{
+    if (given.size == PLAIT_BUFFER_LAID_OUT)
+        return open_layout(buffer, given.data, sends, detects);
+    plait_memory memory = PLAIT_MEMORY_UNSTATED;
+    if (given.size > PTRDIFF_MAX) {
+        memory = (plait_memory)(given.size >> PLAIT_BUFFER_MEMORY_SHIFT & 0x7f);
+        if (memory == PLAIT_MEMORY_UNSTATED || (unsigned)memory >= KINDS_MAX)
+            return FAIL(PLAIT_ERR_INVALID,
+                        "the buffer's size, %zu, is larger than any memory, or it is stated to be "
+                        "of a kind that is no plait_memory",
+                        given.size);
+        given.size &= ((size_t)1 << PLAIT_BUFFER_MEMORY_SHIFT) - 1;
+    }
+    if (!pl_buffer_is_plain(given))
+        return FAIL(PLAIT_ERR_INVALID, "the buffer has a size of %zu, but its data is NULL",
+                    given.size);
+    plait_status status = pl_kind_resolve(&memory, given.data, detects && given.size > 0);
+    pl_buffer_open_in(buffer, memory, given);
+    return status;
+}
+
+/* The contiguous bytes from `offset` on, which is inside the layout and never goes back. */
 static struct iovec run_at(struct buffer *buffer, size_t offset)
 {
     const plait_layout *layout = buffer->layout;
+    if (layout == &pl_flat_layout)
+        return (struct iovec){(void *)offset, SIZE_MAX};
     bool strided = layout->kind == PLAIT_LAYOUT_STRIDED;
     for (;; buffer->piece++) {
         size_t size = strided ? layout->block : layout->iov[buffer->piece].iov_len;
@@ -110,31 +161,47 @@ static size_t pack(const plait_layout *layout, size_t offset, uint8_t *to, size_
     return done;
 }
 
+void pl_buffer_fail(struct buffer *buffer, const char *cause)
+{
+    if (!buffer->failed)
+        buffer->cause = cause;
+    buffer->failed = true;
+}
+
+void pl_buffer_copy(struct buffer *buffer, size_t offset, uint8_t *other, size_t size,
+                    enum direction direction, struct copier *copier)
+{
+    const struct kind *kind = pl_buffer_kind(buffer);
+    for (size_t done = 0, part = 0; done < size && !buffer->failed; done += part) {
+        struct iovec run = run_at(buffer, buffer->start + offset + done);
+        uint8_t *to = direction == COPY_TO_HOST ? other + done : run.iov_base;
+        const uint8_t *from = direction == COPY_TO_HOST ? run.iov_base : other + done;
+        part = pl_min(run.iov_len, size - done);
+        if (!kind) {
+            pl_copy(to, from, part);
+        } else if (copier) {
+            kind->copy(copier, to, from, part, direction);
+        } else {
+            const char *cause = kind->copy_now(to, from, part, direction);
+            if (cause)
+                pl_buffer_fail(buffer, cause);
+        }
+    }
+}
+
 size_t pl_buffer_gather(struct buffer *buffer, size_t offset, uint8_t *to, size_t size)
 {
     if (buffer->layout->kind == PLAIT_LAYOUT_PACKED)
         return pack(buffer->layout, offset, to, size);
-    for (size_t done = 0; done < size;) {
-        struct iovec run = run_at(buffer, offset + done);
-        size_t part = pl_min(run.iov_len, size - done);
-        pl_copy(to + done, run.iov_base, part);
-        done += part;
-    }
-    return size;
+    pl_buffer_copy(buffer, offset, to, size, COPY_TO_HOST, NULL);
+    return buffer->failed ? 0 : size;
 }
 
 void pl_buffer_scatter(struct buffer *buffer, size_t offset, const uint8_t *from, size_t size)
 {
     const plait_layout *layout = buffer->layout;
-    if (layout->kind == PLAIT_LAYOUT_PACKED) {
-        if (!buffer->failed && size > 0)
-            buffer->failed = layout->unpack(layout->user_data, offset, from, size) != 0;
-        return;
-    }
-    for (size_t done = 0; done < size;) {
-        struct iovec run = run_at(buffer, offset + done);
-        size_t part = pl_min(run.iov_len, size - done);
-        pl_copy(run.iov_base, from + done, part);
-        done += part;
-    }
+    if (layout->kind != PLAIT_LAYOUT_PACKED)
+        pl_buffer_copy(buffer, offset, pl_unconst(from), size, COPY_FROM_HOST, NULL);
+    else if (!buffer->failed && size > 0)
+        buffer->failed = layout->unpack(layout->user_data, buffer->start + offset, from, size) != 0;
 }

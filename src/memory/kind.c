@@ -31,7 +31,7 @@ bool pl_kinds_are_possible(void)
     return false;
 }
 
-static plait_memory detect(const void *address)
+plait_memory pl_kind_detect(const void *address)
 {
     for (unsigned number = PLAIT_MEMORY_CUDA; number < KINDS_MAX; number++)
         if (kinds[number] && kinds[number]->recognise(address))
@@ -42,7 +42,7 @@ static plait_memory detect(const void *address)
 plait_status pl_kind_resolve(plait_memory *memory, const void *address, bool detects)
 {
     if (*memory == PLAIT_MEMORY_UNSTATED) {
-        *memory = detects ? detect(address) : PLAIT_MEMORY_HOST;
+        *memory = detects ? pl_kind_detect(address) : PLAIT_MEMORY_HOST;
         return PLAIT_OK;
     }
     const struct kind *kind = pl_kind(*memory);

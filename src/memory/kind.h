@@ -75,6 +75,7 @@ plait_memory pl_kind_register(const struct kind *kind);
 /* NULL for host memory, and for a number that names no kind. */
 const struct kind *pl_kind(plait_memory memory);
 bool pl_kinds_are_possible(void);
+plait_memory pl_kind_detect(const void *address);
 /* Checks what a caller has stated. If that is nothing, it becomes what is at the address with
  * `detects`, and otherwise PLAIT_MEMORY_HOST. */
 plait_status pl_kind_resolve(plait_memory *memory, const void *address, bool detects);

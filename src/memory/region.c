@@ -44,7 +44,8 @@ static plait_status create(struct regions *regions, size_t size, unsigned rights
     if (!*region)
         return pl_fail_memory("a region");
     **region = (plait_region){.key = {.secret = secret, .length = size, .rights = rights},
-                              .regions = regions};
+                              .regions = regions,
+                              .memory = PLAIT_MEMORY_HOST};
     return PLAIT_OK;
 }
 
@@ -65,14 +66,15 @@ static plait_status publish(plait_region *region, plait_status status, plait_reg
     return PLAIT_OK;
 }
 
-plait_status pl_region_register(struct regions *regions, void *data, size_t size, unsigned rights,
-                                plait_region **region)
+plait_status pl_region_register(struct regions *regions, plait_memory memory, void *data,
+                                size_t size, unsigned rights, plait_region **region)
 {
     plait_region *created = NULL;
     plait_status status = create(regions, size, rights, &created);
     if (!created)
         return status;
     created->key.address = (uintptr_t)data;
+    created->memory = memory;
     return publish(created, PLAIT_OK, region);
 }
 

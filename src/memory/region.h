@@ -29,6 +29,7 @@ struct plait_region {
     struct key key;
     struct regions *regions;
     size_t pins;
+    plait_memory memory;
     bool closed;
     struct region_page *page; /* NULL unless it was allocated */
     struct pin *registration; /* NULL unless the cards have it */
@@ -40,8 +41,8 @@ void pl_regions_open(struct regions *regions, void (*deregister)(struct pin *));
 void pl_regions_close(struct regions *regions);
 
 /* These take arguments that have been checked. `address` may be NULL. */
-plait_status pl_region_register(struct regions *regions, void *data, size_t size, unsigned rights,
-                                plait_region **region);
+plait_status pl_region_register(struct regions *regions, plait_memory memory, void *data,
+                                size_t size, unsigned rights, plait_region **region);
 plait_status pl_region_allocate(struct regions *regions, void *address, size_t size,
                                 unsigned rights, plait_region **region);
 /* Takes over a registration, and adds it to a key that nobody has been given yet. */

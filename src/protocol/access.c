@@ -66,7 +66,7 @@ static void access_ended(struct operation *operation, plait_status status)
     if (status == PLAIT_ERR_ACCESS)
         pl_peer(request->flow->link)->dealings->refused = request->send.access.aim.secret;
     if (status == PLAIT_OK && pl_buffer_failed(&request->buffer))
-        status = PLAIT_ERR_CALLBACK;
+        status = pl_buffer_error(&request->buffer);
     /* A get leaves nothing for a flush to wait for, not even its DONE. */
     if (request->send.access.right == PLAIT_RIGHT_GET)
         operation->position = 0;
@@ -102,7 +102,7 @@ static enum writing write_put(struct operation *operation, struct link *link)
     if (!write_ranges(&request->send.access, link))
         return WRITE_BLOCKED;
     /* Before it is written, since a write that fails ends the request. */
-    if (request->buffer.size > link->thresholds->fragments_max)
+    if (pl_send_is_long(link, &request->buffer))
         pl_access_loosen(request, link);
     pl_aim_write(head, &request->send.access.aim);
     request->send.envelope.head = head;
@@ -201,7 +201,8 @@ static plait_status apply_at_once(struct flow *flow, struct request *request)
     if (status == PLAIT_ERR_ACCESS)
         return FAIL(status, PEER_FORMAT " has closed the region", pl_link_peer(link));
     return status == PLAIT_OK ? status
-                              : FAIL(status, "the buffer's pack or unpack callback failed");
+                              : FAIL(status, "the buffer could not be copied: %s",
+                                     pl_buffer_cause(&request->buffer));
 }
 
 static plait_status submit(struct flow *flow, struct request *request)

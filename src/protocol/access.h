@@ -13,7 +13,9 @@
 
 #include "protocol/flow.h"
 
-#define REFUSAL_CAUSES "the region is closed, or the key is not for one of that worker's context"
+#define REFUSAL_CAUSES                                                                           \
+    "the region is closed or its device has failed, or the key is not for one of that worker's " \
+    "context"
 
 /* What a worker has of a peer once it accesses it in software, or is sent a list by it. */
 struct dealings {

@@ -66,8 +66,9 @@ void pl_end_receive(struct engine *engine, struct request *request, plait_status
                         info->size, info->source,
                         status == PLAIT_ERR_PEER_CLOSED ? "gave it up, or closed," : "was lost");
     else if (pl_buffer_failed(&request->buffer))
-        pl_request_fail(completions, request, PLAIT_ERR_CALLBACK,
-                        "the unpack callback failed on a message from " PEER_FORMAT, info->source);
+        pl_request_fail(completions, request, pl_buffer_error(&request->buffer),
+                        "a message from " PEER_FORMAT " could not be stored: %s", info->source,
+                        pl_buffer_cause(&request->buffer));
     else if (info->size > request->buffer.size)
         pl_request_fail(completions, request, PLAIT_ERR_TRUNCATED,
                         "a message of %zu bytes from " PEER_FORMAT

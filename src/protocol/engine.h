@@ -133,6 +133,11 @@ static inline struct counters *pl_counters(struct engine *engine)
     return &engine->links.site.counters;
 }
 
+static inline bool pl_detects_memory(const struct engine *engine)
+{
+    return engine->links.site.inventory->detects_memory;
+}
+
 static inline struct pattern pl_message_pattern(const plait_tag_info *info)
 {
     return (struct pattern){info->tag, PLAIT_TAG_EXACT, info->source};

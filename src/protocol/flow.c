@@ -204,7 +204,9 @@ void pl_flow_end_send(struct request *request, plait_status status)
     } else {
         pl_request_fail(completions, request, status, "%s to " PEER_FORMAT " was given up: %s",
                         request->state.kind == REQUEST_SEND ? "a send" : "an access",
-                        pl_link_peer(flow->link), plait_status_text(status));
+                        pl_link_peer(flow->link),
+                        status == PLAIT_ERR_DEVICE ? pl_buffer_cause(&request->buffer)
+                                                   : plait_status_text(status));
     }
     advance(flow);
 }

@@ -29,7 +29,7 @@ static bool put_packed(struct buffer *buffer, uint8_t *data, const plait_range *
     return true;
 }
 
-/* These two return false if a callback has failed. */
+/* These two return false if a callback or a device has failed. */
 static bool put(struct buffer *buffer, uint8_t *data, const plait_range *ranges, size_t count)
 {
     if (buffer->layout && buffer->layout->kind == PLAIT_LAYOUT_PACKED)
@@ -40,7 +40,7 @@ static bool put(struct buffer *buffer, uint8_t *data, const plait_range *ranges,
         else if (ranges[i].size > 0)
             pl_copy_word(data + ranges[i].offset, buffer->data + done, ranges[i].size);
     }
-    return true;
+    return !pl_buffer_failed(buffer);
 }
 
 static bool get(struct buffer *buffer, const uint8_t *data, const plait_range *ranges, size_t count)
@@ -79,7 +79,7 @@ plait_status pl_mapped_apply(struct engine *engine, struct request *request)
         pl_count_sent(pl_counters(engine), COUNTERS_MAPPED, aim->atomic_size);
     }
     if (!done)
-        return PLAIT_ERR_CALLBACK;
+        return pl_buffer_error(buffer);
     return access->right == PLAIT_RIGHT_PUT || pl_page_is_still_live(mapping->page)
                ? PLAIT_OK
                : PLAIT_ERR_ACCESS;

@@ -3,9 +3,11 @@
 
 #include "protocol/stream.h"
 
-static enum form form_of(const struct link *link, const struct envelope *envelope, size_t size)
+static enum form form_of(const struct link *link, const struct envelope *envelope,
+                         const struct buffer *buffer)
 {
-    if (envelope->protocol == SEND_BY_SIZE ? size > link->thresholds->fragments_max
+    size_t size = buffer->size;
+    if (envelope->protocol == SEND_BY_SIZE ? pl_send_is_long(link, buffer)
                                            : envelope->protocol == SEND_RENDEZVOUS && size > 0)
         return FORM_ANNOUNCE;
     if (envelope->head_size + size > link->thresholds->eager_max || envelope->synchronous)
@@ -47,7 +49,7 @@ static enum writing write_whole(struct request *request, struct link *link, enum
         return WRITE_BLOCKED;
     uint8_t *data = pl_write_bytes(link->outlet->body, envelope->head, envelope->head_size);
     if (pl_buffer_read(&request->buffer, 0, data, size) < size)
-        return fail(request, PLAIT_ERR_CALLBACK);
+        return fail(request, pl_buffer_error(&request->buffer));
     pl_send_commit_whole(request->flow, envelope, size, form);
     return WRITE_STAGED;
 }
@@ -68,7 +70,7 @@ static enum writing write_fragment(struct request *request, struct link *link)
     size_t filled = pl_buffer_read(&request->buffer, offset, outlet->body + before, size);
     struct offer offer = {0};
     if (filled == 0 && size > 0)
-        return fail(request, PLAIT_ERR_CALLBACK);
+        return fail(request, pl_buffer_error(&request->buffer));
     if (first && envelope->synchronous &&
         !pl_bulk_offer(link, &request->transfer, &request->buffer, 0, &offer))
         return fail(request, PLAIT_ERR_NO_MEMORY);
@@ -130,7 +132,7 @@ static enum writing write_announcement(struct request *request, struct link *lin
 enum writing pl_send_write(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
-    enum form form = form_of(link, &request->send.envelope, request->buffer.size);
+    enum form form = form_of(link, &request->send.envelope, &request->buffer);
     if (form == FORM_ANNOUNCE)
         return write_announcement(request, link);
     return form == FORM_FIRST ? write_fragments(request, link) : write_whole(request, link, form);
@@ -155,7 +157,7 @@ plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct 
     struct link *link = flow->link;
     plait_buffer buffer = {request->buffer.data, request->buffer.size};
     if (link->inline_limit > 0 && !request->buffer.layout && !envelope->expendable) {
-        enum form form = form_of(link, envelope, buffer.size);
+        enum form form = form_of(link, envelope, &request->buffer);
         if (form < FORM_FIRST && pl_outlet_reserve(link->outlet, envelope->head_size + buffer.size))
             return pl_send_at_once(flow, envelope, buffer, form, request);
     }
@@ -189,7 +191,7 @@ bool pl_send_needs_receiver(const struct request *request)
     const struct envelope *envelope = &request->send.envelope;
     return request->transfer.operation.write &&
            (envelope->synchronous ||
-            form_of(request->flow->link, envelope, request->buffer.size) == FORM_ANNOUNCE);
+            form_of(request->flow->link, envelope, &request->buffer) == FORM_ANNOUNCE);
 }
 
 plait_status pl_send_cancel(struct request *request)

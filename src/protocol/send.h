@@ -30,6 +30,14 @@ enum writing pl_send_write(struct operation *operation, struct link *link);
  */
 bool pl_send_announce(struct link *link, const struct envelope *envelope, struct request *request);
 
+/* Whether its size calls for a rendezvous. */
+static inline bool pl_send_is_long(const struct link *link, const struct buffer *buffer)
+{
+    const struct kind *kind = pl_buffer_kind(buffer);
+    return buffer->size > link->thresholds->fragments_max ||
+           (kind && buffer->size > kind->eager_max);
+}
+
 static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 {
     return size < flow->link->inline_limit && (ptrdiff_t)size < flow->link->outlet->room;

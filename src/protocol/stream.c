@@ -71,8 +71,6 @@ static const char *explain(const struct stream *stream, plait_status status)
         return "the receive was canceled, or its endpoint closed";
     if (status == PLAIT_ERR_NO_MEMORY)
         return "no memory is left to hold a large send; read with a buffer that has room for it";
-    if (status == PLAIT_ERR_CALLBACK)
-        return "the unpack callback failed";
     if (stream->flow && status == stream->flow->link->status)
         return pl_link_error(stream->flow->link);
     return "the stream is broken: its sender aborted, gave up a send, or was lost";
@@ -83,8 +81,10 @@ static void end_receive(struct stream *stream, struct request *request, plait_st
     struct completions *completions = &stream->engine->completions;
     pl_list_remove(&request->node);
     if (pl_buffer_failed(&request->buffer))
-        status = PLAIT_ERR_CALLBACK;
-    if (status >= 0)
+        pl_request_fail(completions, request, pl_buffer_error(&request->buffer),
+                        "the stream's bytes could not be stored: %s",
+                        pl_buffer_cause(&request->buffer));
+    else if (status >= 0)
         pl_request_end(completions, request, status);
     else
         pl_request_fail(completions, request, status, "%s", explain(stream, status));

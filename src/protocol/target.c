@@ -142,11 +142,16 @@ static plait_region *admit(struct visit *visit, unsigned right, size_t size)
         region = NULL;
     }
     visit->refused = !region;
-    if (region && listed)
-        visit->request.buffer = (struct buffer){.size = size, .layout = &visit->layout};
-    else if (region)
-        pl_buffer_open_plain(&visit->request.buffer,
-                             plait_bytes(pl_region_at(region, aim->offset), size));
+    if (!region)
+        return NULL;
+    struct buffer *buffer = &visit->request.buffer;
+    if (listed)
+        *buffer = (struct buffer){
+            .size = size, .layout = &visit->layout, .memory = (uint8_t)region->memory};
+    else
+        pl_buffer_open_in(buffer, region->memory,
+                          plait_bytes(pl_region_at(region, aim->offset), size));
+    buffer->is_region = true;
     return region;
 }
 
@@ -157,8 +162,12 @@ static void put_taken(struct engine *engine, struct request *request, plait_stat
 {
     (void)engine;
     struct visit *visit = visit_of(request);
-    bool signals = status == PLAIT_OK && !visit->refused && visit->aim.flags & AIM_SIGNALS;
+    bool failed = status == PLAIT_OK && pl_buffer_failed(&request->buffer);
+    bool signals =
+        status == PLAIT_OK && !failed && !visit->refused && visit->aim.flags & AIM_SIGNALS;
     uint64_t tag = visit->word;
+    if (failed)
+        pl_link_tell(pl_unconst(link), FRAME_REFUSED, visit->aim.origin);
     end_visit(visit);
     if (signals)
         pl_inbox_signal(pl_unconst(link), tag);
@@ -198,6 +207,10 @@ static enum reading put_frame(struct link *link, const struct frame *frame)
         pl_link_tell(link, FRAME_REFUSED, aim.origin);
         return pl_reading_on(link);
     }
+    if (UNLIKELY(region->memory != PLAIT_MEMORY_HOST)) {
+        pl_region_leave(region);
+        return take_long_put(&arrival, &aim);
+    }
     pl_copy_word(pl_region_at(region, aim.offset), arrival.data.at, arrival.info.size);
     pl_region_leave(region);
     if (aim.flags & AIM_SIGNALS)
@@ -227,7 +240,7 @@ static enum writing write_offer(struct operation *operation, struct link *link)
 }
 
 /* The region is entered anew for each frame, so that an initiator which does not read keeps nobody
- * from closing it. Returns false if it has been closed. */
+ * from closing it. Returns false if it has been closed, or cannot be read. */
 static bool fill_answer(struct visit *visit, uint8_t *body, size_t size)
 {
     struct buffer *buffer = &visit->request.buffer;
@@ -242,7 +255,7 @@ static bool fill_answer(struct visit *visit, uint8_t *body, size_t size)
     if (region)
         pl_region_leave(region);
     visit->answered += size;
-    return true;
+    return !pl_buffer_failed(buffer);
 }
 
 static enum writing write_answer(struct operation *operation, struct link *link)
@@ -287,7 +300,7 @@ static enum reading get_frame(struct link *link, const struct frame *frame)
         return fail_memory(link);
     plait_region *region = admit(visit, PLAIT_RIGHT_GET, size);
     visit->reads_region = true;
-    if (region && size > link->thresholds->fragments_max)
+    if (region && pl_send_is_long(link, &visit->request.buffer))
         pl_region_pin(visit->pinned = region);
     else if (region)
         pl_region_leave(region);

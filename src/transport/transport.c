@@ -2,6 +2,7 @@
 #include "transport/transport.h"
 
 #include "base/spelling.h"
+#include "memory/kind.h"
 
 #include <string.h>
 
@@ -63,6 +64,9 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
     if (inventory->settings.unknown[0])
         pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
                inventory->settings.unknown);
+    uint64_t detection = inventory->settings.number[SETTING_DETECT_MEMORY];
+    inventory->detects_memory =
+        detection == DETECTION_AUTO ? pl_kinds_are_possible() : detection == DETECTION_ON;
     status = choose_transports(inventory);
     if (status == PLAIT_OK)
         status = discover(inventory);

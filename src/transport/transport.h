@@ -42,7 +42,8 @@ struct inventory {
     struct device devices[DEVICES_MAX];
     size_t device_count;
     bool devices_restricted; /* PLAIT_DEVICES left an interface out */
-    struct cards *cards;     /* the verbs transport's; NULL if it has none */
+    bool detects_memory;
+    struct cards *cards; /* the verbs transport's; NULL if it has none */
     char why_no_card[256];
 };
 

@@ -98,6 +98,9 @@ enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
  *     CHUNK         fetch       offset:8  data
  *     DONE          offer       (empty)
  *     SEAL          fetch       (empty)                   answers the DONE for lent chunks
+ *     LOAN          fetch       offset:8  size:8  loan:8  place:8  a key or a handle
+ *     RETURN        loan        (empty)                   its memory may be used again
+ *     SPURN         offer       (empty)                   its handle is of no use; for 0, no key is
  *     RETIRE        step        (empty)
  *     RANGES        index       (offset:8  size:8)...     part of the list for the next access
  *     GET           serial      aim  size:8
@@ -131,6 +134,11 @@ enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
  * and are 0 on other lanes, as is the `place` of a buffer that is not contiguous; a FETCH without a
  * ticket asks for chunks. On a network, a FETCH whose `place` is 1 takes them as packets, in any
  * order; otherwise they are frames.
+ *
+ * Between local peers, the `place` of a FETCH without a ticket is the plait_memory of a device's
+ * buffer, or else 0. If either buffer is a device's, chunks may be LOANs, which are sealed. Their
+ * bytes lie at `place` in the region that the key opens; or, if `loan` is 0, are all of the data,
+ * behind a handle of the buffers' kind.
  *
  * Between cards, `place` is an address, and KEYS_SIZE bytes end the frame: a key:4 for each of its
  * sender's cards. With an ANNOUNCE that has them, the receiver may read the data. One that has only
@@ -175,6 +183,9 @@ enum frame_type {
     FRAME_PART,
     FRAME_PART_OFFER,
     FRAME_STANDING,
+    FRAME_LOAN,
+    FRAME_RETURN,
+    FRAME_SPURN,
     FRAME_TYPE_COUNT
 };
 
@@ -202,6 +213,7 @@ enum {
     ANNOUNCE_MAX = ANNOUNCE_SIZE + KEYS_SIZE, /* without its head */
     FETCH_SIZE = 32,
     CHUNK_HEADER = 8,
+    LOAN_HEADER = 32,
     HOLE_SIZE = 16,
     HOLES_MAX = 256,
     /* What a frame's body may hold besides the lane's largest payload. */
