@@ -6,6 +6,12 @@
 #include <stdatomic.h>
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define HALVES float16x4_t
+#define FROM_HALVES vcvt_f32_f16
+#define TO_HALVES(value) vcvt_f16_f32((float32x4_t)(value))
+#define JOIN_HALVES vcombine_f16
 #endif
 
 #define VECTOR_BYTES 16
@@ -88,7 +94,7 @@ static enum vector_set ask_processor(void)
     unsigned b;
     unsigned c;
     unsigned d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) ||
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_F16C) ||
         !__get_cpuid_count(7, 0, &a, &b, &c, &d))
         return VECTORS_BASELINE;
     unsigned saved; /* Which registers the kernel keeps for each thread. */

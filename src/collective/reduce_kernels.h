@@ -1,6 +1,9 @@
-/* The reductions, written once in the compiler's vector extensions. A file defines VECTOR_BYTES,
- * TARGET and the name of its TABLE, and includes this. Each kernel has all of it inlined, with a
- * constant format and operator, which leaves one tight loop. */
+/* The reductions, written once in the compiler's vector extensions. Each kernel has all of this
+ * inlined, with a constant format and operator, which leaves one tight loop.
+ *
+ * A file defines VECTOR_BYTES, TARGET and the name of its TABLE, and includes this. If its set can
+ * convert half-precision numbers, it also defines HALVES, the type of half a vector of them, with
+ * FROM_HALVES, TO_HALVES and JOIN_HALVES. */
 #include "base/common.h"
 #include "collective/reduce.h"
 
@@ -158,6 +161,17 @@ INLINE words narrow(struct format format, vector value)
 /* A float has more than twice their precision, so rounding twice gives what rounding once would. */
 INLINE vector short_arithmetic(struct format format, plait_operator op, words a, words b)
 {
+#ifdef HALVES
+    if (format.infinity == HALF_INFINITY) {
+        union {
+            words whole;
+            HALVES parts[2];
+        } x = {a}, y = {b};
+        vector low = ARITHMETIC(float, op, FROM_HALVES(x.parts[0]), FROM_HALVES(y.parts[0]));
+        vector high = ARITHMETIC(float, op, FROM_HALVES(x.parts[1]), FROM_HALVES(y.parts[1]));
+        return (vector)JOIN_HALVES(TO_HALVES(low), TO_HALVES(high));
+    }
+#endif
     vector lower = ARITHMETIC(float, op, widen(format, a << 16), widen(format, b << 16));
     vector upper = ARITHMETIC(float, op, widen(format, a), widen(format, b));
     return (vector)(narrow(format, lower) | narrow(format, upper) << 16);

@@ -56,11 +56,12 @@ static bool goes_in_pieces(const struct group *group, plait_collective_kind kind
     return pl_algorithm_choose(group->plan->collective, kind, group->size) == ALGORITHM_BRUCK;
 }
 
-/* Into nearly equal pieces of whole elements, and whole cache lines where elements divide those. */
+/* Into nearly equal pieces of whole elements, and whole cache lines where elements divide those.
+ * The members of a broadcast need not count its bytes in the same elements. */
 static const size_t *cut(const struct group *group, size_t size)
 {
     size_t unit = group->plan->collective->element;
-    if (CACHE_LINE % unit == 0)
+    if (CACHE_LINE % unit == 0 || group->plan->collective->kind == PLAIT_BROADCAST)
         unit = CACHE_LINE;
     size_t units = size / unit;
     size_t *starts = group->plan->starts;
