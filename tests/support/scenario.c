@@ -171,7 +171,7 @@ static void supervise(void **state)
     }
 }
 
-static void clear_inherited_settings(void)
+void clear_inherited_settings(void)
 {
     for (size_t i = 0; environ[i];) {
         char name[256];

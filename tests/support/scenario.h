@@ -22,7 +22,10 @@ struct scenario {
 
 #define SCENARIO(function) .name = #function, .body = function
 
-/* A test program's main. */
+/* Takes every PLAIT_* variable out of the environment. */
+void clear_inherited_settings(void);
+
+/* A test program's main. It calls that. */
 int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_t count);
 
 #endif

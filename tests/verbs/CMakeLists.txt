@@ -40,6 +40,8 @@ add_guest_scenarios(access verbs-rails BRIEF)
 add_guest_scenarios(buffers verbs BRIEF)
 add_guest_scenarios(faults verbs-tcp BRIEF)
 target_link_libraries(test_verbs_faults PRIVATE rig)
+add_guest_scenarios(collectives "")
+target_link_libraries(test_verbs_collectives PRIVATE test_trials)
 
 add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY_DIR}
                TEST_SANITIZE=${PLAIT_SANITIZE} TEST_PATIENCE=400
