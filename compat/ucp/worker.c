@@ -41,8 +41,8 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
     STAILQ_INIT(&worker->due);
     open_lock(&worker->lock);
     dropin_inbox_open(&worker->inbox, alignment ? alignment : 1);
-    plait_worker_options options = {sizeof options,
-                                    FIELD(params, UCP_WORKER_PARAM_FIELD_NAME, name, NULL)};
+    plait_worker_options options = {.size = sizeof options,
+                                    .name = FIELD(params, UCP_WORKER_PARAM_FIELD_NAME, name, NULL)};
     dropin_name(worker->name, options.name, worker);
     ucs_status_t status =
         dropin_check(plait_worker_open(context->native, &options, &worker->native));

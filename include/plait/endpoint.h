@@ -78,6 +78,7 @@ typedef struct plait_endpoint_info {
     size_t inline_max;    /**< The longest message of the inline protocol, */
     size_t eager_max;     /**< of the eager protocol, */
     size_t fragments_max; /**< and of eager fragments. Longer ones go by rendezvous. */
+    size_t peer_workers;  /**< 1, but for a pool's endpoint to a larger pool than that. */
 } plait_endpoint_info;
 
 plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info);

@@ -42,15 +42,15 @@ typedef enum plait_lane_state {
     PLAIT_LANE_IS_AUXILIARY = 4
 } plait_lane_state;
 
-/** Strings stay valid until the worker's next progress. */
+/** The names stay valid until the context closes. */
 typedef struct plait_lane_info {
     size_t size; /**< Set by the caller to the struct's sizeof. */
     plait_lane_state state;
     const char *transport;
     const char *device;
-    const char *remote; /**< Words for its other end, such as an IP address and a port, or "". */
-    const char *cause;  /**< Why it last went down, or "". */
-    uint64_t failures;  /**< How often it has. */
+    char remote[80];   /**< Words for its other end, such as an IP address and a port, or "". */
+    char cause[160];   /**< Why it last went down, or "". */
+    uint64_t failures; /**< How often it has. */
 } plait_lane_info;
 
 /** Describes one of the endpoint's lanes, or returns PLAIT_NONE for an index past the last. It has

@@ -1,7 +1,7 @@
 /* Plait: messages between processes over shared memory, TCP and RDMA. Include this header alone.
  *
  * A context holds a process's settings and devices. A worker is one progress engine with an
- * address, used by one thread at a time. An endpoint is a handle on a peer worker. */
+ * address. An endpoint is a handle on a peer worker. */
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
@@ -13,6 +13,7 @@
 #include <plait/endpoint.h>
 #include <plait/lane.h>
 #include <plait/listener.h>
+#include <plait/pool.h>
 #include <plait/region.h>
 #include <plait/request.h>
 #include <plait/schedule.h>

@@ -34,7 +34,8 @@ struct plait_request {
 /** Prepares uninitialised memory as a request, without writing all of it. */
 void plait_request_init(plait_request *request, plait_callback callback, void *user_data);
 
-/** PLAIT_PENDING, or how the request's latest operation ended. It makes no progress. */
+/** PLAIT_PENDING, or how the request's latest operation ended. It makes no progress. Any thread
+ *  may ask; but a request that has a callback is not free until that has returned. */
 plait_status plait_request_status(const plait_request *request);
 
 /** Why the request failed, or "" if it has not. The sentence lives in the request and is cut at
@@ -47,7 +48,11 @@ const char *plait_request_error(const plait_request *request);
  *  on for the new operation.
  *
  *  With a NULL request it returns PLAIT_OK as soon as anything has happened on the worker, or
- *  plait_worker_wake was called. */
+ *  plait_worker_wake was called. On a shared worker that includes what has happened since the
+ *  thread's previous such wait, so that nothing is missed between a check and the wait.
+ *
+ *  Any number of threads may wait on a shared worker. If another thread runs the request's
+ *  callback, the wait ends after that has returned; such a callback must not reuse the request. */
 plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms);
 
 /** Cancels a receive or a send that has not been matched. The request still ends exactly once.

@@ -1,5 +1,6 @@
-/* Workers and their addresses. A worker, its endpoints and its requests are used by one thread at
- * a time. Nothing advances, not even a peer's first connection, outside calls on the worker. */
+/* Workers and their addresses. Unless its flags say otherwise, a worker, its endpoints and its
+ * requests are used by one thread at a time, and nothing advances, not even a peer's first
+ * connection, outside calls on the worker. docs/threads.md has the rules for threads. */
 #ifndef PLAIT_WORKER_H
 #define PLAIT_WORKER_H
 
@@ -10,9 +11,23 @@
 extern "C" {
 #endif
 
+enum {
+    /** Any thread may make any call at any time, but for closing a handle that another still uses.
+     *  Callbacks and handlers run inside some thread's progress or wait, one at a time, and with
+     *  no lock held. A request's `callback` must not be changed while it is pending. */
+    PLAIT_WORKER_SHARED = 1,
+    /** A shared worker with a thread that makes progress while the program does not. That thread
+     *  runs no callback or handler, except for a layout's and a reduction's. The setting
+     *  PLAIT_PROGRESS_THREAD gives every worker one. */
+    PLAIT_WORKER_PROGRESS_THREAD = 2
+};
+
 typedef struct plait_worker_options {
     size_t size;
     const char *name; /**< Shown in this worker's log lines; copied, and cut at 31 bytes. */
+    uint64_t flags;
+    /** The processor to pin a progress thread to. With NULL it is PLAIT_PROGRESS_CPU. */
+    const unsigned *progress_cpu;
 } plait_worker_options;
 
 plait_status plait_worker_open(plait_context *context, const plait_worker_options *options,
@@ -30,8 +45,11 @@ plait_status plait_worker_abort(plait_worker *worker);
 
 plait_id plait_worker_id(const plait_worker *worker);
 
+/** The flags that are in effect, whether they were given, implied or set by a setting. */
+uint64_t plait_worker_flags(const plait_worker *worker);
+
 /** Does the work that is ready and runs the callbacks that are due, without blocking. Returns 0 if
- *  there was nothing to do. */
+ *  there was nothing to do, and at once while another thread is using a shared worker. */
 unsigned plait_progress(plait_worker *worker);
 
 /** Flushes every endpoint of the worker. See plait_endpoint_flush. */

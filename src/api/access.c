@@ -1,6 +1,6 @@
 /* plait/access.h. Plain accesses to a mapped region are applied here, without a call. */
 #include "protocol/access.h"
-#include "api/handles.h"
+#include "api/pool.h"
 #include "memory/word.h"
 
 /* The fast paths. */
@@ -12,7 +12,7 @@ static inline bool can_touch(const plait_endpoint *endpoint, const plait_key *ke
         return false;
     const struct flow *flow = &endpoint->flow;
     return key->mapped_rights & right && pl_key_covers(&key->key, offset, size) &&
-           key->peer == pl_link_peer(flow->link) && !pl_link_failed(flow->link) && !flow->fenced &&
+           key->peer == pl_link_peer(flow->gate) && !pl_link_failed(flow->gate) && !flow->fenced &&
            flow->held == 0 && pl_page_is_live(key->page);
 }
 
@@ -35,7 +35,7 @@ static const char *fault_of(const plait_endpoint *endpoint, const plait_key *key
 {
     if (!endpoint || !key)
         return endpoint ? "the key is NULL" : "the endpoint is NULL";
-    return key->peer != pl_link_peer(endpoint->flow.link)
+    return key->peer != pl_key_peer(endpoint)
                ? "the key was opened for another peer; open it on this endpoint"
                : NULL;
 }
@@ -89,6 +89,8 @@ struct motion {
 static plait_status start_move(plait_endpoint *endpoint, const plait_key *key, plait_buffer buffer,
                                plait_request *request, const struct motion *move)
 {
+    endpoint = pl_threads_part(endpoint);
+    HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, buffer,
                                      move->right == PLAIT_RIGHT_PUT, fault_of(endpoint, key));
     if (status != PLAIT_OK)
@@ -200,6 +202,8 @@ static OUT_OF_LINE plait_status atomic_checked(plait_endpoint *endpoint, const p
                                                uint64_t operand, uint64_t expected, void *fetched,
                                                plait_request *request)
 {
+    endpoint = pl_threads_part(endpoint);
+    HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, plait_bytes(NULL, 0),
                                      false, fault_of(endpoint, key));
     if (status != PLAIT_OK)
@@ -241,6 +245,8 @@ plait_status plait_endpoint_fence(plait_endpoint *endpoint)
 {
     if (!endpoint)
         return pl_fail_null(__func__, "the endpoint");
+    endpoint = pl_threads_part(endpoint);
+    HOLD(pl_owner(endpoint));
     pl_mapped_barrier();
     return pl_fence(&endpoint->flow);
 }
@@ -249,6 +255,7 @@ plait_status plait_worker_fence(plait_worker *worker)
 {
     if (!worker)
         return pl_fail_null(__func__, "the worker");
+    HOLD(worker);
     pl_mapped_barrier();
     LIST_EACH (node, &worker->engine.unflushed) {
         plait_status status = pl_fence(CONTAINER_OF(node, struct flow, unflushed_node));

@@ -12,8 +12,8 @@ plait_status plait_address_size(const void *address, size_t limit, size_t *size)
 {
     if (!size)
         return pl_fail_null(__func__, "the place of the size");
-    struct address parsed;
-    plait_status status = pl_address_parse(address, limit, &parsed);
+    struct addresses parsed;
+    plait_status status = pl_addresses_parse(address, limit, &parsed);
     if (status == PLAIT_OK)
         *size = parsed.size;
     return status;
@@ -23,10 +23,10 @@ plait_status plait_address_id(const void *address, size_t limit, plait_id *id)
 {
     if (!id)
         return pl_fail_null(__func__, "the place of the id");
-    struct address parsed;
-    plait_status status = pl_address_parse(address, limit, &parsed);
+    struct addresses parsed;
+    plait_status status = pl_addresses_parse(address, limit, &parsed);
     if (status == PLAIT_OK)
-        *id = parsed.worker;
+        *id = pl_address_view(parsed.workers[0]).worker;
     return status;
 }
 
@@ -68,7 +68,8 @@ static plait_status decode(const char *text, uint8_t *bytes, size_t *size)
         bit_count += 5;
         if (bit_count < 8)
             continue;
-        if (*size == PLAIT_ADDRESS_MAX)
+        if (*size == (*size && bytes[0] == POOL_ADDRESS_VERSION ? PLAIT_POOL_ADDRESS_MAX
+                                                                : PLAIT_ADDRESS_MAX))
             return FAIL(PLAIT_ERR_INVALID, "the text is longer than any address");
         bit_count -= 8;
         bytes[(*size)++] = (uint8_t)(bits >> bit_count);
@@ -78,18 +79,13 @@ static plait_status decode(const char *text, uint8_t *bytes, size_t *size)
     return PLAIT_OK;
 }
 
-plait_status plait_address_from_text(const char *text, void *address, size_t capacity, size_t *size)
+/* `bytes` has room for as many as there are letters. */
+static plait_status read_letters(const char *letters, uint8_t *bytes, void *address,
+                                 size_t capacity, size_t *size)
 {
-    if (!text || !address)
-        return pl_fail_null(__func__, text ? "the address" : "the text");
-    const char *colon = strchr(text, ':');
-    if (!colon || !pl_spells(text, (size_t)(colon + 1 - text), prefix))
-        return FAIL(PLAIT_ERR_INVALID, "'%.40s' is not an address: it does not start with '%s'",
-                    text, prefix);
-    uint8_t bytes[PLAIT_ADDRESS_MAX];
     size_t decoded = 0;
     size_t stated = 0;
-    plait_status status = decode(colon + 1, bytes, &decoded);
+    plait_status status = decode(letters, bytes, &decoded);
     if (status == PLAIT_OK)
         status = plait_address_size(bytes, decoded, &stated);
     if (status != PLAIT_OK)
@@ -103,4 +99,19 @@ plait_status plait_address_from_text(const char *text, void *address, size_t cap
     if (size)
         *size = stated;
     return PLAIT_OK;
+}
+
+plait_status plait_address_from_text(const char *text, void *address, size_t capacity, size_t *size)
+{
+    if (!text || !address)
+        return pl_fail_null(__func__, text ? "the address" : "the text");
+    const char *colon = strchr(text, ':');
+    if (!colon || !pl_spells(text, (size_t)(colon + 1 - text), prefix))
+        return FAIL(PLAIT_ERR_INVALID, "'%.40s' is not an address: it does not start with '%s'",
+                    text, prefix);
+    uint8_t *bytes = malloc(strlen(colon));
+    plait_status status = bytes ? read_letters(colon + 1, bytes, address, capacity, size)
+                                : pl_fail_memory("an address");
+    free(bytes);
+    return status;
 }

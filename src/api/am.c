@@ -1,6 +1,6 @@
 /* plait/am.h. */
 #include "protocol/am.h"
-#include "api/handles.h"
+#include "api/pool.h"
 #include "protocol/send.h"
 
 static const char bad_id[] = "the id is above PLAIT_AM_ID_MAX, which is 65535";
@@ -12,7 +12,7 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
         return pl_fail_null(__func__, "the worker");
     if (id > PLAIT_AM_ID_MAX)
         return FAIL(PLAIT_ERR_INVALID, "%s", bad_id);
-    worker->engine.ams.worker = worker;
+    HOLD(worker);
     return pl_am_set_handler(&worker->engine, id, handler, user_data);
 }
 
@@ -36,6 +36,8 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, unsigned 
                                              plait_buffer payload, unsigned flags,
                                              plait_request *request)
 {
+    endpoint = pl_threads_part(endpoint);
+    HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, payload, true,
                                      fault_of(endpoint, id, header, header_size, flags));
     if (status != PLAIT_OK)
@@ -84,6 +86,7 @@ plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait
 {
     if (!worker || !am || !kept)
         return pl_fail_null(__func__, "the worker, the message or the place of the kept one");
+    HOLD(worker);
     struct am *copy = pl_am_keep(&worker->engine, pl_am(am));
     *kept = copy ? &copy->seen : NULL;
     return copy ? PLAIT_OK : pl_fail_memory("keeping an active message");
@@ -93,6 +96,7 @@ void plait_am_release(plait_worker *worker, const plait_am *am)
 {
     /* The handler's own view of a message needs no release. */
     struct am *inside = pl_unconst(am);
+    HOLD(worker);
     if (worker && inside && inside->kept)
         pl_am_release(&worker->engine, inside);
 }
@@ -100,6 +104,7 @@ void plait_am_release(plait_worker *worker, const plait_am *am)
 plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_buffer buffer,
                               plait_request *request)
 {
+    HOLD(worker);
     plait_status status = pl_prepare(pl_engine_of(worker), request, buffer, false,
                                      worker && am ? NULL : "the worker or the message is NULL");
     return status == PLAIT_OK ? pl_am_receive(&worker->engine, pl_am(am), pl_request(request))
@@ -111,6 +116,7 @@ plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
 {
     if (!worker || !am || !endpoint)
         return pl_fail_null(__func__, "the worker, the message or the place of the endpoint");
+    HOLD(worker);
     const struct am *inside = pl_am(am);
     struct flow *flow =
         inside->number == FLOW_UNNUMBERED ? NULL : pl_flow_find(inside->link, inside->number);

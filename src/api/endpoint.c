@@ -1,22 +1,34 @@
 /* plait/endpoint.h. */
-#include "api/handles.h"
+#include "api/pool.h"
 #include "link/rails.h"
 
 static void notify(struct task *notice)
 {
     plait_endpoint *endpoint = CONTAINER_OF(notice, plait_endpoint, flow.notice);
+    struct completions *completions = &endpoint->flow.engine->completions;
     struct link *link = endpoint->flow.link;
-    if (!endpoint->on_error)
+    if (endpoint->bundle && atomic_exchange(&endpoint->bundle->silent, true))
+        return;
+    if (endpoint->bundle)
+        endpoint = &endpoint->bundle->whole;
+    plait_error_callback on_error = endpoint->on_error;
+    void *user_data = endpoint->user_data;
+    if (!on_error)
         return;
     /* The callback may close the endpoint, make progress, and then read the sentence. */
     pl_link_hold(link);
-    endpoint->on_error(endpoint, link->status, pl_link_error(link), endpoint->user_data);
+    pl_completions_step_out(completions);
+    on_error(endpoint, link->status, pl_link_error(link), user_data);
+    pl_completions_step_in(completions);
     pl_link_let_go(link);
 }
 
 static void destroy(struct flow *flow)
 {
-    free(CONTAINER_OF(flow, plait_endpoint, flow));
+    plait_endpoint *endpoint = CONTAINER_OF(flow, plait_endpoint, flow);
+    if (endpoint->bundle)
+        pl_bundle_let_go(endpoint->bundle);
+    free(endpoint);
 }
 
 plait_endpoint *pl_endpoint_create(struct link *link, bool numbered)
@@ -57,13 +69,16 @@ plait_status plait_endpoint_open(plait_worker *worker, const void *address, size
                                  const plait_endpoint_options *options, plait_endpoint **endpoint)
 {
     plait_endpoint_options own;
-    struct address peer;
+    struct addresses peer;
     struct link *link = NULL;
     plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
     if (status == PLAIT_OK)
-        status = pl_address_parse(address, limit, &peer);
-    if (status == PLAIT_OK)
-        status = pl_link_acquire(&worker->engine.links, &peer, &link);
+        status = pl_addresses_parse(address, limit, &peer);
+    if (status != PLAIT_OK)
+        return status;
+    struct address first = pl_address_view(peer.workers[0]);
+    HOLD(worker);
+    status = pl_link_acquire(&worker->engine.links, &first, &link);
     return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
 }
 
@@ -74,6 +89,7 @@ plait_status plait_endpoint_open_id(plait_worker *worker, plait_id peer,
     plait_endpoint_options own;
     struct link *link = NULL;
     plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
+    HOLD(worker);
     if (status == PLAIT_OK)
         status = pl_link_acquire_id(&worker->engine.links, peer, &link);
     return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
@@ -85,6 +101,8 @@ static plait_status flush(plait_endpoint *endpoint, enum flush_scope scope, plai
         return pl_request_refuse(request);
     if (!endpoint)
         return pl_request_reject(pl_request(request), pl_fail_null("a flush", "the endpoint"));
+    endpoint = pl_threads_part(endpoint);
+    HOLD(pl_owner(endpoint));
     return pl_flow_flush(&endpoint->flow, scope, pl_request(request));
 }
 
@@ -98,21 +116,34 @@ plait_status plait_endpoint_flush_accesses(plait_endpoint *endpoint, plait_reque
     return flush(endpoint, FLUSH_ACCESSES, request);
 }
 
+/* Whether its life is not the caller's to end. */
+static bool is_lent(const plait_endpoint *endpoint)
+{
+    return endpoint->flow.number == FLOW_UNNUMBERED || endpoint->bundle;
+}
+
 plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request)
 {
     if (!pl_request_is_idle(request))
         return pl_request_refuse(request);
     if (!endpoint)
         return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the endpoint"));
-    if (endpoint->flow.number == FLOW_UNNUMBERED)
+    if (pl_is_whole(endpoint))
+        return pl_bundle_close(endpoint->bundle, timeout_ms, request);
+    HOLD(pl_owner(endpoint));
+    if (is_lent(endpoint))
         return pl_flow_flush(&endpoint->flow, FLUSH_ALL, pl_request(request));
     return pl_flow_close(&endpoint->flow, timeout_ms, pl_request(request));
 }
 
 void plait_endpoint_abort(plait_endpoint *endpoint)
 {
-    if (endpoint && endpoint->flow.number != FLOW_UNNUMBERED)
+    if (pl_is_whole(endpoint)) {
+        pl_bundle_abort(endpoint->bundle);
+    } else if (endpoint && !is_lent(endpoint)) {
+        HOLD(pl_owner(endpoint));
         pl_flow_abort(&endpoint->flow);
+    }
 }
 
 static plait_endpoint_state state_of(const struct link *link)
@@ -134,6 +165,9 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
 {
     if (!endpoint || !info)
         return pl_fail_null(__func__, endpoint ? "the info" : "the endpoint");
+    size_t peer_workers = pl_is_whole(endpoint) ? endpoint->bundle->peer_workers : 1;
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     const struct link *link = endpoint->flow.link;
     plait_endpoint_info own = {
         .size = info->size,
@@ -147,6 +181,7 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
         .inline_max = link->thresholds->inline_max,
         .eager_max = link->thresholds->eager_max,
         .fragments_max = link->thresholds->fragments_max,
+        .peer_workers = peer_workers,
     };
     return pl_write_info(info, &own, sizeof own, "plait_endpoint_info");
 }
@@ -155,6 +190,8 @@ double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size)
 {
     if (!endpoint)
         return 0;
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     const struct link *link = endpoint->flow.link;
     return pl_estimate(link->device->costs, link->thresholds, size);
 }

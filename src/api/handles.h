@@ -16,13 +16,32 @@ struct plait_context {
     struct regions regions;
 };
 
-/* How many spins to skip now, and after the next one that fails. See wait.c. */
+/* A wait spins before it sleeps, which pays only while the peer runs on another core. If it shares
+ * this one, spinning just keeps it from running. So each spin in vain doubles the number of spins
+ * that are skipped, and one that pays resets it. */
 struct spin_backoff {
     unsigned to_skip, next;
 };
 
+enum { SPIN_BACKOFF_MAX = 128 };
+
+static inline bool pl_backoff_allows(struct spin_backoff *backoff)
+{
+    if (backoff->to_skip == 0)
+        return true;
+    backoff->to_skip--;
+    return false;
+}
+
+static inline void pl_backoff_learn(struct spin_backoff *backoff, bool paid)
+{
+    backoff->to_skip = paid ? 0 : backoff->next;
+    backoff->next = paid ? 0 : (unsigned)pl_min(2 * backoff->next + 1, SPIN_BACKOFF_MAX);
+}
+
 struct plait_worker {
     struct engine engine;
+    struct guard *guard; /* NULL unless it is shared */
     plait_context *context;
     struct stats_source stats;
     struct spin_backoff backoff;
@@ -34,19 +53,41 @@ struct plait_worker {
 
 struct plait_endpoint {
     struct flow flow;
+    struct bundle *bundle; /* of a pool's endpoint, and of its parts; see pool.h */
     plait_error_callback on_error;
     void *user_data;
 };
 
 struct plait_key {
     plait_id peer;
-    /* What a mapped access needs comes first. The rights are 0 unless it may take the fast path. */
+    /* What a mapped access needs comes first. The rights are 0 unless the region is mapped. */
     unsigned mapped_rights;
     uint8_t *data;
     const struct region_page *page;
     struct key key;
     struct mapping *mapping;
 };
+
+static inline plait_worker *pl_worker_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, plait_worker, engine);
+}
+
+/* An endpoint's worker, or NULL for NULL. */
+static inline plait_worker *pl_owner(const plait_endpoint *endpoint)
+{
+    return endpoint ? pl_worker_of(endpoint->flow.engine) : NULL;
+}
+
+static inline struct loop *pl_loop_of(plait_worker *worker)
+{
+    return &worker->engine.links.site.loop;
+}
+
+static inline uint64_t pl_spin_time(const plait_worker *worker)
+{
+    return pl_setting(&worker->engine.links.site, SETTING_SPIN);
+}
 
 static inline plait_status pl_fail_null(const char *function, const char *argument)
 {
@@ -75,6 +116,15 @@ static inline plait_status pl_prepare(const struct engine *engine, plait_request
     return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
 }
 
+/* A request's status, and for an error its sentence in plait_last_error. */
+static inline plait_status pl_request_report(const struct request *request)
+{
+    plait_status status = pl_request_status(request);
+    if (UNLIKELY(status < 0))
+        pl_set_error("%s", request->error);
+    return status;
+}
+
 /* A numbered endpoint takes over one use of the link. Returns NULL when memory has run out. */
 plait_endpoint *pl_endpoint_create(struct link *link, bool numbered);
 /* The two ends of every call that opens an endpoint: checking its arguments and reading its options
@@ -86,6 +136,24 @@ plait_status pl_endpoint_open(struct link *link, const plait_endpoint_options *o
                               plait_endpoint **out);
 
 void pl_listeners_close(plait_worker *worker);
+
+/* A caller's options, with what the settings add to them. */
+struct worker_options {
+    plait_worker_options given;
+    unsigned cpu;
+};
+
+plait_status pl_worker_options_read(const plait_context *context,
+                                    const plait_worker_options *options,
+                                    struct worker_options *own);
+/* Opens a worker that has no lock. */
+plait_status pl_worker_create(plait_context *context, const char *name, plait_worker **worker);
+/* These take one worker without a lock, or all of a crew's, of which no lock is held. */
+plait_status pl_workers_check_closable(plait_worker *const *workers, size_t count);
+/* Frees the crew too. */
+plait_status pl_workers_close(plait_worker *const *workers, size_t count, bool gracefully,
+                              int timeout_ms);
+void pl_workers_destroy(plait_worker *const *workers, size_t count);
 
 /* A handler runs in the middle of a run, which cannot be entered again. */
 static inline plait_status pl_fail_in_handler(void)

@@ -1,5 +1,5 @@
 /* plait/lane.h. */
-#include "api/handles.h"
+#include "api/pool.h"
 #include "link/rails.h"
 
 /* An event that waits among the callbacks. */
@@ -14,8 +14,12 @@ static void notify(struct task *task)
 {
     struct lane_notice *notice = CONTAINER_OF(task, struct lane_notice, task);
     plait_worker *worker = notice->worker;
-    if (worker->on_lane)
-        worker->on_lane(worker, &notice->event, worker->on_lane_data);
+    plait_lane_callback callback = worker->on_lane;
+    void *user_data = worker->on_lane_data;
+    pl_completions_step_out(&worker->engine.completions);
+    if (callback)
+        callback(worker, &notice->event, user_data);
+    pl_completions_step_in(&worker->engine.completions);
     free(notice);
 }
 
@@ -27,7 +31,7 @@ static void lane_changed(struct engine *engine, const plait_lane_event *event)
     if (!notice)
         return;
     pl_task_init(&notice->task, notify);
-    notice->worker = CONTAINER_OF(engine, plait_worker, engine);
+    notice->worker = pl_worker_of(engine);
     notice->event = *event;
     notice->event.cause = memcpy(notice->cause, event->cause, size);
     pl_completions_notify(&engine->completions, &notice->task);
@@ -38,6 +42,7 @@ plait_status plait_worker_on_lane(plait_worker *worker, plait_lane_callback call
 {
     if (!worker)
         return pl_fail_null(__func__, "the worker");
+    HOLD(worker);
     worker->on_lane = callback;
     worker->on_lane_data = user_data;
     worker->engine.lane_changed = callback ? lane_changed : NULL;
@@ -62,6 +67,8 @@ plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
 {
     if (!endpoint || !info)
         return pl_fail_null(__func__, endpoint ? "the info" : "the endpoint");
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     const struct link *link = endpoint->flow.link;
     if (!link->outlet || pl_link_failed(link))
         return PLAIT_NONE;
@@ -73,9 +80,9 @@ plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
                                .state = state_of(link->connection, history),
                                .transport = history->device->transport->name,
                                .device = history->device->name,
-                               .remote = history->remote,
-                               .cause = history->cause,
                                .failures = history->failures};
+        snprintf(own.remote, sizeof own.remote, "%s", history->remote);
+        snprintf(own.cause, sizeof own.cause, "%s", history->cause);
         return pl_write_info(info, &own, sizeof own, "plait_lane_info");
     }
     return PLAIT_NONE;

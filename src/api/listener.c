@@ -1,5 +1,5 @@
 /* plait/listener.h. */
-#include "api/handles.h"
+#include "api/pool.h"
 #include "link/call.h"
 
 struct plait_listener {
@@ -23,7 +23,11 @@ static void hand_over(struct task *notice)
     plait_call *call = pop_call(listener);
     if (!pl_list_empty(&listener->calls))
         pl_completions_notify(&listener->worker->engine.completions, notice);
-    listener->options.on_call(listener, call, listener->options.user_data);
+    struct completions *completions = &listener->worker->engine.completions;
+    plait_listener_options options = listener->options;
+    pl_completions_step_out(completions);
+    options.on_call(listener, call, options.user_data);
+    pl_completions_step_in(completions);
 }
 
 static void called(struct listener *base, plait_call *call)
@@ -49,10 +53,11 @@ plait_status plait_listener_open(plait_worker *worker, const char *address,
         return status;
     if (!own.on_call)
         return pl_fail_null(__func__, "the handler on_call");
-    if (worker->engine.links.closing)
-        return FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
     if (place.name[0])
         pl_place_look_up(&place);
+    HOLD(worker);
+    if (worker->engine.links.closing)
+        return FAIL(PLAIT_ERR_CANCELED, "the worker is closing");
     plait_listener *opened = malloc(sizeof *opened);
     if (!opened)
         return pl_fail_memory("a listener");
@@ -69,10 +74,8 @@ plait_status plait_listener_open(plait_worker *worker, const char *address,
     return PLAIT_OK;
 }
 
-void plait_listener_close(plait_listener *listener)
+static void close_listener(plait_listener *listener)
 {
-    if (!listener)
-        return;
     pl_listener_close(&listener->listener);
     while (!pl_list_empty(&listener->calls))
         pl_call_reject(pop_call(listener), "the listener has closed");
@@ -81,10 +84,18 @@ void plait_listener_close(plait_listener *listener)
     free(listener);
 }
 
+void plait_listener_close(plait_listener *listener)
+{
+    if (!listener)
+        return;
+    HOLD(listener->worker);
+    close_listener(listener);
+}
+
 void pl_listeners_close(plait_worker *worker)
 {
     LIST_EACH (node, &worker->listeners)
-        plait_listener_close(CONTAINER_OF(node, plait_listener, node));
+        close_listener(CONTAINER_OF(node, plait_listener, node));
 }
 
 static void store(struct sockaddr_storage *to, const union socket_address *from)
@@ -123,6 +134,7 @@ plait_status plait_call_accept(plait_worker *worker, plait_call *call,
     plait_endpoint_options own;
     struct link *link = NULL;
     plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
+    HOLD(worker);
     if (status == PLAIT_OK)
         status = call ? pl_call_accept(&worker->engine.links, call, &link)
                       : pl_fail_null(__func__, "the call");
@@ -153,6 +165,7 @@ plait_status plait_endpoint_connect(plait_worker *worker, const char *address, c
     struct place place;
     struct link *link = NULL;
     status = pl_place_parse(address, false, &place);
+    HOLD(worker);
     if (status == PLAIT_OK)
         status = pl_call_connect(&worker->engine.links, &place, data, data_size, &link);
     return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
@@ -163,6 +176,8 @@ plait_status plait_endpoint_sockets(const plait_endpoint *endpoint, struct socka
 {
     if (!endpoint)
         return pl_fail_null(__func__, "the endpoint");
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     const struct call *call = endpoint->flow.link->call;
     if (!call || !call->local.any.sa_family)
         return PLAIT_NONE;

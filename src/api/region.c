@@ -1,5 +1,5 @@
 /* plait/region.h. */
-#include "api/handles.h"
+#include "api/pool.h"
 #include "base/hash.h"
 #include "transport/pin.h"
 
@@ -164,20 +164,18 @@ static bool shares_memory(const struct link *link)
 static void map(plait_key *key, struct flow *flow)
 {
     int error = 0;
-    key->mapping =
-        pl_mapping_acquire(&flow->engine->accesses.mappings, key->peer, &key->key, &error);
+    key->mapping = pl_mapping_acquire(&flow->engine->accesses.mappings, pl_link_peer(flow->link),
+                                      &key->key, &error);
     if (!key->mapping) {
         pl_log(&flow->engine->links.site.log, LOG_INFO,
                "cannot map a region of " PEER_FORMAT " (%s); its worker will apply the accesses",
                key->peer, pl_errno_text(-error));
         return;
     }
-    if (!pl_detects_memory(flow->engine))
-        key->mapped_rights =
-            key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
+    key->mapped_rights = key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
     key->data = key->mapping->data;
     key->page = key->mapping->page;
-    /* Mapped accesses need no lane, but only a lane tells of the peer's death. */
+    /* For the fast paths, as protocol/access.c does for the others. */
     pl_link_connect(flow->link);
 }
 
@@ -188,6 +186,8 @@ plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t
         *key = NULL;
     if (!endpoint || !key)
         return pl_fail_null(__func__, endpoint ? "the place of the key" : "the endpoint");
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     struct link *link = endpoint->flow.link;
     struct key parsed;
     plait_status status = pl_key_parse(packed, limit, &parsed);
@@ -196,7 +196,7 @@ plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t
     *key = malloc(sizeof **key);
     if (!*key)
         return pl_fail_memory("a key");
-    **key = (plait_key){.peer = pl_link_peer(link), .key = parsed};
+    **key = (plait_key){.peer = pl_key_peer(endpoint), .key = parsed};
     if (parsed.file.process && parsed.rights != PLAIT_RIGHT_NONE && !pl_link_failed(link) &&
         shares_memory(link))
         map(*key, &endpoint->flow);

@@ -1,5 +1,5 @@
 /* plait/request.h, but for waiting. */
-#include "api/handles.h"
+#include "api/guard.h"
 #include "collective/team.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
@@ -19,15 +19,13 @@ plait_status plait_request_status(const plait_request *request)
     const struct request *inside = (const struct request *)request;
     if (UNLIKELY(!inside))
         return pl_request_refuse(request);
-    if (UNLIKELY(inside->state.status < 0))
-        pl_set_error("%s", inside->error);
-    return inside->state.status;
+    return pl_request_report(inside);
 }
 
 const char *plait_request_error(const plait_request *request)
 {
     const struct request *inside = (const struct request *)request;
-    return inside && inside->state.status < 0 ? inside->error : "";
+    return inside && pl_request_status(inside) < 0 ? inside->error : "";
 }
 
 plait_status plait_cancel(plait_worker *worker, plait_request *request)
@@ -35,6 +33,7 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
     struct request *inside = pl_request(request);
     if (!worker || !inside)
         return pl_fail_null(__func__, worker ? "the request" : "the worker");
+    HOLD(worker);
     struct engine *engine = &worker->engine;
     if (!request->callback)
         pl_request_end_early(&engine->completions, inside);

@@ -1,6 +1,6 @@
 /* plait/stream.h. */
 #include "protocol/stream.h"
-#include "api/handles.h"
+#include "api/pool.h"
 
 static plait_status stream_of(plait_endpoint *endpoint, struct stream **stream)
 {
@@ -13,6 +13,8 @@ enum action { SEND, END, RECEIVE, RECEIVE_ALL };
 static plait_status start(plait_endpoint *endpoint, enum action action, plait_buffer buffer,
                           plait_request *request)
 {
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     struct stream *stream = NULL;
     plait_status status =
         pl_prepare(pl_engine_behind(endpoint), request, buffer, action <= END, NULL);
@@ -59,6 +61,8 @@ plait_status plait_stream_borrow(plait_endpoint *endpoint, const void **data, si
 {
     if (!data || !size)
         return pl_fail_null(__func__, "the place of the data or of its size");
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     struct stream *stream = NULL;
     const uint8_t *bytes = NULL;
     *size = 0;
@@ -71,6 +75,8 @@ plait_status plait_stream_borrow(plait_endpoint *endpoint, const void **data, si
 
 plait_status plait_stream_consume(plait_endpoint *endpoint, size_t size)
 {
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     struct stream *stream = NULL;
     plait_status status = stream_of(endpoint, &stream);
     return status == PLAIT_OK ? pl_stream_consume(stream, size) : status;
@@ -80,6 +86,7 @@ size_t plait_stream_ready(plait_worker *worker, plait_endpoint **endpoints, size
 {
     if (!worker || !endpoints)
         return 0;
+    HOLD(worker);
     struct list *ready = &worker->engine.streams.ready;
     struct list *node = ready->next;
     size_t count = 0;

@@ -1,5 +1,5 @@
 /* plait/tag.h. */
-#include "api/handles.h"
+#include "api/pool.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
 
@@ -7,6 +7,8 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t 
                                              plait_buffer buffer, plait_request *request,
                                              bool synchronous)
 {
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, buffer, true,
                                      endpoint ? NULL : "the endpoint is NULL");
     struct envelope envelope = {.word = tag, .service = SERVICE_TAG, .synchronous = synchronous};
@@ -52,6 +54,8 @@ static OUT_OF_LINE plait_status receive_checked(plait_worker *worker, plait_endp
                                                 uint64_t tag, uint64_t mask, plait_buffer buffer,
                                                 plait_request *request)
 {
+    source = pl_workers_part(source, worker);
+    HOLD(worker);
     plait_status status =
         pl_prepare(pl_engine_of(worker), request, buffer, false, fault_of(worker, source));
     return status == PLAIT_OK
@@ -81,6 +85,7 @@ static plait_status probe(plait_worker *worker, plait_endpoint *source, uint64_t
                           plait_tag_info *info, plait_message **message)
 {
     *message = NULL;
+    source = pl_workers_part(source, worker);
     if (fault_of(worker, source))
         return FAIL(PLAIT_ERR_INVALID, "%s", fault_of(worker, source));
     *message = pl_inbox_find(&worker->engine.inbox, pl_receive_pattern(flow_of(source), tag, mask));
@@ -95,6 +100,7 @@ static plait_status probe(plait_worker *worker, plait_endpoint *source, uint64_t
 plait_status plait_tag_probe(plait_worker *worker, plait_endpoint *source, uint64_t tag,
                              uint64_t mask, plait_tag_info *info)
 {
+    HOLD(worker);
     plait_message *message;
     return probe(worker, source, tag, mask, info, &message);
 }
@@ -104,6 +110,7 @@ plait_status plait_tag_claim(plait_worker *worker, plait_endpoint *source, uint6
 {
     if (!message)
         return pl_fail_null(__func__, "the place of the message");
+    HOLD(worker);
     plait_status status = probe(worker, source, tag, mask, info, message);
     if (*message)
         pl_inbox_claim(&worker->engine.inbox, *message);
@@ -113,6 +120,7 @@ plait_status plait_tag_claim(plait_worker *worker, plait_endpoint *source, uint6
 plait_status plait_message_receive(plait_worker *worker, plait_message *message,
                                    plait_buffer buffer, plait_request *request)
 {
+    HOLD(worker);
     const char *fault = worker && !message ? "the message is NULL" : fault_of(worker, NULL);
     plait_status status = pl_prepare(pl_engine_of(worker), request, buffer, false, fault);
     return status == PLAIT_OK ? pl_receive_held(&worker->engine, message, pl_request(request))

@@ -1,22 +1,28 @@
-/* Making progress: by polling, by waiting, or from the caller's own event loop.
- *
- * A wait spins before it sleeps, which pays only while the peer runs on another core. If it shares
- * this one, spinning just keeps it from running. So each spin that ends in sleep doubles the number
- * of waits that skip theirs, and one that succeeds resets it. */
-#include "api/handles.h"
+/* Making progress: by polling, by waiting, or from the caller's own event loop. A shared worker
+ * leaves all three to its crew. */
+#include "api/crew.h"
 
 #include <limits.h>
 
-enum { RUNS_PER_CLOCK_READ = 128, SPIN_BACKOFF_MAX = 128 };
+enum { RUNS_PER_CLOCK_READ = 128 };
+
+static bool is_in_handler(const plait_worker *worker)
+{
+    return worker->guard ? pl_guard_in_handler(worker->guard) : worker->engine.ams.detours;
+}
 
 unsigned plait_progress(plait_worker *worker)
 {
-    return worker && !worker->engine.ams.in_handler ? pl_progress(worker) : 0;
+    if (LIKELY(worker && !worker->engine.ams.detours))
+        return pl_progress(worker);
+    return worker && worker->guard ? pl_crew_progress(worker->guard) : 0;
 }
 
 int plait_worker_fd(const plait_worker *worker)
 {
-    return worker ? worker->engine.links.site.loop.fd : -1;
+    if (!worker)
+        return -1;
+    return worker->guard ? worker->guard->crew->fd : worker->engine.links.site.loop.fd;
 }
 
 plait_status plait_worker_arm(plait_worker *worker)
@@ -24,8 +30,10 @@ plait_status plait_worker_arm(plait_worker *worker)
     if (!worker)
         return pl_fail_null(__func__, "the worker");
     struct engine *engine = &worker->engine;
-    if (engine->ams.in_handler)
+    if (is_in_handler(worker))
         return pl_fail_in_handler();
+    if (worker->guard)
+        return pl_crew_arm(worker->guard->crew);
     bool armed = !pl_completions_due(&engine->completions) && pl_loop_arm(&engine->links.site.loop);
     return armed ? PLAIT_OK : PLAIT_PENDING;
 }
@@ -48,6 +56,8 @@ static int milliseconds_until(uint64_t deadline)
 unsigned pl_doze(plait_worker *worker, uint64_t deadline)
 {
     struct engine *engine = &worker->engine;
+    if (worker->guard)
+        return pl_crew_wait(worker->guard, NULL, milliseconds_until(deadline));
     if (plait_worker_arm(worker) != PLAIT_OK)
         return pl_progress(worker);
     unsigned count = pl_loop_sleep(&engine->links.site.loop, milliseconds_until(deadline));
@@ -81,7 +91,7 @@ enum spinning { SPIN_IDLE, SPIN_BUSY, SPIN_OVER };
 static enum spinning spin(plait_worker *worker, const struct request *request, uint64_t deadline)
 {
     enum spinning result = SPIN_IDLE;
-    uint64_t patience = pl_setting(&worker->engine.links.site, SETTING_SPIN);
+    uint64_t patience = pl_spin_time(worker);
     uint64_t now = pl_sys_now();
     for (uint64_t end = now + patience; now < end && now < deadline;) {
         unsigned count = 0;
@@ -96,12 +106,6 @@ static enum spinning spin(plait_worker *worker, const struct request *request, u
     return result;
 }
 
-static void back_off(struct spin_backoff *backoff)
-{
-    backoff->to_skip = backoff->next;
-    backoff->next = (unsigned)pl_min(2 * backoff->next + 1, SPIN_BACKOFF_MAX);
-}
-
 /* A long wait may be serving a peer's accesses or messages, so it spins again after being woken. */
 static bool sleep_for(plait_worker *worker, const struct request *request, uint64_t deadline)
 {
@@ -109,16 +113,12 @@ static bool sleep_for(plait_worker *worker, const struct request *request, uint6
     do {
         if (is_over(request, pl_doze(worker, deadline)))
             return true;
-        if (backoff.to_skip > 0) {
-            backoff.to_skip--;
+        if (!pl_backoff_allows(&backoff))
             continue;
-        }
         enum spinning spinning = spin(worker, request, deadline);
         if (spinning == SPIN_OVER)
             return true;
-        if (spinning == SPIN_BUSY)
-            backoff.next = 0;
-        back_off(&backoff);
+        pl_backoff_learn(&backoff, spinning == SPIN_BUSY);
     } while (pl_sys_now() < deadline);
     return false;
 }
@@ -126,42 +126,60 @@ static bool sleep_for(plait_worker *worker, const struct request *request, uint6
 static bool wait_for(plait_worker *worker, const struct request *request, int timeout_ms)
 {
     unsigned count = 0;
-    bool spins = worker->backoff.to_skip == 0 && timeout_ms != 0 &&
-                 pl_setting(&worker->engine.links.site, SETTING_SPIN) > 0;
+    bool spins = worker->backoff.to_skip == 0 && timeout_ms != 0 && pl_spin_time(worker) > 0;
     if (spin_briefly(worker, request, spins ? RUNS_PER_CLOCK_READ : 1, &count))
         return true;
     uint64_t deadline = pl_deadline(timeout_ms);
     if (spins && spin(worker, request, deadline) == SPIN_OVER) {
-        worker->backoff.next = 0;
+        pl_backoff_learn(&worker->backoff, true);
         return true;
     }
     if (spins)
-        back_off(&worker->backoff);
-    else if (worker->backoff.to_skip > 0)
-        worker->backoff.to_skip--;
+        pl_backoff_learn(&worker->backoff, false);
+    else
+        pl_backoff_allows(&worker->backoff);
     return sleep_for(worker, request, deadline);
 }
 
-static OUT_OF_LINE plait_status wait_checked(plait_worker *worker, plait_request *request,
-                                             int timeout_ms)
+static plait_status fail_late(const struct request *request, int timeout_ms)
 {
-    const struct request *inside = pl_request(request);
-    if (!worker)
-        return pl_fail_null("plait_wait", "the worker");
-    if (!is_over(inside, 0) && worker->engine.ams.in_handler)
+    return FAIL(PLAIT_PENDING, "%s within %d ms; wait again, or check that the peer makes progress",
+                request ? "the request did not end" : "nothing happened", timeout_ms);
+}
+
+static inline plait_status outcome(const struct request *request)
+{
+    return request ? pl_request_report(request) : PLAIT_OK;
+}
+
+static OUT_OF_LINE plait_status wait_shared(struct guard *guard, const struct request *request,
+                                            int timeout_ms)
+{
+    if (request && pl_crew_has_ended(guard->crew, request))
+        return outcome(request);
+    if (pl_guard_in_handler(guard))
         return pl_fail_in_handler();
-    if (!is_over(inside, 0) && !wait_for(worker, inside, timeout_ms))
-        return FAIL(PLAIT_PENDING,
-                    "%s within %d ms; wait again, or check that the peer makes progress",
-                    inside ? "the request did not end" : "nothing happened", timeout_ms);
-    if (inside && UNLIKELY(inside->state.status < 0))
-        pl_set_error("%s", inside->error);
-    return inside ? inside->state.status : PLAIT_OK;
+    return pl_crew_wait(guard, request, timeout_ms) ? outcome(request)
+                                                    : fail_late(request, timeout_ms);
+}
+
+static OUT_OF_LINE plait_status wait_unshared(plait_worker *worker, const struct request *request,
+                                              int timeout_ms)
+{
+    if (!is_over(request, 0) && worker->engine.ams.detours)
+        return pl_fail_in_handler();
+    if (!is_over(request, 0) && !wait_for(worker, request, timeout_ms))
+        return fail_late(request, timeout_ms);
+    return outcome(request);
 }
 
 plait_status plait_wait(plait_worker *worker, plait_request *request, int timeout_ms)
 {
-    if (worker && request && pl_request(request)->state.status == PLAIT_OK)
+    if (UNLIKELY(!worker))
+        return pl_fail_null(__func__, "the worker");
+    if (UNLIKELY(worker->guard))
+        return wait_shared(worker->guard, pl_request(request), timeout_ms);
+    if (request && pl_request(request)->state.status == PLAIT_OK)
         return PLAIT_OK;
-    return wait_checked(worker, request, timeout_ms);
+    return wait_unshared(worker, pl_request(request), timeout_ms);
 }

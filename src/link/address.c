@@ -1,12 +1,17 @@
 /* Building and checking addresses. */
 #include "link/address.h"
 
+#include <stdlib.h>
+
 _Static_assert(ADDRESS_HEAD + DEVICES_MAX * (2 + ADDRESS_ENTRY_MAX) + RECORD_CHECK <=
-                   PLAIT_ADDRESS_MAX,
-               "every device has room in an address");
+                   PLAIT_ADDRESS_MAX - 1,
+               "every device has room in an address, and every worker in a pool's");
 
 static const struct record_format format = {"address", ADDRESS_VERSION, ADDRESS_HEAD,
                                             PLAIT_ADDRESS_MAX};
+
+static const struct record_format pool_format = {"pool's address", POOL_ADDRESS_VERSION, 0,
+                                                 PLAIT_POOL_ADDRESS_MAX};
 
 struct location pl_location_here(plait_id worker)
 {
@@ -57,4 +62,50 @@ plait_status pl_address_parse(const void *bytes, size_t limit, struct address *a
         return status;
     *address = pl_address_view(bytes);
     return address->worker != 0 ? PLAIT_OK : pl_record_damaged(&format);
+}
+
+static plait_status parse_pool(const uint8_t *bytes, size_t limit, struct addresses *addresses)
+{
+    plait_status status = pl_record_check(&pool_format, bytes, limit);
+    if (status != PLAIT_OK)
+        return status;
+    addresses->size = pl_record_size(bytes);
+    struct reader reader = pl_record_entries(bytes, RECORD_FIELDS, addresses->size);
+    addresses->count = pl_read(&reader, 1);
+    if (addresses->count == 0 || addresses->count > PLAIT_POOL_MAX)
+        return pl_record_damaged(&pool_format);
+    for (size_t i = 0; i < addresses->count; i++) {
+        struct address address = {0};
+        if (pl_address_parse(reader.at, reader.left, &address) != PLAIT_OK)
+            return pl_record_damaged(&pool_format);
+        addresses->workers[i] = pl_read_bytes(&reader, address.size);
+    }
+    return PLAIT_OK;
+}
+
+plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresses *addresses)
+{
+    if (bytes && limit > 0 && *(const uint8_t *)bytes == POOL_ADDRESS_VERSION)
+        return parse_pool(bytes, limit, addresses);
+    struct address address = {0};
+    plait_status status = pl_address_parse(bytes, limit, &address);
+    addresses->size = address.size;
+    addresses->count = 1;
+    addresses->workers[0] = bytes;
+    return status;
+}
+
+uint8_t *pl_addresses_join(const struct addresses *addresses)
+{
+    size_t size = POOL_ADDRESS_HEAD + RECORD_CHECK;
+    for (size_t i = 0; i < addresses->count; i++)
+        size += pl_record_size(addresses->workers[i]);
+    uint8_t *bytes = malloc(size);
+    if (!bytes)
+        return NULL;
+    uint8_t *at = pl_write(bytes + RECORD_FIELDS, 1, addresses->count);
+    for (size_t i = 0; i < addresses->count; i++)
+        at = pl_write_bytes(at, addresses->workers[i], pl_record_size(addresses->workers[i]));
+    pl_record_finish(&pool_format, bytes, at);
+    return bytes;
 }

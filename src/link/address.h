@@ -5,7 +5,7 @@
 #include "memory/record.h"
 #include "transport/transport.h"
 
-#include <plait/worker.h>
+#include <plait/pool.h>
 
 /* A checked view of an address's bytes, which it does not own. */
 struct address {
@@ -24,6 +24,17 @@ struct address pl_address_build(uint8_t *bytes, const struct site *site, struct 
 plait_status pl_address_parse(const void *bytes, size_t limit, struct address *address);
 /* For bytes that pl_address_parse has accepted. */
 struct address pl_address_view(const uint8_t *bytes);
+
+/* The workers that a caller's address names: a pool's, or just one. */
+struct addresses {
+    size_t size; /* in bytes */
+    size_t count;
+    const uint8_t *workers[PLAIT_POOL_MAX]; /* for pl_address_view */
+};
+
+plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresses *addresses);
+/* Gives a pool's address, which the caller frees, or NULL when memory has run out. */
+uint8_t *pl_addresses_join(const struct addresses *addresses);
 
 /* For pl_record_next. */
 static inline struct reader pl_address_entries(const struct address *address)

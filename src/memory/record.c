@@ -27,15 +27,19 @@ bool pl_record_next(struct reader *entries, struct record_entry *entry)
     return !entries->overrun;
 }
 
-static bool is_whole(const struct record_format *format, const uint8_t *bytes, size_t size)
+static bool entries_fit(const struct record_format *format, const uint8_t *bytes, size_t size)
 {
-    if (size < format->head + RECORD_CHECK || size > format->size_max)
-        return false;
     struct reader entries = pl_record_entries(bytes, format->head, size);
     struct record_entry entry;
     while (pl_record_next(&entries, &entry))
         continue;
-    return !entries.overrun &&
+    return !entries.overrun;
+}
+
+static bool is_whole(const struct record_format *format, const uint8_t *bytes, size_t size)
+{
+    return size >= pl_max(format->head, RECORD_FIELDS) + RECORD_CHECK && size <= format->size_max &&
+           (format->head == 0 || entries_fit(format, bytes, size)) &&
            pl_load(bytes + size - RECORD_CHECK, RECORD_CHECK) == check_of(bytes, size);
 }
 

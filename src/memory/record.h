@@ -15,7 +15,7 @@ enum { RECORD_FIELDS = 3, RECORD_CHECK = 4 };
 struct record_format {
     const char *noun;
     unsigned version;
-    size_t head; /* where the entries start */
+    size_t head; /* where the entries start; 0 if it has none */
     size_t size_max;
 };
 

@@ -195,6 +195,9 @@ static void prepare(struct flow *flow, uint64_t tag, struct request *request)
 static plait_status apply_at_once(struct flow *flow, struct request *request)
 {
     struct link *link = flow->link;
+    /* Mapped accesses need no lane, but only a lane tells of the peer's death. */
+    if (UNLIKELY(!link->wanted))
+        pl_link_connect(link);
     if (pl_link_failed(link))
         return FAIL(link->status, "%s", pl_link_error(link));
     plait_status status = pl_mapped_apply(flow->engine, request);
@@ -215,12 +218,6 @@ static plait_status submit(struct flow *flow, struct request *request)
     return pl_request_started(request);
 }
 
-static void stand_in_ended(plait_request *request, plait_status status)
-{
-    (void)status;
-    free(CONTAINER_OF(pl_request(request), struct stand_in, request));
-}
-
 /* NULL when memory has run out. */
 static struct request *make_stand_in(const struct request *put)
 {
@@ -228,7 +225,7 @@ static struct request *make_stand_in(const struct request *put)
     struct stand_in *made = malloc(sizeof *made + size);
     if (!made)
         return NULL;
-    made->request.callback = stand_in_ended;
+    pl_request_disown(&made->request);
     made->request.send.access = put->send.access;
     struct buffer source = put->buffer;
     pl_buffer_read(&source, 0, made->data, size);
@@ -255,7 +252,7 @@ static plait_status start_on_cards(struct flow *flow, const struct key *key, uin
     /* Never by rendezvous: a refusal has to reach the flush, and not the stand-in. */
     plait_status status = start_errand(flow, key, tag, stand_in, SEND_EAGER);
     if (status != PLAIT_PENDING)
-        stand_in_ended((plait_request *)stand_in, status);
+        free(stand_in);
     if (status < 0)
         return pl_request_reject(request, status);
     pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_ACCESS);
@@ -291,7 +288,7 @@ plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t 
 
 bool pl_access_adopt(struct request *request)
 {
-    if (request->callback != stand_in_ended)
+    if (request->state.kind != REQUEST_ACCESS || !pl_request_is_disowned(request))
         return false;
     struct flow *orphans = &pl_peer(request->flow->link)->dealings->orphans;
     orphans->accesses++;

@@ -88,16 +88,17 @@ plait_status pl_am_receive(struct engine *engine, struct am *am, struct request 
 
 static inline void call_handler(struct ams *ams, const struct am_handler *handler, struct am *am)
 {
-    ams->in_handler = true;
+    ams->detours = true;
     handler->run(ams->worker, &am->seen, handler->user_data);
-    ams->in_handler = false;
+    ams->detours = false;
 }
 
-static void run_handler(struct engine *engine, const struct am_handler *handler, struct am *am)
+static void catch_up_soon(struct engine *engine)
 {
-    call_handler(&engine->ams, handler, am);
-    if (!am->copy)
-        finish(engine, am);
+    if (engine->completions.lock)
+        pl_completions_notify(&engine->completions, &engine->ams.catch_up);
+    else
+        pl_task_defer(&engine->links.site.loop, &engine->ams.catch_up);
 }
 
 /* While held messages are due to be handed over, a new one waits behind them. */
@@ -105,8 +106,11 @@ static void deliver(struct engine *engine, struct am *am)
 {
     struct ams *ams = &engine->ams;
     struct am_handler *handler = handler_for(ams, am->seen.id);
-    if (handler && handler->run && !pl_list_linked(&ams->catch_up.node)) {
-        run_handler(engine, handler, am);
+    if (handler && handler->run && !pl_list_linked(&ams->catch_up.node) &&
+        !engine->completions.lock) {
+        call_handler(ams, handler, am);
+        if (!am->copy)
+            finish(engine, am);
         return;
     }
     struct am *kept = handler ? pl_am_keep(engine, am) : NULL;
@@ -121,28 +125,50 @@ static void deliver(struct engine *engine, struct am *am)
                "holding active messages for id %u, which has no handler", am->seen.id);
     pl_list_remove(&kept->node);
     pl_list_append(&ams->waiting, &kept->node);
+    if (handler->run)
+        catch_up_soon(engine);
 }
 
 /* The handler gets a message that is on the stack, as it always does, and may keep that. */
+static void hand_over(struct engine *engine, struct am *waiting)
+{
+    struct ams *ams = &engine->ams;
+    struct am am = {.seen = waiting->seen,
+                    .link = waiting->link,
+                    .number = waiting->number,
+                    .message = waiting->message};
+    waiting->message = NULL;
+    ams->handlers[am.seen.id].waiting--;
+    struct am_handler handler = ams->handlers[am.seen.id];
+    if (engine->completions.lock) {
+        ams->deferred_running = true;
+        pl_completions_step_out(&engine->completions);
+        handler.run(ams->worker, &am.seen, handler.user_data);
+        pl_completions_step_in(&engine->completions);
+        ams->deferred_running = false;
+    } else {
+        call_handler(ams, &handler, &am);
+    }
+    if (!am.copy)
+        finish(engine, &am);
+    pl_am_release(engine, waiting);
+}
+
+/* It stops where the queue ended at the start, or when a handler has been set whose older messages
+ * it may have passed over. Either has made it due again. */
 static void deliver_waiting(struct task *task)
 {
     struct engine *engine = CONTAINER_OF(task, struct engine, ams.catch_up);
-    LIST_EACH (node, &engine->ams.waiting) {
+    struct ams *ams = &engine->ams;
+    const struct list *last = ams->waiting.previous;
+    uint64_t handlers_set = ams->handlers_set;
+    LIST_EACH (node, &ams->waiting) {
         struct am *waiting = CONTAINER_OF(node, struct am, node);
-        struct am_handler *handler = &engine->ams.handlers[waiting->seen.id];
-        if (!handler->run || engine->links.closing)
-            continue;
-        /* A handler has been set meanwhile, and older messages for it may have been passed over. */
-        if (pl_list_linked(&task->node))
+        bool is_last = node == last;
+        if (ams->handlers[waiting->seen.id].run && !engine->links.closing)
+            hand_over(engine, waiting);
+        if (is_last || handlers_set != ams->handlers_set)
             return;
-        struct am am = {.seen = waiting->seen,
-                        .link = waiting->link,
-                        .number = waiting->number,
-                        .message = waiting->message};
-        waiting->message = NULL;
-        handler->waiting--;
-        run_handler(engine, handler, &am);
-        pl_am_release(engine, waiting);
     }
 }
 
@@ -154,8 +180,10 @@ plait_status pl_am_set_handler(struct engine *engine, unsigned id, plait_am_hand
         return pl_fail_memory("a handler");
     entry->run = handler;
     entry->user_data = user_data;
-    if (entry->waiting > 0)
-        pl_task_defer(&engine->links.site.loop, &engine->ams.catch_up);
+    if (entry->waiting > 0) {
+        engine->ams.handlers_set++;
+        catch_up_soon(engine);
+    }
     return PLAIT_OK;
 }
 
@@ -258,6 +286,12 @@ void pl_ams_open(struct engine *engine)
     pl_task_init(&ams->catch_up, deliver_waiting);
     pl_engine_serve(engine, SERVICE_AM, am_frame, assembled);
     engine->links.site.frame_handlers[pl_message_type(SERVICE_AM, FORM_INLINE)] = inline_frame;
+}
+
+void pl_ams_defer(struct engine *engine)
+{
+    engine->ams.detours = true;
+    pl_engine_serve(engine, SERVICE_AM, am_frame, assembled);
 }
 
 void pl_ams_close(struct engine *engine)

@@ -38,6 +38,8 @@ static inline struct am *pl_am(const plait_am *am)
 }
 
 void pl_ams_open(struct engine *engine);
+/* Has every message held, and handed over among the callbacks, which run outside the lock. */
+void pl_ams_defer(struct engine *engine);
 void pl_ams_close(struct engine *engine);
 plait_status pl_am_set_handler(struct engine *engine, unsigned id, plait_am_handler handler,
                                void *user_data);

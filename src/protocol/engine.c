@@ -7,6 +7,8 @@
 #include "protocol/receive.h"
 #include "protocol/stream.h"
 
+const struct link pl_closed_gate;
+
 static struct peer *peer_at(struct list *node)
 {
     return pl_peer(CONTAINER_OF(node, struct link, node));
@@ -70,7 +72,21 @@ plait_status pl_engine_open(struct engine *engine, const struct inventory *inven
     pl_ams_open(engine);
     pl_streams_open(engine);
     pl_accesses_open(engine);
+    if (inventory->detects_memory)
+        pl_engine_gate(engine);
     return status;
+}
+
+void pl_engine_gate(struct engine *engine)
+{
+    engine->gated = engine->inbox.gated = true;
+}
+
+void pl_engine_share(struct engine *engine, const struct lock_handlers *lock)
+{
+    pl_engine_gate(engine);
+    engine->completions.lock = lock;
+    pl_ams_defer(engine);
 }
 
 void pl_engine_wind_down(struct engine *engine)
@@ -120,13 +136,15 @@ plait_status pl_engine_settled(struct engine *engine)
     return result;
 }
 
-void pl_engine_close(struct engine *engine)
+void pl_engine_shut(struct engine *engine)
 {
     pl_engine_wind_down(engine);
     pl_links_shut(&engine->links);
     pl_inbox_shut(engine);
-    while (pl_completions_due(&engine->completions))
-        pl_completions_run(&engine->completions);
+}
+
+void pl_engine_close(struct engine *engine)
+{
     /* Every link has failed, so one that loses its last user is freed only by its task. */
     LIST_EACH (node, &engine->links.all)
         LIST_EACH (flow_node, &peer_at(node)->flows)

@@ -23,13 +23,18 @@
 struct inbox {
     struct match_queue posted, unexpected;
     struct list claimed;
+    bool gated; /* no receive is posted by the fast path */
 };
 
 struct ams {
     struct am_handler *handlers; /* by id */
     size_t handler_count;
     plait_worker *worker; /* for the handlers */
-    bool in_handler;
+    /* plait_progress must not simply run the loop: a handler is running in the middle of a run, or,
+     * for good, the worker has a lock. In that case `deferred_running` tells of a handler. */
+    bool detours;
+    bool deferred_running;
+    uint64_t handlers_set;     /* for which messages were waiting */
     uint64_t latest_run;       /* in which one arrived */
     struct list messages;      /* the held payloads */
     struct list kept, waiting; /* by the user, and for a handler */
@@ -67,6 +72,7 @@ struct engine {
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
     void (*lane_changed)(struct engine *engine, const plait_lane_event *event); /* or NULL */
     struct links links;
+    bool gated; /* see pl_engine_gate */
 };
 
 /* The message that is arriving in fragments: into a receive, or else into a held message. A link
@@ -93,6 +99,7 @@ struct peer {
 /* What one endpoint has sent, and is waiting for. */
 struct flow {
     struct link *link;
+    const struct link *gate; /* what the fast paths look at: the link, or pl_closed_gate */
     struct engine *engine;
     uint64_t mark;              /* the link's position after its latest eager frame */
     struct list unflushed_node; /* in the engine's list */
@@ -112,6 +119,16 @@ struct flow {
     bool closing;
     bool fenced; /* its next mapped access or errand may have to wait */
 };
+
+/* A link that no fast path can take. */
+extern const struct link pl_closed_gate;
+
+/* Tells the compiler what a fast path knows once it has passed the gate. */
+static inline void pl_flow_passed_gate(const struct flow *flow)
+{
+    if (flow->gate != flow->link)
+        __builtin_unreachable();
+}
 
 static inline struct peer *pl_peer(struct link *link)
 {
@@ -150,12 +167,19 @@ void pl_engine_serve(struct engine *engine, enum service service, frame_handler 
 /* `engine` is zeroed. Call pl_engine_close afterwards, even if it failed. */
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name);
+/* Before there is a flow: sends every call down its checked path, at no cost to other workers'
+ * fast paths, which then read nothing of this one that changes. */
+void pl_engine_gate(struct engine *engine);
+/* The same, for a worker that has a lock. */
+void pl_engine_share(struct engine *engine, const struct lock_handlers *lock);
 /* Starts closing: no receive that names a source stays posted, and no error callback runs. */
 void pl_engine_wind_down(struct engine *engine);
 /* PLAIT_PENDING while a graceful close of some endpoint would be. Then the first error among them,
  * with its sentence set, or PLAIT_OK. */
 plait_status pl_engine_settled(struct engine *engine);
-/* Cancels all that is left, runs the callbacks, and frees the flows. */
+/* Cancels all that is left. */
+void pl_engine_shut(struct engine *engine);
+/* Once the callbacks have run after that: frees the flows and the rest. */
 void pl_engine_close(struct engine *engine);
 
 #endif

@@ -46,8 +46,11 @@ static void renew_origin(struct flow *flow)
 void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
                   void (*notify)(struct task *), void (*destroy)(struct flow *))
 {
-    *flow = (struct flow){
-        .link = link, .engine = pl_engine(link), .destroy = destroy, .number = FLOW_UNNUMBERED};
+    *flow = (struct flow){.link = link,
+                          .gate = pl_engine(link)->gated ? &pl_closed_gate : link,
+                          .engine = pl_engine(link),
+                          .destroy = destroy,
+                          .number = FLOW_UNNUMBERED};
     renew_origin(flow);
     pl_list_init(&flow->unflushed_node);
     pl_list_init(&flow->pending);

@@ -1,21 +1,29 @@
 /* A worker's flush: a flush of each flow that has something outstanding. */
 #include "protocol/access.h"
 
+struct flush_part {
+    struct request request;
+    struct task ended;
+    struct worker_flush *flush;
+};
+
 struct worker_flush {
     struct request *whole;
     struct completions *completions;
     size_t parts_left;
     plait_status status; /* the first error among the parts */
     const char *error;   /* in that part */
-    plait_request parts[];
+    struct flush_part parts[];
 };
 
-static void part_ended(plait_request *part, plait_status status)
+static void part_ended(struct task *task)
 {
-    struct worker_flush *flush = part->user_data;
+    struct flush_part *part = CONTAINER_OF(task, struct flush_part, ended);
+    struct worker_flush *flush = part->flush;
+    plait_status status = pl_request_status(&part->request);
     if (status != PLAIT_OK && flush->status == PLAIT_OK) {
         flush->status = status;
-        flush->error = pl_request(part)->error;
+        flush->error = part->request.error;
     }
     if (--flush->parts_left > 0)
         return;
@@ -47,7 +55,7 @@ plait_status pl_flush_all(struct engine *engine, enum flush_scope scope, struct 
 {
     pl_mapped_barrier();
     size_t count = count_unflushed(engine);
-    pl_request_start(request, REQUEST_OTHER);
+    pl_request_start(request, REQUEST_FLUSH);
     if (count == 0) {
         pl_request_end_in_turn(&engine->completions, request, PLAIT_OK, NULL);
         return pl_request_started(request);
@@ -60,12 +68,12 @@ plait_status pl_flush_all(struct engine *engine, enum flush_scope scope, struct 
     for (size_t i = 0; i < count; i++) {
         struct flow *flow = flow_at(node);
         node = node->next; /* the flush may let a close end, and take the flow with it */
-        plait_request *part = &flush->parts[i];
-        part->callback = part_ended;
-        part->user_data = flush;
-        plait_status status = pl_flow_flush(flow, scope, pl_request(part));
-        if (status != PLAIT_PENDING)
-            part_ended(part, status);
+        struct flush_part *part = &flush->parts[i];
+        part->flush = flush;
+        pl_task_init(&part->ended, part_ended);
+        pl_request_own(&part->request, &part->ended);
+        if (pl_flow_flush(flow, scope, &part->request) != PLAIT_PENDING)
+            part_ended(&part->ended);
     }
     return pl_request_started(request);
 }

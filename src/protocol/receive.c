@@ -152,6 +152,7 @@ void pl_inbox_open(struct engine *engine)
 void pl_inbox_shut(struct engine *engine)
 {
     struct match_queue *posted = &engine->inbox.posted;
+    engine->inbox.gated = true;
     while (posted->count > 0)
         pl_receive_end_posted(engine, request_at(posted->entries[posted->first].item),
                               PLAIT_ERR_CANCELED, "the worker was closed");

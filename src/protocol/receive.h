@@ -37,8 +37,9 @@ plait_status pl_receive(struct engine *engine, struct flow *source, uint64_t tag
 /* Whether all that pl_receive would do is post. */
 static inline bool pl_receive_only_posts(const struct engine *engine, const struct flow *source)
 {
-    return engine->inbox.unexpected.count == 0 && pl_match_has_room(&engine->inbox.posted) &&
-           !engine->links.wary && (!source || source->link->state == LINK_CONNECTED);
+    return !engine->inbox.gated && engine->inbox.unexpected.count == 0 &&
+           pl_match_has_room(&engine->inbox.posted) &&
+           (!source || source->link->state == LINK_CONNECTED);
 }
 
 static inline plait_status pl_receive_post(struct engine *engine, struct flow *source, uint64_t tag,

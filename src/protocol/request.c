@@ -1,5 +1,5 @@
 /* Failing requests, and running the callbacks that are due. */
-#include "protocol/request.h"
+#include "protocol/engine.h"
 
 plait_status pl_request_refuse(const plait_request *request)
 {
@@ -35,38 +35,92 @@ void pl_request_end_in_turn(struct completions *completions, struct request *req
         struct text text = pl_text(request->error, sizeof request->error);
         pl_text_add(&text, "%s", error);
     }
-    if (completions->request_count > 0)
+    if (completions->request_count > 0 || completions->turn)
         pl_request_make_due(completions, request, status);
     else
         pl_request_end(completions, request, status);
 }
 
-static void take_due(struct completions *completions, struct request *request)
+static void run_own(plait_request *request, plait_status status)
 {
+    (void)status;
+    struct task *task = request->user_data;
+    if (!task) {
+        free(request);
+        return;
+    }
+    pl_task_cancel(task);
+    task->run(task);
+}
+
+void pl_request_own(struct request *request, struct task *task)
+{
+    request->callback = run_own;
+    request->user_data = task;
+    pl_request_set(request, PLAIT_OK, REQUEST_IDLE, REQUEST_OTHER);
+}
+
+void pl_request_disown(struct request *request)
+{
+    pl_request_own(request, NULL);
+}
+
+bool pl_request_is_disowned(const struct request *request)
+{
+    return request->callback == run_own && !request->user_data;
+}
+
+static struct request *request_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct request, node);
+}
+
+/* Another thread may free the request from here on, unless it has a callback. */
+static inline plait_status take_due(struct completions *completions, struct request *request)
+{
+    int16_t result = request->state.result;
     pl_list_remove(&request->node);
     completions->request_count--;
-    request->state.status = request->state.result;
     request->state.phase = REQUEST_IDLE;
+    __atomic_store_n(&request->state.status, result, __ATOMIC_RELEASE);
+    return (plait_status)result;
+}
+
+static plait_status take_sorted(struct completions *completions, struct request *request)
+{
+    if (completions->sorted == &request->node)
+        completions->sorted = request->node.previous;
+    return take_due(completions, request);
+}
+
+static bool keeps_its_turn(const struct request *request)
+{
+    return request->state.kind == REQUEST_FLUSH || request->state.kind == REQUEST_CLOSE;
 }
 
 void pl_request_end_early(struct completions *completions, struct request *request)
 {
-    if (request->state.phase != REQUEST_DUE || request->state.kind == REQUEST_FLUSH ||
-        request->state.kind == REQUEST_CLOSE)
+    if (request->state.phase != REQUEST_DUE || keeps_its_turn(request))
         return;
     /* It may be another worker's. */
     struct list *node = completions->requests.previous;
     while (node != &completions->requests && node != &request->node)
         node = node->previous;
     if (node == &request->node)
-        take_due(completions, request);
+        take_sorted(completions, request);
 }
 
 void pl_completions_init(struct completions *completions, struct loop *loop)
 {
-    *completions = (struct completions){.loop = loop};
+    *completions = (struct completions){.loop = loop, .sorted = &completions->requests};
     pl_list_init(&completions->requests);
     pl_list_init(&completions->notices);
+}
+
+static void run_notice(struct completions *completions)
+{
+    struct task *notice = CONTAINER_OF(pl_list_pop(&completions->notices), struct task, node);
+    notice->run(notice);
 }
 
 /* A callback may make progress itself, and so run those behind it. */
@@ -76,15 +130,71 @@ unsigned pl_completions_run(struct completions *completions)
     completions->depth++;
     for (size_t due = completions->request_count; count < due && completions->request_count > 0;
          count++) {
-        struct request *request = CONTAINER_OF(completions->requests.next, struct request, node);
-        take_due(completions, request);
+        struct request *request = request_at(completions->requests.next);
+        plait_status status = take_due(completions, request);
         if (request->callback)
-            request->callback((plait_request *)request, request->state.result);
+            request->callback((plait_request *)request, status);
     }
-    for (; !pl_list_empty(&completions->notices); count++) {
-        struct task *notice = CONTAINER_OF(pl_list_pop(&completions->notices), struct task, node);
-        notice->run(notice);
-    }
+    for (; !pl_list_empty(&completions->notices); count++)
+        run_notice(completions);
     completions->depth--;
+    return count;
+}
+
+/* With a lock. */
+
+void pl_completions_step_out(struct completions *completions)
+{
+    if (completions->lock)
+        completions->lock->release(CONTAINER_OF(completions, struct engine, completions));
+}
+
+void pl_completions_step_in(struct completions *completions)
+{
+    if (completions->lock)
+        completions->lock->take(CONTAINER_OF(completions, struct engine, completions));
+}
+
+bool pl_completions_sort(struct completions *completions)
+{
+    bool any = false;
+    for (; completions->sorted->next != &completions->requests; any = true) {
+        struct request *request = request_at(completions->sorted->next);
+        bool others_first = completions->sorted != &completions->requests || completions->turn;
+        if (request->callback == run_own)
+            run_own((plait_request *)request, take_due(completions, request));
+        else if (request->callback || (others_first && keeps_its_turn(request)))
+            completions->sorted = &request->node;
+        else
+            take_due(completions, request);
+    }
+    return any;
+}
+
+/* Other threads add to both queues meanwhile, so it takes no more than were there at the start. */
+unsigned pl_completions_take_turn(struct completions *completions)
+{
+    struct turn turn = {.outer = completions->turn};
+    completions->turn = &turn;
+    unsigned count = 0;
+    size_t notices = 0;
+    LIST_EACH (node, &completions->notices)
+        notices++;
+    for (size_t due = completions->request_count;
+         count < due && completions->sorted != &completions->requests; count++) {
+        struct request *request = request_at(completions->requests.next);
+        plait_callback callback = request->callback;
+        turn.request = callback ? request : NULL;
+        plait_status status = take_sorted(completions, request);
+        if (callback) {
+            pl_completions_step_out(completions);
+            callback((plait_request *)request, status);
+            pl_completions_step_in(completions);
+        }
+    }
+    turn.request = NULL;
+    for (; notices > 0 && !pl_list_empty(&completions->notices); notices--, count++)
+        run_notice(completions);
+    completions->turn = turn.outer;
     return count;
 }

@@ -2,7 +2,10 @@
  *
  * Callbacks are never called where an operation ends. They are queued, and run when the event loop
  * has finished its run, so a callback finds the library in a settled state and may call anything.
- */
+ *
+ * On a worker that has a lock, a request is queued even if it has no callback, since its owner may
+ * free it as soon as it sees the end. Before the lock is released the queue is *sorted*: what needs
+ * no callback of the program's ends then, and the rest stays due. */
 #ifndef PLAIT_PROTOCOL_REQUEST_H
 #define PLAIT_PROTOCOL_REQUEST_H
 
@@ -110,6 +113,19 @@ struct request {
 
 _Static_assert(sizeof(struct request) == sizeof(plait_request), "a request fills its block");
 
+/* A thread's turn at running the callbacks of a worker that has a lock. A callback that makes
+ * progress takes a turn within its own. */
+struct turn {
+    const struct request *request; /* whose callback is running, or NULL */
+    const struct turn *outer;
+};
+
+/* How callbacks get out of the worker's lock, and back in. */
+struct lock_handlers {
+    void (*release)(struct engine *engine);
+    void (*take)(struct engine *engine);
+};
+
 /* The callbacks that a worker owes. */
 struct completions {
     struct list requests;
@@ -117,11 +133,22 @@ struct completions {
     struct list notices; /* tasks that run after the requests' callbacks */
     unsigned depth;      /* how many callbacks are running */
     struct loop *loop;
+    const struct lock_handlers *lock; /* NULL if the worker has none */
+    struct list *sorted;              /* the last request that has been, or the list's head */
+    const struct turn *turn;
 };
 
 void pl_completions_init(struct completions *completions, struct loop *loop);
 /* Runs the callbacks that are due now, but not those that they make due. */
 unsigned pl_completions_run(struct completions *completions);
+/* The same for a sorted queue. The lock is held, but not during a callback. */
+unsigned pl_completions_take_turn(struct completions *completions);
+/* Returns whether any request had ended since the last time. */
+bool pl_completions_sort(struct completions *completions);
+
+/* A notice puts these two around its call of the program. Anything may happen between them. */
+void pl_completions_step_out(struct completions *completions);
+void pl_completions_step_in(struct completions *completions);
 
 static inline bool pl_completions_due(const struct completions *completions)
 {
@@ -133,6 +160,7 @@ static inline void pl_completions_notify(struct completions *completions, struct
 {
     if (!pl_list_linked(&notice->node))
         pl_list_append(&completions->notices, &notice->node);
+    pl_loop_alert(completions->loop);
 }
 
 static inline struct request *pl_request(plait_request *request)
@@ -149,6 +177,19 @@ static inline bool pl_request_is_idle(const plait_request *request)
 {
     return request && ((const struct request *)request)->state.phase == REQUEST_IDLE;
 }
+
+/* Any thread may ask. The load pairs with the store in request.c that ends a queued request. */
+static inline plait_status pl_request_status(const struct request *request)
+{
+    return (plait_status)__atomic_load_n(&request->state.status, __ATOMIC_ACQUIRE);
+}
+
+/* Makes an idle request the library's own. Each time that it ends after PLAIT_PENDING, the task
+ * runs in a callback's place: but under the worker's lock, and on any thread. */
+void pl_request_own(struct request *request, struct task *task);
+/* Makes it one that is freed when it ends after PLAIT_PENDING. It starts a block from malloc. */
+void pl_request_disown(struct request *request);
+bool pl_request_is_disowned(const struct request *request);
 
 /* The error for a request that is not idle. */
 plait_status pl_request_refuse(const plait_request *request);
@@ -201,7 +242,8 @@ static inline void pl_request_make_due(struct completions *completions, struct r
 static inline void pl_request_end(struct completions *completions, struct request *request,
                                   plait_status status)
 {
-    if (!request->callback || request->state.phase == REQUEST_STARTING) {
+    if (!((uintptr_t)request->callback | (uintptr_t)completions->lock) ||
+        request->state.phase == REQUEST_STARTING) {
         request->state.status = (int16_t)status;
         request->state.phase = REQUEST_IDLE;
     } else {

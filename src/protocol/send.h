@@ -40,7 +40,10 @@ static inline bool pl_send_is_long(const struct link *link, const struct buffer 
 
 static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 {
-    return size < flow->link->inline_limit && (ptrdiff_t)size < flow->link->outlet->room;
+    if (size >= flow->gate->inline_limit)
+        return false;
+    pl_flow_passed_gate(flow);
+    return (ptrdiff_t)size < flow->link->outlet->room;
 }
 
 /* Commits a message as one frame, whose body has been filled. */

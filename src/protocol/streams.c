@@ -152,12 +152,6 @@ plait_status pl_stream_send(struct stream *stream, enum stream_mark mark, struct
     return PLAIT_OK;
 }
 
-static void free_request(plait_request *request, plait_status status)
-{
-    (void)status;
-    free(request);
-}
-
 /* A peer that has read all it wanted and gone has lost nothing, so this mark is expendable. Without
  * memory for it, the stream is broken instead. */
 void pl_stream_wind_down(struct stream *stream)
@@ -165,7 +159,7 @@ void pl_stream_wind_down(struct stream *stream)
     struct request *request = stream->used && !stream->ending ? calloc(1, sizeof *request) : NULL;
     if (!request)
         return;
-    request->callback = free_request;
+    pl_request_disown(request);
     if (send_marked(stream, MARK_END, true, request) != PLAIT_PENDING)
         free(request);
 }

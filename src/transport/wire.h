@@ -13,6 +13,8 @@
  * Self and shm entries are empty. A TCP entry is port:2, rail:1, then an IP address of 4 or 16
  * bytes; entries with the same rail belong to one interface. A verbs entry is rail:1  link layer:1
  * LID:2  GID:16, where the link layer is 0 for InfiniBand, 1 for RoCE v1 and 2 for RoCE v2. */
+/* A pool's address is a record whose fields are  count:1  and that many workers' addresses. */
+enum { POOL_ADDRESS_VERSION = 65, POOL_ADDRESS_HEAD = 4 };
 enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_ENTRY_MAX = 20 };
 enum transport_id {
     TRANSPORT_SELF,

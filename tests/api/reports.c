@@ -127,7 +127,7 @@ static void record_troubled_life(struct role *me, char *errors)
     kill_role(me, RECEIVER);
     await_failure(me, PLAIT_ERR_PEER_LOST);
     assert_refused(plait_context_close(me->context), PLAIT_ERR_BUSY);
-    plait_worker_options options = {sizeof options, "lighthouse"};
+    plait_worker_options options = {.size = sizeof options, .name = "lighthouse"};
     plait_worker *named = NULL;
     assert_ok(plait_worker_open(me->context, &options, &named));
     plait_endpoint *endpoint = NULL;

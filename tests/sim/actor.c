@@ -57,7 +57,7 @@ static void open_worker(struct actor *actor)
     char address[16];
     char name[] = {actor->process.name, '\0'};
     plait_listener *listener;
-    plait_worker_options options = {sizeof options, name};
+    plait_worker_options options = {.size = sizeof options, .name = name};
     plait_listener_options listening = {sizeof listening, bond_take_call, actor};
     snprintf(address, sizeof address, ":%u", LISTENER_PORT + actor->index);
     REQUIRE(plait_worker_open(actor->context, &options, &actor->worker) == PLAIT_OK &&
