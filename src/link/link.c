@@ -442,7 +442,6 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
 {
     struct site *site = &links->site;
     links->handlers = handlers;
-    links->wary = inventory->detects_memory;
     links->blocks = pl_channel_pool();
     pl_list_init(&links->all);
     pl_list_init(&links->strangers);
@@ -469,7 +468,7 @@ static void drain_tasks(struct links *links)
 
 void pl_links_shut(struct links *links)
 {
-    links->closing = links->wary = true;
+    links->closing = true;
     close_lanes(&links->strangers);
     LIST_EACH (node, &links->all)
         pl_link_fail(CONTAINER_OF(node, struct link, node), PLAIT_ERR_CANCELED,

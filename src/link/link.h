@@ -162,7 +162,6 @@ struct links {
     struct staging *staging; /* NULL until it is needed */
     uint64_t sessions;
     bool closing;
-    bool wary; /* receives take the slow path: it is closing, or buffers have to be looked up */
     struct thresholds thresholds[DEVICES_MAX]; /* by device */
     struct address address;
     uint8_t address_bytes[PLAIT_ADDRESS_MAX];

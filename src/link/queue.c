@@ -200,9 +200,7 @@ void pl_queue_run(struct link *link)
     end_written(link, link->outlet->position - link->outlet->held);
     if (!pl_list_empty(&connection->awaiting))
         end_reached(link);
-    size_t inline_max =
-        link->links->site.inventory->detects_memory ? 0 : link->thresholds->inline_max;
-    link->inline_limit = is_clear(link) ? inline_max + 1 : 0;
+    link->inline_limit = is_clear(link) ? link->thresholds->inline_max + 1 : 0;
 }
 
 static void end_all(struct list *list, plait_status status)
