@@ -17,7 +17,11 @@ enum {
     /* TCP_RTO_MAX_MS, from Linux 6.15 on, keeps the probes of a closed window from drifting apart.
      */
     OPTION_RTO_MAX = 44,
-    RTO_MAX_MS = 2000
+    RTO_MAX_MS = 2000,
+    /* TCP_RTO_MIN_US, likewise. One segment that only a timeout repairs holds up its transfer, and
+     * soon every rail. The default is 200 ms; this is just over the 40 ms of a delayed ack. */
+    OPTION_RTO_MIN = 45,
+    RTO_MIN_US = 50000
 };
 
 void pl_tcp_observe(struct tcp_lane *lane)
@@ -109,6 +113,7 @@ void pl_tcp_keep_alive(const struct site *site, int fd)
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
     pl_sys_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     pl_sys_set_option(fd, IPPROTO_TCP, OPTION_RTO_MAX, RTO_MAX_MS);
+    pl_sys_set_option(fd, IPPROTO_TCP, OPTION_RTO_MIN, RTO_MIN_US);
 }
 
 void pl_tcp_health_open(struct tcp *tcp)
