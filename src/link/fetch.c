@@ -9,7 +9,7 @@ enum { GAPS_MAX = 65536 };
 static enum writing write_holes(const struct transfer *transfer, struct outlet *outlet)
 {
     size_t count = pl_min(pl_ranges_count(transfer->ranges) + 1, HOLES_MAX);
-    if (!pl_outlet_reserve(outlet, count * HOLE_SIZE))
+    if (!pl_outlet_reserve(outlet, count * RANGE_SIZE))
         return WRITE_BLOCKED;
     uint8_t *at = outlet->body;
     for (size_t i = 0; i < count; i++) {
@@ -17,7 +17,7 @@ static enum writing write_holes(const struct transfer *transfer, struct outlet *
         size_t end = i + 1 == count ? transfer->copy.size : transfer->ranges->list[i].start;
         at = pl_write(pl_write(at, 8, start), 8, end - start);
     }
-    outlet->commit(outlet, FRAME_REFETCH, transfer->peer_id, count * HOLE_SIZE);
+    outlet->commit(outlet, FRAME_REFETCH, transfer->peer_id, count * RANGE_SIZE);
     return WRITE_LEFT;
 }
 

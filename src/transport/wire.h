@@ -216,7 +216,6 @@ enum {
     FETCH_SIZE = 32,
     CHUNK_HEADER = 8,
     LOAN_HEADER = 32,
-    HOLE_SIZE = 16,
     HOLES_MAX = 256,
     /* What a frame's body may hold besides the lane's largest payload. */
     FRAME_EXTRA_MAX = 48
