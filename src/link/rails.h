@@ -8,6 +8,10 @@
 
 #include "link/link.h"
 
+/* The most that one of several lanes takes at a time: a transfer waits for its last part on the
+ * slowest. */
+enum { STRIPE = 256 * 1024 };
+
 /* The history of the lanes between two interfaces. It lasts as long as the connection. */
 struct history {
     struct list node;

@@ -6,8 +6,7 @@
 #include "link/rails.h"
 
 enum {
-    /* Smaller parts keep several lanes even. The larger limit keeps completions coming. */
-    STRIPE = 256 * 1024,
+    /* It keeps completions coming. */
     MOVE_MOST = 1024 * 1024,
     /* Pieces that are shorter on average are cheaper to copy than to pin. */
     PIECE_LEAST = 4096
