@@ -5,7 +5,6 @@
 
 _Static_assert((int)KEY_FILE_ENTRY == TRANSPORT_SHM && (int)KEY_CARDS_ENTRY == TRANSPORT_VERBS,
                "a key's entries are named by transport");
-_Static_assert((int)KEY_CARDS == CARDS_MAX, "a key has room for every card");
 
 static plait_status read_options(const plait_context *context, const plait_region_options *options,
                                  plait_region_options *own, plait_region **region)

@@ -21,7 +21,7 @@ void pl_key_pack(const struct key *key, uint8_t *bytes)
     if (key->cards.present) {
         at = pl_write(pl_write(at, 1, KEY_CARDS_ENTRY), 1, KEY_CARDS_SIZE);
         at = pl_write(at, 1, key->cards.run_atomics);
-        for (size_t i = 0; i < KEY_CARDS; i++)
+        for (size_t i = 0; i < CARDS_MAX; i++)
             at = pl_write(at, 4, key->cards.keys[i]);
     }
     pl_record_finish(&format, bytes, at);
@@ -50,7 +50,7 @@ static struct key_cards cards_in(const uint8_t *bytes)
 {
     const uint8_t *entry = find_entry(bytes, KEY_CARDS_ENTRY, KEY_CARDS_SIZE);
     struct key_cards cards = {.present = entry, .run_atomics = entry && entry[0] & 1};
-    for (size_t i = 0; entry && i < KEY_CARDS; i++)
+    for (size_t i = 0; entry && i < CARDS_MAX; i++)
         cards.keys[i] = (uint32_t)pl_load(entry + 1 + 4 * i, 4);
     return cards;
 }

@@ -12,8 +12,7 @@ enum {
     KEY_FILE_ENTRY = 1, /* shm's id */
     KEY_FILE_SIZE = 16,
     KEY_CARDS_ENTRY = 3, /* verbs' id */
-    KEY_CARDS = 8,
-    KEY_CARDS_SIZE = 1 + 4 * KEY_CARDS,
+    KEY_CARDS_SIZE = 1 + 4 * CARDS_MAX,
     KEY_WRITTEN_MAX = KEY_HEAD + 2 + KEY_FILE_SIZE + 2 + KEY_CARDS_SIZE + RECORD_CHECK,
     RIGHTS_ALL = PLAIT_RIGHT_GET | PLAIT_RIGHT_PUT | PLAIT_RIGHT_ATOMIC
 };
@@ -29,7 +28,7 @@ struct key_file {
 struct key_cards {
     bool present;
     bool run_atomics; /* and nothing else may */
-    uint32_t keys[KEY_CARDS];
+    uint32_t keys[CARDS_MAX];
 };
 
 struct key {

@@ -11,6 +11,8 @@
 #include <plait/status.h>
 
 enum { RECORD_FIELDS = 3, RECORD_CHECK = 4 };
+/* How many RDMA cards an address or a key can tell of. */
+enum { CARDS_MAX = 8 };
 
 struct record_format {
     const char *noun;

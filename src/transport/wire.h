@@ -3,6 +3,8 @@
 #ifndef PLAIT_TRANSPORT_WIRE_H
 #define PLAIT_TRANSPORT_WIRE_H
 
+#include "memory/record.h"
+
 /* An address:
  *
  *     version:1  size:2  worker:8  host:8  network:4  entry...  check:4
@@ -25,7 +27,7 @@ enum transport_id {
 };
 /* A rail is an interface's number, or RAIL_CARD plus a card's. RAIL_AUXILIARY is added to that of
  * an interface which only sets up RDMA lanes, and carries no data. */
-enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255, CARDS_MAX = 8 };
+enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
 
 /* A key is a record like an address, whose constants are in memory/key.h:
  *

@@ -106,7 +106,7 @@ TEST(the_cards_entry_reads_back)
     for (int atomics = 0; atomics < 2; atomics++) {
         uint8_t bytes[PLAIT_KEY_MAX] = {0};
         struct key key = allocated;
-        key.cards = (struct key_cards){true, atomics, {0x1234, [KEY_CARDS - 1] = UINT32_MAX}};
+        key.cards = (struct key_cards){true, atomics, {0x1234, [CARDS_MAX - 1] = UINT32_MAX}};
         pl_key_pack(&key, bytes);
         assert_int_equal(pl_record_size(bytes), KEY_WRITTEN_MAX);
         assert_reads_as(bytes, &key);
