@@ -148,9 +148,10 @@ static void answer(struct link *link, const struct pairs *pairs, const struct pa
     for (size_t i = 0; i < inventory->device_count; i++)
         if (inventory->devices[i].card && inventory->devices[i].rail == pair->own_rail)
             route.device = &inventory->devices[i];
-    if (!route.device || find_lanes(link->connection, lanes) == CARDS_MAX ||
-        pl_verbs_transport.dial(link->links->transports[TRANSPORT_VERBS], &route, &lane) !=
-            PLAIT_OK)
+    if (!route.device || find_lanes(link->connection, lanes) == CARDS_MAX)
+        return;
+    const struct transport_class *transport = route.device->transport;
+    if (transport->dial(link->links->transports[transport->id], &route, &lane) != PLAIT_OK)
         return;
     lane->link = link;
     lane->id = pair->id;
