@@ -31,7 +31,7 @@ void pl_link_close_lane(struct lane *lane)
     if (lane->path)
         lane->path->lane = NULL;
     if (lane->link && lane->link->connection)
-        lane->link->connection->pairs.stale = lane->link->connection->pairs.in_use;
+        pl_pairs_note_change(lane->link->connection);
     pl_list_remove(&lane->node);
     lane->ops->close(lane);
 }

@@ -49,7 +49,7 @@ void pl_pairs_open(struct link *link)
     struct connection *connection = link->connection;
     struct address peer = pl_address_view(link->address);
     connection->pairs.in_use = has_cards(&link->links->address) && has_cards(&peer);
-    connection->pairs.awaited = connection->pairs.stale = connection->pairs.in_use;
+    connection->pairs.awaited = connection->pairs.in_use;
     connection->pairs.epoch = 1;
 }
 

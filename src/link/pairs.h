@@ -14,6 +14,12 @@
 
 #include "link/link.h"
 
+/* A lane has started or been closed. */
+static inline void pl_pairs_note_change(struct connection *connection)
+{
+    connection->pairs.stale = connection->pairs.in_use;
+}
+
 /* For a link that has just opened on the network. */
 void pl_pairs_open(struct link *link);
 void pl_pairs_dialed(struct lane *lane, unsigned rail);

@@ -6,6 +6,7 @@
 #include "link/bulk.h"
 #include "link/channel.h"
 #include "link/greeting.h"
+#include "link/pairs.h"
 #include "link/paths.h"
 #include "link/remote.h"
 
@@ -119,7 +120,7 @@ void pl_rails_add(struct lane *lane)
     connection->outage = connection->outage_counted = 0;
     connection->hung_up = false;
     connection->pairs.awaited &= !lane->ops->rdma;
-    connection->pairs.stale = connection->pairs.in_use;
+    pl_pairs_note_change(connection);
     if (lane->device->transport->remoteness)
         lane->remoteness = lane->device->transport->remoteness(lane->device);
     adjust_patience(connection);
