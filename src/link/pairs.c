@@ -5,7 +5,7 @@
 #include "link/paths.h"
 #include "link/rails.h"
 
-enum { PAIR_SIZE = 6 + PAIR_ENDS_SIZE, PAIRS_HEAD = 14 };
+enum { PAIR_SIZE = 6 + PAIR_ENDS_SIZE, PAIRS_HEAD = 15 };
 
 _Static_assert(PAIRS_HEAD + CARDS_MAX * PAIR_SIZE <= GREETING_MAX, "every pair fits in a greeting");
 
@@ -92,7 +92,9 @@ void pl_pairs_tell(struct link *link)
     uint8_t greeting[GREETING_MAX] = {GREETING_PAIRS};
     uint8_t *at = pl_write(greeting + 1, 4, connection->pairs.highest);
     at = pl_write(pl_write(at, 8, connection->pairs.epoch), 1, !connection->pairs.awaited);
-    for (size_t i = 0, count = find_lanes(connection, lanes); i < count; i++) {
+    size_t count = find_lanes(connection, lanes);
+    at = pl_write(at, 1, count);
+    for (size_t i = 0; i < count; i++) {
         at = pl_write(pl_write(at, 4, lanes[i]->id), 1, lanes[i]->device->rail);
         at = pl_write(at, 1, lanes[i]->peer.rail);
         lanes[i]->ops->rdma->ends(lanes[i], at);
@@ -111,8 +113,11 @@ static bool read_pairs(struct reader *reader, struct pairs *pairs)
     pairs->highest = (uint32_t)pl_read(reader, 4);
     pairs->epoch = pl_read(reader, 8);
     pairs->settled = pl_read(reader, 1);
-    for (pairs->count = 0; reader->left > 0 && pairs->count < CARDS_MAX; pairs->count++) {
-        struct pair *pair = &pairs->list[pairs->count];
+    pairs->count = pl_read(reader, 1);
+    if (pairs->count > CARDS_MAX)
+        return false;
+    for (size_t i = 0; i < pairs->count; i++) {
+        struct pair *pair = &pairs->list[i];
         pair->id = (uint32_t)pl_read(reader, 4);
         pair->their_rail = (unsigned)pl_read(reader, 1);
         pair->own_rail = (unsigned)pl_read(reader, 1);

@@ -49,10 +49,11 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  *     PING      (empty) makes the kernel find out whether the lane works
  *     CALL      opening  call:8  size:2  private data  address
  *     ACCEPT    rail:1  address
- *     PAIRS     highest lane:4  epoch:8  settled:1  (lane:4  own rail:1  peer's rail:1  ends:48)...
+ *     PAIRS     highest lane:4  epoch:8  settled:1  count:1  pair...
  *
  *     opening = magic:4  oldest version:2  newest version:2
  *     terms   = features:8  window:4  session:8  rail:1
+ *     pair    = lane:4  own rail:1  peer's rail:1  ends:48
  *     ends    = queue pair for messages:4  for bulk:4  first packet number:4  MTU's code:1
  *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20  zeros
  */
