@@ -49,7 +49,6 @@ struct channel {
     uint64_t probe;     /* an acknowledgement of this much has been asked for, */
     bool probe_due;     /* or has yet to be */
     bool awaited;       /* the link waits for `acknowledged` or `limit` to move */
-    size_t trailing;    /* bytes of packets handed since the last with frames */
 
     bool frames_filled_lane;
     bool in_message;                /* the latest frame had FRAME_MORE */
@@ -99,7 +98,6 @@ static void send_packet(struct channel *channel, struct lane *lane, struct packe
     lane->ops->send(lane, packet, pieces, count);
     if (!is_main)
         return;
-    channel->trailing = has_frames ? 0 : channel->trailing + PACKET_HEADER + packet->size;
     channel->frames_filled_lane = has_frames && lane->busy;
     if (!lane->busy)
         pl_channel_written(channel, lane);
@@ -231,15 +229,10 @@ static uint64_t taken(struct outlet *outlet, uint64_t wanted)
     return channel->acknowledged;
 }
 
-/* The bytes that the kernel lacks are taken to be frames, unless they are known not to be. */
 uint64_t pl_channel_delivered(const struct channel *channel)
 {
-    if (!channel->lane)
-        return channel->acknowledged;
-    size_t undelivered = channel->lane->ops->undelivered(channel->lane);
-    size_t frames = undelivered - pl_min(undelivered, channel->trailing);
-    return pl_max(channel->lane->delivered,
-                  channel->handed - pl_min(frames, channel->handed - channel->acknowledged));
+    struct lane *lane = channel->lane;
+    return pl_max(channel->acknowledged, lane ? lane->ops->delivered(lane) : 0);
 }
 
 uint64_t pl_channel_ever_delivered(const struct channel *channel)
@@ -268,7 +261,6 @@ void pl_channel_move(struct channel *channel, struct lane *lane)
     if (channel->lane && channel->lane->busy)
         channel->lane->ops->detach(channel->lane);
     channel->lane = lane;
-    channel->trailing = 0;
     channel->frames_filled_lane = false;
     channel->probe_due = channel->probe > channel->acknowledged;
     seek(channel, channel->acknowledged);
@@ -421,7 +413,6 @@ struct channel *pl_channel_open(struct link *link, size_t peer_window)
     size_t window = pl_min(pl_setting(&link->links->site, SETTING_WINDOW), peer_window);
     *channel = (struct channel){.outlet = {.commit = commit, .reserve = reserve, .taken = taken},
                                 .link = link,
-
                                 .window = window,
                                 .limit = window};
     pl_list_init(&channel->blocks);

@@ -149,8 +149,9 @@ struct lane_ops {
     void (*send)(struct lane *lane, const struct packet *packet, const struct iovec *pieces,
                  size_t count);
     void (*detach)(struct lane *lane);
-    /* How many bytes of the latest packets, with their headers, the peer's kernel may lack. */
-    size_t (*undelivered)(struct lane *lane);
+    /* A position in the channel up to which the peer's kernel or card certainly has the frames that
+     * this lane has sent. */
+    uint64_t (*delivered)(struct lane *lane);
     /* Sends no more. From the loop, it delivers what has arrived and fails for this cause. On an
      * RDMA lane, no move of either side's touches memory after the call. */
     void (*abandon)(struct lane *lane, const char *cause);
@@ -191,7 +192,6 @@ struct lane {
     const struct device *device; /* NULL for a call that cannot carry data */
     uint64_t *counters;
     struct outlet *outlet; /* NULL on a network lane */
-    uint64_t delivered; /* a position in the channel up to which the peer's card has the frames */
     bool busy;
     bool reached; /* the peer's kernel has accepted it */
 

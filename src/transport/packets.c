@@ -49,6 +49,12 @@ void pl_outgoing_start(struct outgoing *out, const struct packet *packet,
     out->first = 0;
     out->count = 1 + count;
     out->lent = packet->flags & PACKET_LENT;
+    if (packet->kind == PACKET_FRAMES && packet->size > 0) {
+        out->position = packet->position + packet->size;
+        out->trailing = 0;
+    } else {
+        out->trailing += PACKET_HEADER + packet->size;
+    }
 }
 
 size_t pl_outgoing_size(const struct outgoing *out)

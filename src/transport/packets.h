@@ -11,6 +11,8 @@ struct outgoing {
     size_t first, count; /* the pieces that are left */
     bool lent;           /* its body may go by reference */
     uint8_t *detached;   /* their copy, if any */
+    uint64_t position;   /* in the channel, after the latest packet with frames */
+    size_t trailing;     /* bytes of the packets since that one */
 };
 
 /* The packet being read. */

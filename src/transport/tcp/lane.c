@@ -189,7 +189,7 @@ static const struct lane_ops lane_ops = {
     .close = close_lane,
     .send = pl_tcp_send,
     .detach = pl_tcp_detach,
-    .undelivered = pl_tcp_undelivered,
+    .delivered = pl_tcp_delivered,
     .abandon = pl_tcp_abandon,
     .describe = describe,
 };

@@ -85,11 +85,17 @@ void pl_tcp_detach(struct lane *base)
         pl_tcp_break(lane, ENOMEM);
 }
 
-size_t pl_tcp_undelivered(struct lane *base)
+/* The bytes that the peer's kernel lacks are taken to be frames, unless they are known not to be.
+ */
+uint64_t pl_tcp_delivered(struct lane *base)
 {
     const struct tcp_lane *lane = pl_tcp_lane(base);
+    const struct outgoing *out = &lane->outgoing;
     int in_kernel = pl_sys_unacknowledged(lane->watch.fd);
-    return in_kernel < 0 ? SIZE_MAX : (size_t)in_kernel + pl_outgoing_size(&lane->outgoing);
+    if (in_kernel < 0)
+        return 0;
+    size_t lacking = (size_t)in_kernel + pl_outgoing_size(out);
+    return out->position - pl_min(out->position, lacking - pl_min(lacking, out->trailing));
 }
 
 bool pl_tcp_read(struct tcp_lane *lane)

@@ -110,7 +110,7 @@ void pl_tcp_observe(struct tcp_lane *lane);
 void pl_tcp_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                  size_t count);
 void pl_tcp_detach(struct lane *base);
-size_t pl_tcp_undelivered(struct lane *base);
+uint64_t pl_tcp_delivered(struct lane *base);
 /* Goes on with the packet of a busy lane. Returns whether anything was written. */
 bool pl_tcp_write(struct tcp_lane *lane);
 /* Reads and delivers a bounded amount. Returns whether anything happened. */

@@ -306,7 +306,7 @@ static const struct lane_ops lane_ops = {.greet = pl_packets_greet,
                                          .close = close_lane,
                                          .send = pl_verbs_send,
                                          .detach = pl_verbs_detach,
-                                         .undelivered = pl_verbs_undelivered,
+                                         .delivered = pl_verbs_delivered,
                                          .abandon = pl_verbs_break,
                                          .describe = describe,
                                          .rdma = &rdma_ops};

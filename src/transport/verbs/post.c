@@ -80,9 +80,7 @@ static size_t post_sends(struct verbs_lane *lane)
         bool signaled =
             lane->proving || (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
         enter(lane, queue, &chain[count],
-              (struct slot){parcel, (uint16_t)size, signaled, false,
-                            size == left ? lane->position : 0});
-        lane->unconfirmed += size;
+              (struct slot){parcel, signaled, false, size == left ? lane->outgoing.position : 0});
         lane->lane.counters[LANE_SENT_BYTES] += size;
         left -= size;
     }
@@ -127,8 +125,6 @@ void pl_verbs_resume(struct verbs_lane *lane)
 void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                    size_t count)
 {
-    pl_verbs_lane(base)->position =
-        packet->kind == PACKET_FRAMES && packet->size > 0 ? packet->position + packet->size : 0;
     pl_outgoing_start(&pl_verbs_lane(base)->outgoing, packet, pieces, count);
     write_on(pl_verbs_lane(base));
 }
@@ -140,11 +136,11 @@ void pl_verbs_detach(struct lane *base)
         pl_verbs_break(base, "no memory is left");
 }
 
-size_t pl_verbs_undelivered(struct lane *base)
+uint64_t pl_verbs_delivered(struct lane *base)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
     pl_verbs_nudge(lane);
-    return lane->unconfirmed + pl_outgoing_size(&lane->outgoing);
+    return lane->delivered;
 }
 
 /* Prepares a read of the peer's beacon. */
@@ -223,7 +219,7 @@ void pl_verbs_move(struct lane *base, const struct move *move)
             writes && places[0].length <= lane->bulk.inline_max ? IBV_SEND_INLINE : 0;
     }
     aim(chain, move);
-    enter(lane, &lane->bulk, chain, (struct slot){parcel, 0, !writes, !writes, 0});
+    enter(lane, &lane->bulk, chain, (struct slot){parcel, !writes, !writes, 0});
     if (writes)
         read_beacon(lane, &chain[1], &places[MOVE_SEGMENTS_MAX], true);
     post(lane, &lane->bulk, chain, writes ? 2 : 1);
@@ -256,8 +252,7 @@ void pl_queue_forget(struct verbs_lane *lane, struct queue *queue)
 static void finish_slot(struct verbs_lane *lane, struct queue *queue)
 {
     struct slot slot = free_slot(lane, queue);
-    lane->unconfirmed -= slot.bytes;
-    lane->lane.delivered = pl_max(lane->lane.delivered, slot.position);
+    lane->delivered = pl_max(lane->delivered, slot.position);
     if (!slot.ends_move)
         return;
     const uint8_t *result = slot.parcel ? slot.parcel->bytes : NULL;

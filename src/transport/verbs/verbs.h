@@ -84,7 +84,6 @@ struct queue {
     uint16_t posted, completed, signaled; /* they wrap; the last is `posted` after that one */
     struct slot {
         struct parcel *parcel;
-        uint16_t bytes; /* of packets */
         bool signaled;
         bool ends_move;
         uint64_t position; /* that the channel has reached once it has arrived, or 0 */
@@ -105,10 +104,9 @@ struct verbs_lane {
 
     struct outgoing outgoing;
     struct incoming incoming;
-    uint64_t position;  /* after the outgoing packet, if that has frames */
-    size_t unconfirmed; /* bytes of packets in `messages` */
+    uint64_t delivered; /* the highest position of a slot that has been completed */
     bool proving;       /* the first completion is to be told */
-    bool settled;       /* it has broken, and `unconfirmed` will not get any smaller */
+    bool settled;       /* it has broken, and `delivered` will not rise */
     bool closed;
     const char *cause; /* why it has broken, or NULL */
     struct task task;  /* reports that */
@@ -164,7 +162,7 @@ void pl_verbs_proven(struct verbs_lane *lane);
 void pl_verbs_send(struct lane *base, const struct packet *packet, const struct iovec *pieces,
                    size_t count);
 void pl_verbs_detach(struct lane *base);
-size_t pl_verbs_undelivered(struct lane *base);
+uint64_t pl_verbs_delivered(struct lane *base);
 void pl_verbs_move(struct lane *base, const struct move *move);
 void pl_verbs_disown(struct lane *base, size_t age);
 /* Goes on with the packet of a busy lane. */
