@@ -89,7 +89,7 @@ static struct lane *choose_lane(const struct remote *remote, size_t *count)
         if (!is_usable(lane) || (remote->place.epoch && remote->place.epoch != lane->peer_epoch) ||
             (is_atomic(remote->kind) && lane->peer.rail != RAIL_CARD))
             continue;
-        size_t load = 2 * lane->move_count + (lane != pl_rails_main(connection));
+        size_t load = 2 * lane->moves->count + (lane != pl_rails_main(connection));
         if (pl_history_is_reserved(lane->history))
             load += (size_t)4 * MOVES_MAX;
         ++*count;
@@ -107,12 +107,12 @@ bool pl_remote_has_room(struct link *link)
         return false;
     size_t count;
     struct lane *lane = choose_lane(&(struct remote){.link = link, .kind = MOVE_WRITE}, &count);
-    return lane && lane->move_count < MOVES_MAX && lane->ops->rdma->can_copy(lane);
+    return lane && lane->moves->count < MOVES_MAX && lane->ops->rdma->can_copy(lane);
 }
 
 static struct remote **ring_at(struct lane *lane, size_t age)
 {
-    return &lane->moves[(lane->first_move + age) % MOVES_MAX];
+    return &lane->moves->owners[(lane->moves->first + age) % MOVES_MAX];
 }
 
 static void post(struct remote *remote, struct lane *lane, size_t most)
@@ -143,7 +143,7 @@ static void post(struct remote *remote, struct lane *lane, size_t most)
     }
     remote->posted = true;
     remote->flying++;
-    *ring_at(lane, lane->move_count++) = remote;
+    *ring_at(lane, lane->moves->count++) = remote;
     lane->ops->rdma->move(lane, &move);
 }
 
@@ -169,7 +169,7 @@ static void post_waiting(struct link *link)
             pl_list_append(&link->connection->stranded, pl_list_pop(waiting));
             continue;
         }
-        if (lane && lane->move_count == MOVES_MAX)
+        if (lane && lane->moves->count == MOVES_MAX)
             return;
         /* Other links may hold all of the card's memory, and tell this one nothing. */
         if (lane && !remote->parts[0].pin && !lane->ops->rdma->can_copy(lane)) {
@@ -213,8 +213,8 @@ void pl_remote_run(struct link *link)
 static struct remote *take_oldest(struct lane *lane)
 {
     struct remote *remote = *ring_at(lane, 0);
-    lane->first_move++;
-    lane->move_count--;
+    lane->moves->first++;
+    lane->moves->count--;
     if (remote)
         remote->flying--;
     return remote;
@@ -230,7 +230,7 @@ void pl_remote_moved(struct lane *lane)
 
 void pl_remote_lane_lost(struct lane *lane)
 {
-    while (lane->move_count > 0) {
+    while (lane->moves && lane->moves->count > 0) {
         struct remote *remote = take_oldest(lane);
         if (remote) {
             remote->failed = true;
@@ -247,7 +247,7 @@ void pl_remote_close(struct remote *remote)
     if (remote->flying > 0)
         LIST_EACH (node, &link->connection->started) {
             struct lane *lane = pl_lane_at(node);
-            for (size_t age = 0; age < lane->move_count; age++) {
+            for (size_t age = 0; lane->moves && age < lane->moves->count; age++) {
                 if (*ring_at(lane, age) != remote)
                     continue;
                 *ring_at(lane, age) = NULL;

@@ -118,6 +118,12 @@ struct move {
     } segments[MOVE_SEGMENTS_MAX];
 };
 
+/* Whose moves are under way on a lane. */
+struct moves {
+    size_t first, count;
+    struct remote *owners[MOVES_MAX]; /* a ring; NULL where the owner has let go */
+};
+
 /* An RDMA lane is not dialed on its own. Its two ends are made apart, and joined by telling each
  * the other's `ends` over another lane. */
 struct rdma_ops {
@@ -216,8 +222,7 @@ struct lane {
     bool revoked; /* and for no fault of its own */
     unsigned remoteness;
     uint64_t peer_epoch;
-    size_t first_move, move_count;
-    struct remote *moves[MOVES_MAX]; /* a ring; NULL where the owner has let go */
+    struct moves *moves; /* its transport gives the room; NULL on other lanes */
 };
 
 struct lane_handlers {

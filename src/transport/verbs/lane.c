@@ -322,6 +322,7 @@ static plait_status open_lane(struct station *station, struct tray *tray, struct
     pl_lane_init(&lane->lane, &lane_ops, verbs->transport.site, station->device);
     pl_list_init(&lane->observed_node);
     pl_task_init(&lane->task, report);
+    lane->lane.moves = &lane->moves;
     lane->station = station;
     lane->tray = tray;
     tray->room -= (size_t)2 * QUEUE_DEPTH;

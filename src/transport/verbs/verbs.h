@@ -97,6 +97,7 @@ struct verbs_lane {
     struct list node, observed_node;
     struct map_node serial, number;
     struct queue messages, bulk;
+    struct moves moves;
     uint32_t first_packet; /* the sequence number that both queue pairs start with */
     uint64_t beacon;       /* the peer's */
     uint32_t beacon_key;
