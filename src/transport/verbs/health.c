@@ -22,27 +22,41 @@ void pl_verbs_observe(struct verbs_lane *lane)
         pl_timer_start(&verbs->transport.site->loop, &verbs->check, CHECK_INTERVAL);
 }
 
-/* Checks are counted, and not time, since this process may have been away. */
-static void check_lane(struct verbs_lane *lane)
+static void check_work(struct verbs_lane *lane)
 {
     uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 4;
     bool idle = pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0;
-    if (lane->closed) {
-        if (++lane->stalls >= CHECKS_TO_FREE)
-            pl_verbs_lane_free(lane);
-    } else if (lane->cause && !lane->settled) {
-        if (++lane->stalls >= CHECKS_TO_SETTLE)
-            pl_verbs_settle(lane);
-    } else if (lane->cause || (idle && !lane->lane.busy)) {
+    if (idle && !lane->lane.busy)
         pl_list_remove(&lane->observed_node);
-    } else if (idle) {
+    else if (idle)
         pl_verbs_resume(lane);
-    } else if (++lane->stalls > patience) {
+    else if (++lane->checks > patience)
         pl_verbs_break(&lane->lane, "the card completed nothing");
-    } else if (lane->stalls > 2 && pl_queue_used(&lane->bulk) == 0 && !lane->proving) {
+    else if (lane->checks > 2 && pl_queue_used(&lane->bulk) == 0 && lane->state == VERBS_WORKING)
         pl_verbs_probe(lane);
-    } else if (lane->stalls > 1) {
+    else if (lane->checks > 1)
         pl_verbs_nudge(lane);
+}
+
+/* Checks are counted, and not time, since this process may have been away. */
+static void check_lane(struct verbs_lane *lane)
+{
+    switch (lane->state) {
+    case VERBS_WORKING:
+    case VERBS_PROVING:
+        check_work(lane);
+        break;
+    case VERBS_FLUSHING:
+        if (++lane->checks >= CHECKS_TO_SETTLE)
+            pl_verbs_settle(lane, lane->cause);
+        break;
+    case VERBS_SETTLED:
+        pl_list_remove(&lane->observed_node);
+        break;
+    case VERBS_CLOSED:
+        if (++lane->checks >= CHECKS_TO_FREE)
+            pl_verbs_lane_free(lane);
+        break;
     }
 }
 

@@ -163,7 +163,7 @@ static plait_status join(struct lane *base, const uint8_t *bytes, bool proves)
     struct verbs_lane *lane = pl_verbs_lane(base);
     struct ends ends;
     uint64_t start = pl_sys_now();
-    if (lane->cause)
+    if (pl_verbs_is_broken(lane))
         return FAIL(PLAIT_ERR_PEER_LOST, "%s", lane->cause);
     if (!read_ends(lane, bytes, &ends))
         return FAIL(PLAIT_ERR_PROTOCOL, "the peer's card does not fit this one");
@@ -172,7 +172,7 @@ static plait_status join(struct lane *base, const uint8_t *bytes, bool proves)
     int error = join_queue(lane, &lane->messages, ends.numbers[0], &ends);
     if (!error)
         error = join_queue(lane, &lane->bulk, ends.numbers[1], &ends);
-    lane->proving = proves && !error;
+    lane->state = proves && !error ? VERBS_PROVING : VERBS_WORKING;
     if (!error)
         return PLAIT_OK;
     uint64_t waited = pl_sys_now() - start;
@@ -183,7 +183,7 @@ static plait_status join(struct lane *base, const uint8_t *bytes, bool proves)
 
 void pl_verbs_proven(struct verbs_lane *lane)
 {
-    lane->proving = false;
+    lane->state = VERBS_WORKING;
     if (!lane->incoming.stopped)
         lane->lane.site->handlers->ready(&lane->lane);
 }
@@ -208,23 +208,33 @@ static void halt(struct verbs_lane *lane)
     lane->lane.busy = true;
 }
 
+/* A broken lane never goes back to an earlier state. */
+static void stop(struct verbs_lane *lane, enum verbs_state state, const char *cause)
+{
+    if (!pl_verbs_is_broken(lane)) {
+        lane->cause = cause;
+        halt(lane);
+    }
+    if (state > lane->state) {
+        lane->state = state;
+        lane->checks = 0;
+    }
+}
+
 void pl_verbs_break(struct lane *base, const char *cause)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
-    if (lane->cause)
+    if (pl_verbs_is_broken(lane))
         return;
     /* So that there is a request to flush, even if every send has arrived. */
-    if (!lane->settled)
-        pl_verbs_nudge(lane);
-    lane->cause = cause;
-    lane->stalls = 0;
-    halt(lane);
+    pl_verbs_nudge(lane);
+    stop(lane, VERBS_FLUSHING, cause);
     pl_task_defer(&base->site->loop, &lane->task);
 }
 
-void pl_verbs_settle(struct verbs_lane *lane)
+void pl_verbs_settle(struct verbs_lane *lane, const char *cause)
 {
-    lane->settled = true;
+    stop(lane, VERBS_SETTLED, cause);
     pl_task_defer(&lane->lane.site->loop, &lane->task);
 }
 
@@ -234,11 +244,11 @@ static void report(struct task *task)
 {
     struct verbs_lane *lane = CONTAINER_OF(task, struct verbs_lane, task);
     pl_station_drain(lane->station);
-    if (!lane->settled && pl_queue_used(&lane->messages) > 0) {
+    if (lane->state == VERBS_FLUSHING && pl_queue_used(&lane->messages) > 0) {
         pl_verbs_observe(lane);
         return;
     }
-    lane->settled = true;
+    stop(lane, VERBS_SETTLED, lane->cause);
     pl_task_cancel(task);
     pl_incoming_fail(&lane->lane, &lane->incoming, PLAIT_ERR_PEER_LOST, lane->cause);
 }
@@ -246,12 +256,8 @@ static void report(struct task *task)
 static void close_lane(struct lane *base)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
-    if (!lane->cause)
-        halt(lane);
-    lane->cause = "it has been closed";
-    lane->settled = lane->closed = true;
+    stop(lane, VERBS_CLOSED, "it has been closed");
     lane->incoming.stopped = true;
-    lane->stalls = 0;
     pl_task_cancel(&lane->task);
     pl_list_remove(&lane->node);
     pl_verbs_observe(lane);

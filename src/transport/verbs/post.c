@@ -46,10 +46,8 @@ static void post(struct verbs_lane *lane, struct queue *queue, struct ibv_send_w
         chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
     lane->lane.counters[LANE_WORK_REQUESTS] += count;
     lane->lane.counters[LANE_DOORBELLS]++;
-    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0)) {
-        lane->settled = true;
-        pl_verbs_break(&lane->lane, "the card refused a work request");
-    }
+    if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0))
+        pl_verbs_settle(lane, "the card refused a work request");
     if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
         pl_verbs_observe(lane);
 }
@@ -77,8 +75,8 @@ static size_t post_sends(struct verbs_lane *lane)
                                             .num_sge = 1,
                                             .opcode = IBV_WR_SEND,
                                             .send_flags = parcel ? 0 : IBV_SEND_INLINE};
-        bool signaled =
-            lane->proving || (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
+        bool signaled = lane->state == VERBS_PROVING ||
+                        (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
         enter(lane, queue, &chain[count],
               (struct slot){parcel, signaled, false, size == left ? lane->outgoing.position : 0});
         lane->lane.counters[LANE_SENT_BYTES] += size;
@@ -92,7 +90,7 @@ static size_t post_sends(struct verbs_lane *lane)
 void pl_verbs_nudge(struct verbs_lane *lane)
 {
     struct queue *queue = &lane->messages;
-    if (lane->cause || queue->signaled == queue->posted)
+    if (pl_verbs_is_broken(lane) || queue->signaled == queue->posted)
         return;
     /* A write of no bytes needs neither a key nor a receive. */
     struct ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE};
@@ -104,9 +102,9 @@ void pl_verbs_nudge(struct verbs_lane *lane)
  * its next check. */
 static void write_on(struct verbs_lane *lane)
 {
-    while (!lane->cause && lane->outgoing.count > 0 && post_sends(lane) > 0)
+    while (!pl_verbs_is_broken(lane) && lane->outgoing.count > 0 && post_sends(lane) > 0)
         continue;
-    lane->lane.busy = lane->cause || lane->outgoing.count > 0;
+    lane->lane.busy = pl_verbs_is_broken(lane) || lane->outgoing.count > 0;
     if (!lane->lane.busy)
         return;
     if (pl_queue_used(&lane->messages) == 0)
@@ -132,7 +130,7 @@ void pl_verbs_send(struct lane *base, const struct packet *packet, const struct 
 void pl_verbs_detach(struct lane *base)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
-    if (!lane->cause && !pl_outgoing_detach(&lane->outgoing))
+    if (!pl_verbs_is_broken(lane) && !pl_outgoing_detach(&lane->outgoing))
         pl_verbs_break(base, "no memory is left");
 }
 
@@ -200,7 +198,7 @@ void pl_verbs_move(struct lane *base, const struct move *move)
 {
     struct verbs_lane *lane = pl_verbs_lane(base);
     struct parcel *parcel = NULL;
-    if (lane->cause)
+    if (pl_verbs_is_broken(lane))
         return;
     if (move->copied)
         parcel = pl_station_parcel(lane->station);
@@ -262,6 +260,11 @@ static void finish_slot(struct verbs_lane *lane, struct queue *queue)
         lane->lane.site->handlers->moved(&lane->lane);
 }
 
+static const char *status_text(const struct verbs_lane *lane, const struct ibv_wc *completion)
+{
+    return lane->station->card->calls->wc_status_str(completion->status);
+}
+
 /* Of a completion with an error, only the id and the status mean anything. The first tells that all
  * sends before it have arrived. */
 void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion)
@@ -269,21 +272,21 @@ void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion)
     struct map_node *serial = pl_map_find(&verbs->by_serial, completion->wr_id >> SERIAL_SHIFT);
     struct verbs_lane *lane = serial ? CONTAINER_OF(serial, struct verbs_lane, serial) : NULL;
     bool is_bulk = completion->wr_id & BULK_BIT;
-    if (!lane || lane->settled || (lane->cause && is_bulk))
+    if (!lane || lane->state >= VERBS_SETTLED || (pl_verbs_is_broken(lane) && is_bulk))
         return;
     struct queue *queue = is_bulk ? &lane->bulk : &lane->messages;
     bool failed = completion->status != IBV_WC_SUCCESS;
     uint16_t end = (uint16_t)(completion->wr_id + !failed);
     while (queue->completed != end && pl_queue_used(queue) > 0)
         finish_slot(lane, queue);
-    if (!is_bulk && (failed || (lane->cause && pl_queue_used(queue) == 0)))
-        pl_verbs_settle(lane);
-    if (failed)
-        pl_verbs_break(&lane->lane, lane->station->card->calls->wc_status_str(completion->status));
-    if (lane->cause)
+    if (failed && is_bulk)
+        pl_verbs_break(&lane->lane, status_text(lane, completion));
+    else if (!is_bulk && (failed || (pl_verbs_is_broken(lane) && pl_queue_used(queue) == 0)))
+        pl_verbs_settle(lane, status_text(lane, completion));
+    if (pl_verbs_is_broken(lane))
         return;
-    lane->stalls = 0;
-    if (lane->proving)
+    lane->checks = 0;
+    if (lane->state == VERBS_PROVING)
         pl_verbs_proven(lane);
     if (lane->lane.busy)
         pl_verbs_resume(lane);

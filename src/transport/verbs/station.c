@@ -130,7 +130,7 @@ static void deliver(struct station *station, const struct ibv_wc *completion,
         pl_verbs_break(&lane->lane, station->card->calls->wc_status_str(completion->status));
         return;
     }
-    if (UNLIKELY(lane->proving))
+    if (UNLIKELY(lane->state == VERBS_PROVING))
         pl_verbs_proven(lane);
     lane->lane.counters[LANE_RECEIVED_BYTES] += completion->byte_len;
     pl_incoming_take(&lane->lane, &lane->incoming, parcel->bytes, completion->byte_len);

@@ -1,9 +1,10 @@
 /* The part of the verbs transport that a worker owns. card.h has the context's.
  *
  *     verbs.c    the transport, polling and sleeping
- *     station.c  what a worker has on one card: completion queues, the shared receive queue,
- * buffers lane.c     a lane's two queue pairs: making, joining and ending them post.c     work
- * requests, and their completions health.c   deadlines of this side's own, and port events */
+ *     station.c  what a worker has on one card: completion queues, receives and buffers
+ *     lane.c     a lane's two queue pairs: making, joining and ending them
+ *     post.c     work requests, and their completions
+ *     health.c   deadlines of this side's own, and port events */
 #ifndef PLAIT_TRANSPORT_VERBS_VERBS_H
 #define PLAIT_TRANSPORT_VERBS_VERBS_H
 
@@ -90,6 +91,14 @@ struct queue {
     } slots[QUEUE_DEPTH];
 };
 
+enum verbs_state {
+    VERBS_WORKING,
+    VERBS_PROVING,  /* the first completion is to be told */
+    VERBS_FLUSHING, /* it has broken, and its card has yet to tell which sends arrived */
+    VERBS_SETTLED,  /* it has broken, and its card is heard no more */
+    VERBS_CLOSED    /* it waits to be freed */
+};
+
 struct verbs_lane {
     struct lane lane;
     struct station *station;
@@ -106,17 +115,20 @@ struct verbs_lane {
     struct outgoing outgoing;
     struct incoming incoming;
     uint64_t delivered; /* the highest position of a slot that has been completed */
-    bool proving;       /* the first completion is to be told */
-    bool settled;       /* it has broken, and `delivered` will not rise */
-    bool closed;
-    const char *cause; /* why it has broken, or NULL */
+    enum verbs_state state;
+    const char *cause; /* why it has broken */
     struct task task;  /* reports that */
-    unsigned stalls;   /* checks since the latest completion, or since it was closed */
+    unsigned checks;   /* since it entered its state, or since the latest completion */
 };
 
 static inline struct verbs_lane *pl_verbs_lane(struct lane *lane)
 {
     return CONTAINER_OF(lane, struct verbs_lane, lane);
+}
+
+static inline bool pl_verbs_is_broken(const struct verbs_lane *lane)
+{
+    return lane->state >= VERBS_FLUSHING;
 }
 
 static inline struct site *pl_station_site(const struct station *station)
@@ -153,8 +165,8 @@ plait_status pl_verbs_dial(struct transport *transport, const struct route *rout
                            struct lane **out);
 /* Stops both queue pairs at once. From the loop, the lane delivers what has arrived and fails. */
 void pl_verbs_break(struct lane *base, const char *cause);
-/* Lets a broken lane fail without hearing any more from its card. */
-void pl_verbs_settle(struct verbs_lane *lane);
+/* The same, without hearing any more from its card. A lane that has broken keeps its cause. */
+void pl_verbs_settle(struct verbs_lane *lane, const char *cause);
 /* Frees a lane that has been closed. */
 void pl_verbs_lane_free(struct verbs_lane *lane);
 /* The lane has shown that it works. */
