@@ -198,6 +198,7 @@ struct lane {
     const struct device *device; /* NULL for a call that cannot carry data */
     uint64_t *counters;
     struct outlet *outlet; /* NULL on a network lane */
+    struct list observed;  /* observer.h */
     bool busy;
     bool reached; /* the peer's kernel has accepted it */
 

@@ -115,4 +115,5 @@ void pl_lane_init(struct lane *lane, const struct lane_ops *ops, struct site *si
                           .counters = device ? pl_device_counters(site, device) : site->uncounted,
                           .patience = LANE_PATIENCE};
     pl_list_init(&lane->node);
+    pl_list_init(&lane->observed);
 }

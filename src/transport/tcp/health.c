@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
-#define CHECK_INTERVAL (100 * MILLISECOND)
 /* The kernel would repeat its SYN after this long, and then ever more rarely. */
 #define DIAL_PATIENCE SECOND
 
@@ -26,22 +25,21 @@ enum {
 
 void pl_tcp_observe(struct tcp_lane *lane)
 {
-    struct tcp *tcp = lane->tcp;
     lane->progress_time = pl_sys_now();
     lane->struggled = false;
-    pl_list_append(&tcp->observed, &lane->observed_node);
-    if (!pl_timer_running(&tcp->check))
-        pl_timer_start(&tcp->transport.site->loop, &tcp->check, CHECK_INTERVAL);
+    pl_observe(&lane->tcp->observer, &lane->lane);
 }
 
 /* Two checks in a row must find it struggling, as this process may have been away for long. */
-static void check_lane(struct tcp_lane *lane, uint64_t now)
+static void check_lane(struct lane *base)
 {
+    struct tcp_lane *lane = pl_tcp_lane(base);
+    uint64_t now = pl_sys_now();
     struct socket_health health;
     uint64_t stalled = now - lane->progress_time;
     if (lane->error || pl_sys_health(lane->watch.fd, &health) < 0 ||
         (!health.waiting && !lane->lane.busy)) {
-        pl_list_remove(&lane->observed_node);
+        pl_list_remove(&lane->lane.observed);
     } else if (!lane->lane.reached && !health.connected) {
         if (stalled >= DIAL_PATIENCE)
             pl_tcp_abandon(&lane->lane, "no answer came");
@@ -55,16 +53,6 @@ static void check_lane(struct tcp_lane *lane, uint64_t now)
     } else {
         lane->struggled = health.struggling;
     }
-}
-
-static void check_lanes(struct timer *timer)
-{
-    struct tcp *tcp = CONTAINER_OF(timer, struct tcp, check);
-    uint64_t now = pl_sys_now();
-    LIST_EACH (node, &tcp->observed)
-        check_lane(CONTAINER_OF(node, struct tcp_lane, observed_node), now);
-    if (!pl_list_empty(&tcp->observed))
-        pl_timer_start(&tcp->transport.site->loop, timer, CHECK_INTERVAL);
 }
 
 static void check_carriers(struct watch *watch, uint32_t events)
@@ -118,14 +106,13 @@ void pl_tcp_keep_alive(const struct site *site, int fd)
 
 void pl_tcp_health_open(struct tcp *tcp)
 {
-    pl_list_init(&tcp->observed);
+    pl_observer_open(&tcp->observer, &tcp->transport.site->loop, NULL, check_lane);
     pl_list_init(&tcp->wired);
-    pl_timer_init(&tcp->check, check_lanes);
     tcp->carriers = (struct watch){-1, 0, check_carriers};
 }
 
 void pl_tcp_health_close(struct tcp *tcp)
 {
-    pl_timer_stop(&tcp->check);
+    pl_observer_close(&tcp->observer);
     pl_watch_close(&tcp->transport.site->loop, &tcp->carriers);
 }

@@ -174,7 +174,7 @@ static void close_lane(struct lane *base)
         cool(tcp);
     if (tcp->latest == lane)
         tcp->latest = NULL;
-    pl_list_remove(&lane->observed_node);
+    pl_list_remove(&lane->lane.observed);
     pl_list_remove(&lane->wired_node);
     pl_tcp_stop_lending(lane);
     if (base->broken)
@@ -209,7 +209,6 @@ plait_status pl_tcp_lane_open(struct tcp *tcp, const struct device *device, int 
     pl_task_init(&lane->task, finish);
     lane->tcp = tcp;
     lane->watch = (struct watch){fd, 0, socket_ready};
-    pl_list_init(&lane->observed_node);
     pl_list_init(&lane->wired_node);
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     pl_sys_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);

@@ -42,7 +42,7 @@ bool pl_tcp_write(struct tcp_lane *lane)
     struct outgoing *out = &lane->outgoing;
     if (lane->error || lane->closed)
         return false;
-    if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
+    if (UNLIKELY(!pl_list_linked(&lane->lane.observed)))
         pl_tcp_observe(lane);
     size_t total = 0;
     for (bool again = true; again && out->count > 0;) {

@@ -12,6 +12,7 @@
 
 #include "base/socket.h"
 #include "transport/acceptor.h"
+#include "transport/observer.h"
 #include "transport/packets.h"
 
 enum { ENTRY_HEAD = 3, READ_BUFFER_SIZE = PACKET_HEADER + PACKET_FRAMES_MAX };
@@ -42,9 +43,8 @@ struct tcp {
     unsigned quiet_ticks;
     uint8_t *buffer; /* what is read goes here first; all lanes share it */
     struct lending lending;
-    struct list observed; /* lanes whose kernel may hold unacknowledged bytes */
-    struct timer check;
-    struct list wired; /* started lanes on an interface that can go down */
+    struct observer observer; /* lanes whose kernel may hold unacknowledged bytes */
+    struct list wired;        /* started lanes on an interface that can go down */
     struct watch carriers;
     size_t listener_count;
     struct tcp_listener listeners[];
@@ -62,7 +62,7 @@ struct tcp_lane {
     struct task task;  /* reports `error`, or frees the lane once it is closed */
 
     /* health.c */
-    struct list observed_node, wired_node;
+    struct list wired_node;
     uint64_t acknowledged, progress_time;
     bool struggled; /* at the latest check */
 };

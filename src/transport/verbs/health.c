@@ -9,17 +9,11 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define CHECK_INTERVAL (100 * MILLISECOND)
-
 enum { CHECKS_TO_FREE = 2, CHECKS_TO_SETTLE = 10 };
 
 void pl_verbs_observe(struct verbs_lane *lane)
 {
-    struct verbs *verbs = lane->station->verbs;
-    if (!pl_list_linked(&lane->observed_node))
-        pl_list_append(&verbs->observed, &lane->observed_node);
-    if (!pl_timer_running(&verbs->check))
-        pl_timer_start(&verbs->transport.site->loop, &verbs->check, CHECK_INTERVAL);
+    pl_observe(&lane->station->verbs->observer, &lane->lane);
 }
 
 static void check_work(struct verbs_lane *lane)
@@ -27,7 +21,7 @@ static void check_work(struct verbs_lane *lane)
     uint64_t patience = 2 * pl_setting(lane->lane.site, SETTING_VERBS_TIMEOUT) / CHECK_INTERVAL + 4;
     bool idle = pl_queue_used(&lane->messages) + pl_queue_used(&lane->bulk) == 0;
     if (idle && !lane->lane.busy)
-        pl_list_remove(&lane->observed_node);
+        pl_list_remove(&lane->lane.observed);
     else if (idle)
         pl_verbs_resume(lane);
     else if (++lane->checks > patience)
@@ -39,8 +33,9 @@ static void check_work(struct verbs_lane *lane)
 }
 
 /* Checks are counted, and not time, since this process may have been away. */
-static void check_lane(struct verbs_lane *lane)
+static void check_lane(struct lane *base)
 {
+    struct verbs_lane *lane = pl_verbs_lane(base);
     switch (lane->state) {
     case VERBS_WORKING:
     case VERBS_PROVING:
@@ -51,7 +46,7 @@ static void check_lane(struct verbs_lane *lane)
             pl_verbs_settle(lane, lane->cause);
         break;
     case VERBS_SETTLED:
-        pl_list_remove(&lane->observed_node);
+        pl_list_remove(&lane->lane.observed);
         break;
     case VERBS_CLOSED:
         if (++lane->checks >= CHECKS_TO_FREE)
@@ -60,24 +55,19 @@ static void check_lane(struct verbs_lane *lane)
     }
 }
 
-static void check_lanes(struct timer *timer)
+/* A completion that waits is progress. And destroying a queue pair may remove its completions,
+ * which would lose their receives. */
+static void drain_stations(struct observer *observer)
 {
-    struct verbs *verbs = CONTAINER_OF(timer, struct verbs, check);
-    /* A completion that waits is progress. And destroying a queue pair may remove its completions,
-     * which would lose their receives. */
+    struct verbs *verbs = CONTAINER_OF(observer, struct verbs, observer);
     for (size_t i = 0; i < CARDS_MAX; i++)
         if (verbs->stations[i])
             pl_station_drain(verbs->stations[i]);
-    LIST_EACH (node, &verbs->observed)
-        check_lane(CONTAINER_OF(node, struct verbs_lane, observed_node));
-    if (!pl_list_empty(&verbs->observed))
-        pl_timer_start(&verbs->transport.site->loop, timer, CHECK_INTERVAL);
 }
 
 void pl_verbs_health_open(struct verbs *verbs)
 {
-    pl_list_init(&verbs->observed);
-    pl_timer_init(&verbs->check, check_lanes);
+    pl_observer_open(&verbs->observer, &verbs->transport.site->loop, drain_stations, check_lane);
 }
 
 int pl_station_watch(struct station *station, struct watch *watch, int fd)

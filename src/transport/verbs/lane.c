@@ -269,7 +269,7 @@ void pl_verbs_lane_free(struct verbs_lane *lane)
     lane->tray->room += (size_t)2 * QUEUE_DEPTH;
     pl_map_remove(&lane->station->by_number, &lane->number);
     pl_map_remove(&lane->station->verbs->by_serial, &lane->serial);
-    pl_list_remove(&lane->observed_node);
+    pl_list_remove(&lane->lane.observed);
     free(lane->outgoing.detached);
     free(lane->incoming.body);
     free(lane);
@@ -326,7 +326,6 @@ static plait_status open_lane(struct station *station, struct tray *tray, struct
     if (!lane)
         return pl_fail_memory("a lane");
     pl_lane_init(&lane->lane, &lane_ops, verbs->transport.site, station->device);
-    pl_list_init(&lane->observed_node);
     pl_task_init(&lane->task, report);
     lane->lane.moves = &lane->moves;
     lane->station = station;

@@ -48,7 +48,7 @@ static void post(struct verbs_lane *lane, struct queue *queue, struct ibv_send_w
     lane->lane.counters[LANE_DOORBELLS]++;
     if (UNLIKELY(ibv_post_send(queue->pair, chain, &refused) != 0))
         pl_verbs_settle(lane, "the card refused a work request");
-    if (UNLIKELY(!pl_list_linked(&lane->observed_node)))
+    if (UNLIKELY(!pl_list_linked(&lane->lane.observed)))
         pl_verbs_observe(lane);
 }
 

@@ -49,12 +49,12 @@ static plait_status open_transport(struct site *site, struct transport **transpo
 static void close_transport(struct transport *transport)
 {
     struct verbs *verbs = CONTAINER_OF(transport, struct verbs, transport);
-    LIST_EACH (node, &verbs->observed)
-        pl_verbs_lane_free(CONTAINER_OF(node, struct verbs_lane, observed_node));
+    LIST_EACH (node, &verbs->observer.lanes)
+        pl_verbs_lane_free(CONTAINER_OF(node, struct verbs_lane, lane.observed));
     for (size_t i = 0; i < CARDS_MAX; i++)
         if (verbs->stations[i])
             pl_station_close(verbs->stations[i]);
-    pl_timer_stop(&verbs->check);
+    pl_observer_close(&verbs->observer);
     pl_list_remove(&verbs->poller.node);
     pl_map_close(&verbs->by_serial);
     free(verbs);

@@ -9,6 +9,7 @@
 #define PLAIT_TRANSPORT_VERBS_VERBS_H
 
 #include "base/map.h"
+#include "transport/observer.h"
 #include "transport/packets.h"
 #include "transport/verbs/card.h"
 
@@ -74,8 +75,7 @@ struct verbs {
     struct station *stations[CARDS_MAX];
     struct map by_serial;
     uint64_t serials;
-    struct list observed; /* lanes with work requests under way, and closed ones */
-    struct timer check;
+    struct observer observer; /* lanes with work requests under way, and closed ones */
 };
 
 /* A queue pair, and the work requests in its send queue. */
@@ -103,7 +103,7 @@ struct verbs_lane {
     struct lane lane;
     struct station *station;
     struct tray *tray;
-    struct list node, observed_node;
+    struct list node;
     struct map_node serial, number;
     struct queue messages, bulk;
     struct moves moves;
