@@ -271,7 +271,7 @@ static void hear_refusal(struct lane *lane, struct reader *reader)
     if (refusal == REFUSAL_REJECTED && lane->state == LANE_CALLING)
         pl_link_fail(link, PLAIT_ERR_REJECTED, "%s", buffer);
     if (refusal == REFUSAL_TWIN)
-        link->connection->outage = 0;
+        link->connection->outage.length = 0;
     if (refusal == REFUSAL_GONE)
         hear_gone(lane);
     drop(lane,

@@ -320,7 +320,7 @@ void pl_link_connect(struct link *link)
     link->wanted = true;
     if (link->state == LINK_IDLE ? pl_link_begin(link)
                                  : link->state == LINK_CONNECTING && !was_wanted) {
-        link->connection->outage = link->connection->outage_counted = 0;
+        link->connection->outage = (struct outage){0};
         review(link);
     }
 }

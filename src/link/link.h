@@ -54,6 +54,18 @@ enum link_state {
     LINK_FAILED
 };
 
+/* The clock of the peer timeout. */
+struct outage {
+    enum {
+        OUTAGE_NONE,    /* the link has a lane, or has yet to be judged */
+        OUTAGE_RUNNING, /* `length` has been counted up to `since` */
+        OUTAGE_ANSWERED /* the peer's kernel has accepted a dial, which stopped the clock at `since`
+                         */
+    } state;
+    uint64_t since;
+    uint64_t length; /* how long the peer has been out of reach */
+};
+
 /* What a link needs only from its first dial or greeting until its teardown. */
 struct connection {
     struct link *link;
@@ -95,9 +107,7 @@ struct connection {
     enum parting parting;
     bool hung_up;       /* the peer's end of a lane was closed, which Plait does only for good */
     unsigned hung_rail; /* the peer's, at the latest such lane */
-    uint64_t outage;    /* how long the peer has been out of reach, */
-    uint64_t outage_counted; /* up to this time; 0 while the clock stands */
-    uint64_t answered_since; /* a dial that its kernel has accepted stops the clock */
+    struct outage outage;
 
     /* bulk.h: each transfer is in one of these */
     struct list resting; /* the peer acts next */

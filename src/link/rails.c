@@ -117,7 +117,7 @@ void pl_rails_add(struct lane *lane)
         lose(twin, "the peer has replaced it");
     pl_list_append(&connection->started, &lane->node);
     lane->counters[LANE_CONNECTIONS]++;
-    connection->outage = connection->outage_counted = 0;
+    connection->outage = (struct outage){0};
     connection->hung_up = false;
     connection->pairs.awaited &= !lane->ops->rdma;
     pl_pairs_note_change(connection);

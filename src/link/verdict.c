@@ -147,11 +147,12 @@ uint64_t pl_verdict_reach(struct link *link)
     struct connection *connection = link->connection;
     uint64_t timeout = pl_setting(&link->links->site, SETTING_PEER_TIMEOUT);
     uint64_t step = pl_min(STEP_MOST, timeout / 2);
-    uint64_t since = connection->outage_counted;
-    uint64_t answered = connection->answered_since;
     uint64_t now = pl_sys_now();
-    connection->outage += since ? pl_min(now - since, step) : 0;
-    connection->outage_counted = connection->answered_since = 0;
+    struct outage *outage = &connection->outage;
+    bool was_answered = outage->state == OUTAGE_ANSWERED;
+    if (outage->state == OUTAGE_RUNNING)
+        outage->length += pl_min(now - outage->since, step);
+    outage->state = OUTAGE_NONE;
     /* Cards would take their whole timeout to find a peer gone whose kernel has said so already. */
     if (connection->hung_up && is_refused(connection))
         pl_pairs_abandon(link, "the peer's process is gone", false);
@@ -163,18 +164,18 @@ uint64_t pl_verdict_reach(struct link *link)
                     pl_list_empty(&connection->lanes);
     if (connection->parting || (link->state == LINK_AGREED && connection->hung_up)) {
         pl_verdict_gone(link, PLAIT_ERR_PEER_LOST, "");
-    } else if (stranded ? pl_link_find_lane(link, LANE_OFFERED) && connection->outage < timeout
+    } else if (stranded ? pl_link_find_lane(link, LANE_OFFERED) && outage->length < timeout
                         : is_answered(connection)) {
-        connection->answered_since = answered ? answered : now;
+        *outage =
+            (struct outage){OUTAGE_ANSWERED, was_answered ? outage->since : now, outage->length};
     } else if (!stranded && (unneeded || is_refused(connection) || is_hopeless(link))) {
         give_up(link, false);
     } else {
-        connection->outage_counted = now;
         /* A connection that is cut as soon as it is accepted does not end an outage. */
-        if (answered && now - answered > step)
-            connection->outage = 0;
-        if (connection->outage < timeout)
-            return now + pl_min(step / 2, timeout - connection->outage);
+        bool has_ended = was_answered && now - outage->since > step;
+        *outage = (struct outage){OUTAGE_RUNNING, now, has_ended ? 0 : outage->length};
+        if (outage->length < timeout)
+            return now + pl_min(step / 2, timeout - outage->length);
         give_up(link, true);
     }
     return UINT64_MAX;
