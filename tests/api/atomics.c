@@ -1,5 +1,6 @@
 /* Atomics: what each computes, and that they are atomic among initiators on different transports.
  */
+#include "support/atomic.h"
 #include "support/support.h"
 #include "support/target.h"
 
@@ -18,36 +19,6 @@ static const uint64_t values[] = {0,
                                   UINT64_C(1) << 63,
                                   UINT64_MAX,
                                   UINT64_C(0x123456789abcdef0)};
-
-static uint64_t result_of(struct atomic atomic, uint64_t word)
-{
-    uint64_t mask = atomic.size == 4 ? UINT32_MAX : UINT64_MAX;
-    uint64_t sign = mask / 2 + 1;
-    uint64_t operand = atomic.operand & mask;
-    switch (atomic.kind) {
-    case PLAIT_ATOMIC_ADD:
-        return word + operand;
-    case PLAIT_ATOMIC_AND:
-        return word & operand;
-    case PLAIT_ATOMIC_OR:
-        return word | operand;
-    case PLAIT_ATOMIC_XOR:
-        return word ^ operand;
-    case PLAIT_ATOMIC_SWAP:
-        return operand;
-    case PLAIT_ATOMIC_COMPARE_SWAP:
-        return word == (atomic.expected & mask) ? operand : word;
-    case PLAIT_ATOMIC_MIN:
-        return (operand ^ sign) < (word ^ sign) ? operand : word;
-    case PLAIT_ATOMIC_MAX:
-        return (operand ^ sign) > (word ^ sign) ? operand : word;
-    case PLAIT_ATOMIC_MIN_UNSIGNED:
-        return operand < word ? operand : word;
-    case PLAIT_ATOMIC_MAX_UNSIGNED:
-        return operand > word ? operand : word;
-    }
-    abort();
-}
 
 enum { PAIRS = COUNT(values) * COUNT(values), TRIALS = PAIRS * KINDS * 4 };
 
@@ -72,7 +43,8 @@ static void run_trials(struct role *me, struct target *target)
         struct atomic atomic = trial(i);
         uint64_t word = load_word(target->model + atomic.offset, atomic.size);
         assert_int_equal(end_atomic(me, transfers[i]), atomic.fetching ? word : 0);
-        store_word(target->model + atomic.offset, atomic.size, result_of(atomic, word));
+        store_word(target->model + atomic.offset, atomic.size,
+                   atomic_result(atomic.kind, atomic.size, word, atomic.operand, atomic.expected));
     }
     free(transfers);
 }

@@ -1,6 +1,7 @@
 /* One-sided access. A region starts with a counter for each side, which takes unordered adds. The
  * rest is slots, whose accesses are fenced from each other, so that a shadow can follow them. */
 #include "sim/model.h"
+#include "support/atomic.h"
 
 #include "sim/tcp.h"
 
@@ -173,33 +174,7 @@ void access_get(struct side *side)
                        : plait_get(side->endpoint, side->key, ranges[0].offset, buffer, request));
 }
 
-/* Atomics. Words are little-endian, and one of 4 bytes is worked on in the high half. */
-
-static uint64_t apply(plait_atomic_kind kind, uint64_t word, uint64_t operand, uint64_t expected)
-{
-    switch (kind) {
-    case PLAIT_ATOMIC_ADD:
-        return word + operand;
-    case PLAIT_ATOMIC_AND:
-        return word & operand;
-    case PLAIT_ATOMIC_OR:
-        return word | operand;
-    case PLAIT_ATOMIC_XOR:
-        return word ^ operand;
-    case PLAIT_ATOMIC_SWAP:
-        return operand;
-    case PLAIT_ATOMIC_COMPARE_SWAP:
-        return word == expected ? operand : word;
-    case PLAIT_ATOMIC_MIN:
-        return (int64_t)operand < (int64_t)word ? operand : word;
-    case PLAIT_ATOMIC_MAX:
-        return (int64_t)operand > (int64_t)word ? operand : word;
-    case PLAIT_ATOMIC_MIN_UNSIGNED:
-        return pl_min(word, operand);
-    default:
-        return pl_max(word, operand);
-    }
-}
+/* Atomics. Words are little-endian. */
 
 static void atomic_ended(struct operation *operation, plait_status status)
 {
@@ -219,13 +194,12 @@ void access_atomic(struct side *side)
     plait_atomic_kind kind = (plait_atomic_kind)(1 + below(PLAIT_ATOMIC_MAX_UNSIGNED));
     size_t size = one_in(2) ? 4 : 8;
     size_t offset = slot->offset + size * below(slot->size / size);
-    size_t shift = 8 * (WORD - size);
     uint64_t word = 0;
     memcpy(&word, slot->owner->shadow + offset, size);
     operation->expected = memcpy(uncleared(WORD), &word, WORD);
     uint64_t operand = draw();
     uint64_t expected = word + below(2);
-    word = apply(kind, word << shift, operand << shift, expected << shift) >> shift;
+    word = atomic_result(kind, size, word, operand, expected);
     memcpy(slot->owner->shadow + offset, &word, size);
     slot->last_write = slot->last_access;
     operation_started(operation,
