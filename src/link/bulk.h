@@ -104,6 +104,8 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
 uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet);
 /* Asks again for all that the link's transfers lack. */
 void pl_fetch_again(struct link *link);
+/* Whether any has asked for chunks as packets, and lacks some. */
+bool pl_fetch_awaits_packets(const struct link *link);
 /* Moves a bounded amount of data, and schedules the link again if there is more. */
 void pl_bulk_run(struct link *link);
 bool pl_bulk_is_idle(const struct link *link);

@@ -318,6 +318,7 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
         return false;
     }
     transfer->lent |= packet->flags & PACKET_LENT;
+    lane->link->connection->standstill.fetched = true;
     struct span chunk = {packet->position, packet->position + packet->size};
     struct span piece = {chunk.start + offset, chunk.start + offset + size};
     return take_piece(transfer, chunk, piece, data) != READ_STOP;
@@ -334,10 +335,23 @@ uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet)
                            (struct span){packet->position, packet->position + packet->size});
 }
 
+static bool awaits_packets(const struct transfer *transfer)
+{
+    return transfer->state == TRANSFER_FETCHING && transfer->asked;
+}
+
+bool pl_fetch_awaits_packets(const struct link *link)
+{
+    LIST_EACH (node, &link->connection->resting)
+        if (awaits_packets(pl_transfer_at(node)))
+            return true;
+    return false;
+}
+
 void pl_fetch_again(struct link *link)
 {
     LIST_EACH (node, &link->connection->resting)
-        if (pl_transfer_at(node)->state == TRANSFER_FETCHING && pl_transfer_at(node)->asked)
+        if (awaits_packets(pl_transfer_at(node)))
             request(pl_transfer_at(node));
 }
 

@@ -66,6 +66,15 @@ struct outage {
     uint64_t length; /* how long the peer has been out of reach */
 };
 
+/* Lanes that are made and lost in turn, while the same data waits: as they are on a path that drops
+ * only large packets. */
+struct standstill {
+    uint64_t since, length;
+    uint64_t loss;         /* when a lane was last lost, */
+    uint64_t acknowledged; /* where the channel stood then, */
+    bool fetched;          /* and whether any of a chunk has come since */
+};
+
 /* What a link needs only from its first dial or greeting until its teardown. */
 struct connection {
     struct link *link;
@@ -108,6 +117,7 @@ struct connection {
     bool hung_up;       /* the peer's end of a lane was closed, which Plait does only for good */
     unsigned hung_rail; /* the peer's, at the latest such lane */
     struct outage outage;
+    struct standstill standstill;
 
     /* bulk.h: each transfer is in one of these */
     struct list resting; /* the peer acts next */

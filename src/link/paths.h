@@ -1,7 +1,7 @@
 /* The ways of dialing a peer, what came of each, and what follows from that.
  *
  *     paths.c    which to dial, and when
- *     verdict.c  when a link without a lane has failed */
+ *     verdict.c  when a link without a working lane has failed */
 #ifndef PLAIT_LINK_PATHS_H
 #define PLAIT_LINK_PATHS_H
 
@@ -65,7 +65,10 @@ static inline bool pl_path_is_hopeless(const struct path *path)
 void pl_verdict_part(struct link *link, enum parting parting);
 /* Notes it if a lane that has greeted ended because the peer closed it. */
 void pl_verdict_note_end(const struct lane *lane, plait_status status);
-/* Ends a link that has no lane, if the evidence says so. Returns when to ask again, or UINT64_MAX.
+/* Notes that a started lane has failed. */
+void pl_verdict_note_loss(const struct lane *lane);
+/* Ends a link that has no lane, or none that lasts, if the evidence says so. Returns when to ask
+ * again, or UINT64_MAX.
  */
 uint64_t pl_verdict_reach(struct link *link);
 /* Ends a link whose peer is known to be gone. */

@@ -78,6 +78,8 @@ static void lose(struct lane *lane, const char *cause)
     uint64_t word = lane->id | (lane->revoked ? LOST_REVOKED : 0);
     unsigned rail = lane->peer.rail;
     bool expected = connection->parting || link->state == LINK_AGREED;
+    if (!expected && !lane->revoked)
+        pl_verdict_note_loss(lane);
     pl_list_remove(&lane->node);
     pl_history_down(lane, expected || lane->revoked ? NULL : cause);
     pl_remote_lane_lost(lane);

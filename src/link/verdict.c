@@ -1,7 +1,11 @@
 /* What becomes of a link that has no lane. It ends when the peer says that its side has, when the
  * peer's port refuses, or when the peer has been out of reach for the peer timeout.
  *
- * A connection that the peer's kernel has accepted stops that clock: the peer may be computing. */
+ * A connection that the peer's kernel has accepted stops that clock: the peer may be computing.
+ *
+ * A link also ends when lanes can be made, but for the peer timeout none has got anything through.
+ */
+#include "link/bulk.h"
 #include "link/pairs.h"
 #include "link/paths.h"
 #include "link/rails.h"
@@ -9,6 +13,11 @@
 /* The most that one step adds to the clock. Time that this process spent away, and so did not dial,
  * is not the peer's fault. */
 #define STEP_MOST (2 * SECOND)
+
+static uint64_t step_of(const struct link *link)
+{
+    return pl_min(STEP_MOST, pl_setting(&link->links->site, SETTING_PEER_TIMEOUT) / 2);
+}
 
 /* Whether data may still be read from a lane. */
 static bool has_open_lane(struct link *link)
@@ -76,6 +85,35 @@ void pl_verdict_note_end(const struct lane *lane, plait_status status)
         return;
     lane->link->connection->hung_up = true;
     lane->link->connection->hung_rail = lane->peer.rail;
+}
+
+/* Each loss sends a LOST frame, so there is always something to be acknowledged by the next. Only a
+ * lane that was made during the standstill adds to it: that shows that the peer is not just busy.
+ */
+void pl_verdict_note_loss(const struct lane *lane)
+{
+    struct link *link = lane->link;
+    struct standstill *standstill = &link->connection->standstill;
+    uint64_t now = pl_sys_now();
+    uint64_t acknowledged = link->outlet->taken(link->outlet, 0);
+    bool has_moved = acknowledged > standstill->acknowledged &&
+                     (standstill->fetched || !pl_fetch_awaits_packets(link));
+    if (has_moved || !standstill->since)
+        *standstill = (struct standstill){.since = now};
+    else if (lane->history->up_since >= standstill->since)
+        standstill->length += pl_min(now - standstill->loss, step_of(link));
+    standstill->loss = now;
+    standstill->acknowledged = acknowledged;
+    standstill->fetched = false;
+}
+
+static void give_up_standstill(struct link *link)
+{
+    pl_link_fail(link, PLAIT_ERR_PEER_LOST,
+                 "was given up: lanes to it can be made, but for PLAIT_PEER_TIMEOUT (%s) each has "
+                 "failed before the waiting data got through; check that the MTU is the same along "
+                 "the path, and close the endpoint",
+                 link->links->site.inventory->settings.text[SETTING_PEER_TIMEOUT]);
 }
 
 /* One rail's firewall may refuse while the peer lives, so every other way that is known to lead to
@@ -146,7 +184,7 @@ uint64_t pl_verdict_reach(struct link *link)
 {
     struct connection *connection = link->connection;
     uint64_t timeout = pl_setting(&link->links->site, SETTING_PEER_TIMEOUT);
-    uint64_t step = pl_min(STEP_MOST, timeout / 2);
+    uint64_t step = step_of(link);
     uint64_t now = pl_sys_now();
     struct outage *outage = &connection->outage;
     bool was_answered = outage->state == OUTAGE_ANSWERED;
@@ -156,6 +194,9 @@ uint64_t pl_verdict_reach(struct link *link)
     /* Cards would take their whole timeout to find a peer gone whose kernel has said so already. */
     if (connection->hung_up && is_refused(connection))
         pl_pairs_abandon(link, "the peer's process is gone", false);
+    if (connection->standstill.length >= timeout && link->state < LINK_RETIRED &&
+        !connection->parting)
+        give_up_standstill(link);
     bool stranded = is_stranded(link);
     if (link->state >= LINK_RETIRED || (!stranded && has_open_lane(link)))
         return UINT64_MAX;

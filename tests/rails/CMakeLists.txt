@@ -5,7 +5,7 @@ add_library(rig STATIC rig.c traffic.c)
 target_link_libraries(rig PUBLIC test_support)
 
 set(programs "")
-foreach(name faults paths peers)
+foreach(name faults obstacles paths peers)
     add_scenarios(rails ${name})
     target_link_libraries(test_rails_${name} PRIVATE rig)
     list(APPEND programs $<TARGET_FILE:test_rails_${name}>)
