@@ -174,6 +174,7 @@ int pl_sys_health(int fd, struct socket_health *health)
     bool unsendable = has_room && info.tcpi_unacked == 0 && info.tcpi_notsent_bytes > 0;
     *health =
         (struct socket_health){.connected = info.tcpi_state != SYN_SENT,
+                               .unheard = info.tcpi_segs_out > 0 && info.tcpi_segs_in == 0,
                                .waiting = info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
                                .struggling = (retried && (has_room || unanswered)) || unsendable ||
                                              info.tcpi_probes >= PROBES_UNANSWERED,

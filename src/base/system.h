@@ -49,6 +49,7 @@ void pl_sys_reset_on_close(int fd);
 /* What the kernel knows of a TCP connection. */
 struct socket_health {
     bool connected; /* the peer's kernel has accepted it */
+    bool unheard;   /* it has sent segments, and none has come */
     bool waiting;   /* it holds bytes that the peer's kernel has not acknowledged */
     /* It has tried again without an answer, or cannot send although the peer has room. A peer that
      * keeps its window closed and answers the probes is not meant. */

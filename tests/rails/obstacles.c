@@ -73,12 +73,48 @@ static void a_narrow_rail_beside_a_sound_one_ends_nothing(struct role *me)
     rig_close(&rig);
 }
 
+/* As nftables and iptables do by default: with an ICMP error, which reads as ECONNREFUSED. */
+static bool reject_dials(struct fault fault)
+{
+    for (unsigned host = 0; host < HOSTS; host++)
+        if (!testbed_run(host, "nft add table inet wall { chain in { "
+                               "type filter hook input priority 0 ; "
+                               "tcp flags & ( syn | ack ) == syn reject ; } ; }"))
+            return false;
+    return testbed_break(fault);
+}
+
+static bool admit_dials(struct fault fault)
+{
+    (void)fault;
+    return testbed_run(0, "nft delete table inet wall") &&
+           testbed_run(1, "nft delete table inet wall");
+}
+
+static void a_firewall_that_rejects_is_not_the_peers_death(struct role *me)
+{
+    enum { SEVERAL_DIALS_MS = 2500 };
+    struct fault reset = {FAULT_RESET, 1, 0};
+    struct rig rig = {.rails = 1};
+    rig_open(&rig, me);
+    /* Or the kernel would leave most dials unanswered. */
+    assert_done(write_file("/proc/sys/net/ipv4/icmp_ratelimit", "0"));
+    rig_start_traffic(&rig);
+    rig_break_by(&rig, reject_dials, reset);
+    for (int64_t end_ms = now_ms() + SEVERAL_DIALS_MS; now_ms() < end_ms;)
+        plait_wait(me->worker, NULL, 100);
+    rig_apply(&rig, admit_dials, reset);
+    rig_await_flow(&rig);
+    rig_close(&rig);
+}
+
 static const struct scenario scenarios[] = {
     {ON(one_rail, frames_that_the_only_rail_drops_end_at_the_timeout),
      .settings = {"PEER_TIMEOUT=1s"}},
     {ON(two_rails, chunks_that_every_rail_drops_end_at_the_timeout),
      .settings = {"PEER_TIMEOUT=1s"}},
     {ON(two_rails, a_narrow_rail_beside_a_sound_one_ends_nothing), .settings = {"PEER_TIMEOUT=2s"}},
+    {ON(one_rail, a_firewall_that_rejects_is_not_the_peers_death)},
 };
 
 int main(int argc, char **argv)

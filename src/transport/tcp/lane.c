@@ -73,6 +73,13 @@ void pl_tcp_abandon(struct lane *base, const char *cause)
     pl_tcp_break(lane, ECONNABORTED);
 }
 
+/* A port where nothing listens answers with a reset. The same error without one came by ICMP. */
+static bool was_rejected(const struct tcp_lane *lane)
+{
+    struct socket_health health;
+    return pl_sys_health(lane->watch.fd, &health) == 0 && health.unheard;
+}
+
 void pl_tcp_fail_with(struct tcp_lane *lane, int error)
 {
     plait_status status = error == ECONNREFUSED ? PLAIT_ERR_UNREACHABLE : PLAIT_ERR_PEER_LOST;
@@ -80,6 +87,9 @@ void pl_tcp_fail_with(struct tcp_lane *lane, int error)
     if (error == 0) {
         status = PLAIT_ERR_PEER_CLOSED;
         cause = "the peer's end was closed";
+    } else if (error == ECONNREFUSED && was_rejected(lane)) {
+        status = PLAIT_ERR_PEER_LOST;
+        cause = "a firewall rejected the connection";
     }
     pl_incoming_fail(&lane->lane, &lane->incoming, status, cause);
 }
