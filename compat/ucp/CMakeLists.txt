@@ -11,7 +11,8 @@ find_package(Threads REQUIRED)
 add_library(plait_ucp SHARED
             access.c am_receive.c am_send.c blocking.c config.c context.c datatype.c endpoint.c
             key.c legacy.c listener.c memory.c operation.c print.c progress.c request.c scatter.c
-            settings.c status.c stream.c tag.c worker.c)
+            settings.c shared_operation.c shared_progress.c sharing.c status.c stream.c tag.c
+            worker.c)
 target_include_directories(plait_ucp SYSTEM PUBLIC ${UCP_INCLUDE_DIR})
 target_link_libraries(plait_ucp PRIVATE plait Threads::Threads)
 target_compile_options(plait_ucp PRIVATE -fno-semantic-interposition -fno-plt)

@@ -10,7 +10,6 @@
 
 #include "datatype.h"
 #include "endpoint.h"
-#include "progress.h"
 
 enum {
     TRIAL_MESSAGES = 64,
@@ -217,9 +216,9 @@ static void take_back(struct ucp_worker *worker, struct arrival *arrival)
 
 void ucp_am_data_release(ucp_worker_h worker, void *data)
 {
-    dropin_lock(worker);
+    dropin_take_turn(worker);
     take_back(worker, *owner_of(data));
-    dropin_unlock(worker);
+    dropin_end_turn(worker);
 }
 
 ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void *buffer,
@@ -228,13 +227,15 @@ ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void
     struct operation *operation = dropin_begin(worker);
     if (!operation)
         return dropin_exhausted(param);
-    struct arrival *arrival = *owner_of(data_desc);
     plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
+    dropin_take_turn(worker);
+    struct arrival *arrival = *owner_of(data_desc);
     plait_status status =
         arrival->offer ? plait_am_receive(worker->native, arrival->offer, data, &operation->request)
                        : dropin_fill(data, arrival->data, arrival->size);
     operation->own.info.length = arrival->size;
     take_back(worker, arrival);
+    dropin_end_turn(worker);
     return dropin_conclude(operation, KIND_AM_RECEIVE, param, status);
 }
 
@@ -263,7 +264,7 @@ static void unpark(struct ucp_worker *worker, const struct handler *handler)
         if (at->handler == handler) {
             TAILQ_REMOVE(&inbox->parked, at, node);
             TAILQ_INSERT_HEAD(&inbox->waiting, at, node);
-            dropin_alert(worker);
+            plait_worker_wake(worker->native);
         }
     }
 }
@@ -273,7 +274,7 @@ static ucs_status_t set_handler(unsigned id, struct handler wanted)
     struct ucp_worker *worker = wanted.worker;
     if (id > PLAIT_AM_ID_MAX)
         return INVALID("an active message's id is at most %d, not %u", PLAIT_AM_ID_MAX, id);
-    dropin_lock(worker);
+    dropin_take_turn(worker);
     struct handler *handler = handler_for(&worker->inbox, id);
     if (handler)
         *handler = wanted;
@@ -283,7 +284,7 @@ static ucs_status_t set_handler(unsigned id, struct handler wanted)
     ucs_status_t status =
         handler ? dropin_check(plait_am_set_handler(worker->native, id, native, handler))
                 : NO_MEMORY("a handler");
-    dropin_unlock(worker);
+    dropin_end_turn(worker);
     return status;
 }
 

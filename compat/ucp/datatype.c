@@ -1,6 +1,8 @@
 /* Datatypes that are not plain bytes: vectors of pieces, and those that the program packs. */
 #include "datatype.h"
 
+#include "sharing.h"
+
 _Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec) &&
                    offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
                "UCP's pieces are passed on as they are");
@@ -56,11 +58,12 @@ static ucs_status_t spill(struct packing *packing, const void *from, size_t size
 static int unpack(void *user_data, size_t offset, const void *from, size_t size)
 {
     struct packing *packing = user_data;
-    if (!packing->spill) {
+    bool spills = packing->spill || packing->deferred;
+    if (!spills) {
         packing->status = packing->unpack(packing->state, offset, from, size);
         packing->spill_offset = offset;
     }
-    if (packing->spill || packing->status == UCS_ERR_MESSAGE_TRUNCATED)
+    if (spills || packing->status == UCS_ERR_MESSAGE_TRUNCATED)
         packing->status = spill(packing, from, size);
     return packing->status != UCS_OK;
 }
@@ -68,7 +71,7 @@ static int unpack(void *user_data, size_t offset, const void *from, size_t size)
 ucs_status_t dropin_finish_packing(struct packing *packing, ucs_status_t status)
 {
     bool has_all = status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED;
-    if (packing->spill && has_all)
+    if (packing->spill_size > 0 && packing->status == UCS_OK && (has_all || packing->deferred))
         packing->status = packing->unpack(packing->state, packing->spill_offset, packing->spill,
                                           packing->spill_size);
     if (packing->status != UCS_OK)
@@ -79,27 +82,47 @@ ucs_status_t dropin_finish_packing(struct packing *packing, ucs_status_t status)
     return status;
 }
 
-static void start_packing(struct operation *operation, const struct generic *generic, void *data,
-                          size_t count, bool sends)
+static plait_buffer refuse(struct operation *operation, ucs_status_t status)
+{
+    dropin_fault(operation, status);
+    return plait_bytes(NULL, 1);
+}
+
+static plait_buffer pack_now(struct operation *operation)
+{
+    const plait_layout *layout = &operation->layout;
+    uint8_t *packed = operation->packing.spill = malloc(layout->count ? layout->count : 1);
+    if (!packed)
+        return refuse(operation, NO_MEMORY("a packed message"));
+    for (size_t done = 0, more; done < layout->count; done += more) {
+        more = layout->pack(layout->user_data, done, packed + done, layout->count - done);
+        if (more == 0 || more > layout->count - done)
+            return refuse(operation, REFUSE(UCS_ERR_IO_ERROR,
+                                            "a datatype's pack gave %zu bytes when %zu were left",
+                                            more, layout->count - done));
+    }
+    return plait_bytes_in(PLAIT_MEMORY_HOST, packed, layout->count);
+}
+
+/* A progress thread must not call the program. So with one, a send is packed before it starts, and
+ * a receive unpacked when it has ended. */
+static plait_buffer start_packing(struct operation *operation, const struct generic *generic,
+                                  void *data, size_t count, bool sends)
 {
     const ucp_generic_dt_ops_t *calls = &generic->calls;
+    bool bounces = dropin_has_thread(operation->own.worker);
     void *state = sends ? calls->start_pack(generic->context, data, count)
                         : calls->start_unpack(generic->context, data, count);
     operation->elaborate = true;
-    operation->packing =
-        (struct packing){.state = state, .unpack = calls->unpack, .finish = calls->finish};
+    operation->packing = (struct packing){
+        .state = state, .unpack = calls->unpack, .finish = calls->finish, .deferred = bounces};
     operation->layout = (plait_layout){.size = sizeof(plait_layout),
                                        .kind = PLAIT_LAYOUT_PACKED,
                                        .count = calls->packed_size(state),
                                        .pack = calls->pack,
                                        .unpack = unpack,
                                        .user_data = sends ? state : &operation->packing};
-}
-
-static plait_buffer refuse(struct operation *operation, ucs_status_t status)
-{
-    dropin_fault(operation, status);
-    return plait_bytes(NULL, 1);
+    return sends && bounces ? pack_now(operation) : plait_laid_out(&operation->layout);
 }
 
 static ucs_status_t contiguous_size(ucp_datatype_t datatype, size_t count, size_t *size)
@@ -123,13 +146,11 @@ plait_buffer dropin_describe(struct operation *operation, const void *data, size
     if (class == UCP_DATATYPE_IOV || class == UCP_DATATYPE_GENERIC) {
         if (forced)
             return refuse(operation, UCS_ERR_NO_RESOURCE);
-        if (class == UCP_DATATYPE_IOV)
-            operation->layout = (plait_layout){.size = sizeof(plait_layout),
-                                               .kind = PLAIT_LAYOUT_IOV,
-                                               .count = count,
-                                               .iov = data};
-        else
-            start_packing(operation, generic_of(datatype), plait_bytes(data, 0).data, count, sends);
+        if (class == UCP_DATATYPE_GENERIC)
+            return start_packing(operation, generic_of(datatype), plait_bytes(data, 0).data, count,
+                                 sends);
+        operation->layout = (plait_layout){
+            .size = sizeof(plait_layout), .kind = PLAIT_LAYOUT_IOV, .count = count, .iov = data};
         return plait_laid_out(&operation->layout);
     }
     size_t size = 0;

@@ -22,6 +22,8 @@ static void failed(plait_endpoint *native, plait_status status, const char *erro
 {
     (void)native;
     struct ucp_ep *ep = user_data;
+    if (ep->worker->closing)
+        return;
     bool orderly = status == PLAIT_ERR_PEER_CLOSED;
     /* The peer's last messages come before the news of its end. If their handlers close the
      * endpoint, freeing it is left to this function. */
@@ -139,7 +141,7 @@ ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, u
     unsigned mode = FIELD(params, UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE, err_mode, 0);
     if (mode > LATER_ERROR_MODE_FAILOVER)
         return INVALID("there is no error handling mode %u", mode);
-    dropin_lock(worker);
+    dropin_take_turn(worker);
     struct ucp_ep *ep = NULL;
     ucs_status_t status = open_endpoint(worker, params, &ep);
     if (status == UCS_OK) {
@@ -147,7 +149,7 @@ ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, u
         LIST_INSERT_HEAD(&worker->endpoints, ep, node);
         *ep_p = ep;
     }
-    dropin_unlock(worker);
+    dropin_end_turn(worker);
     return status;
 }
 
@@ -155,9 +157,9 @@ ucs_status_ptr_t ucp_ep_modify_nb(ucp_ep_h ep, const ucp_ep_params_t *params)
 {
     if (params->field_mask & (CONNECTION_FIELDS | UCP_EP_PARAM_FIELD_REMOTE_ADDRESS))
         return UCS_STATUS_PTR(INVALID("an endpoint's peer cannot be changed"));
-    dropin_lock(ep->worker);
+    dropin_take_turn(ep->worker);
     configure(ep, params);
-    dropin_unlock(ep->worker);
+    dropin_end_turn(ep->worker);
     return NULL;
 }
 
@@ -179,6 +181,7 @@ ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
     if (!operation)
         return dropin_exhausted(param);
     bool forced = OPTION(param, UCP_OP_ATTR_FIELD_FLAGS, flags, 0) & UCP_EP_CLOSE_FLAG_FORCE;
+    dropin_take_turn(worker);
     plait_status status =
         plait_endpoint_close(ep->native, forced ? 0 : PLAIT_FOREVER, &operation->request);
     dropin_inbox_forget(&worker->inbox, ep);
@@ -186,6 +189,7 @@ ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
     ep->native = NULL;
     if (!ep->failing)
         free(ep);
+    dropin_end_turn(worker);
     return dropin_conclude(operation, forced ? KIND_FORCED_CLOSE : KIND_CLOSE, param, status);
 }
 
@@ -220,7 +224,7 @@ ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr)
 {
     struct later_endpoint_tail *tail = (void *)((char *)attr + LATER_ENDPOINT_TAIL);
     ucs_status_t status = UCS_OK;
-    dropin_lock(ep->worker);
+    dropin_take_turn(ep->worker);
     if (attr->field_mask & UCP_EP_ATTR_FIELD_NAME)
         memcpy(attr->name, ep->name, sizeof attr->name);
     if (attr->field_mask & LATER_ENDPOINT_TRANSPORTS)
@@ -229,7 +233,7 @@ ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr)
         tail->user_data = ep->user_data;
     if (attr->field_mask & (UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR | UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR))
         status = dropin_query_sockets(ep, attr);
-    dropin_unlock(ep->worker);
+    dropin_end_turn(ep->worker);
     return status;
 }
 
@@ -239,8 +243,6 @@ ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_
     if (!(param->field_mask & UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE) ||
         !(attr->field_mask & UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME))
         return INVALID("ucp_ep_evaluate_perf needs a message's size, and gives only its time");
-    dropin_lock(ep->worker);
     attr->estimated_time = plait_endpoint_estimate(ep->native, param->message_size);
-    dropin_unlock(ep->worker);
     return UCS_OK;
 }

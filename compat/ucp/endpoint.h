@@ -1,4 +1,4 @@
-/* What the rest of the drop-in needs of endpoints. All of it is called with the worker's lock. */
+/* What the rest of the drop-in needs of endpoints. All of it is called with the worker's turn. */
 #ifndef DROPIN_ENDPOINT_H
 #define DROPIN_ENDPOINT_H
 

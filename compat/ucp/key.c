@@ -40,9 +40,7 @@ ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer, ucp_rkey_h
     if (!key)
         return NO_MEMORY("a key");
     *key = (struct ucp_rkey){.info.size = sizeof key->info};
-    dropin_lock(ep->worker);
     plait_status status = plait_key_open(ep->native, rkey_buffer, PLAIT_KEY_MAX, &key->native);
-    dropin_unlock(ep->worker);
     if (status == PLAIT_OK)
         status = plait_key_query(key->native, &key->info);
     ucs_status_t result = dropin_check(status);

@@ -59,12 +59,12 @@ static ucs_status_t listen_at(struct ucp_listener *listener, const char *address
     plait_listener_options options = {sizeof options, called, listener};
     if (!listener->on_call.cb == !listener->on_accept.cb)
         return INVALID("a listener needs either a connection handler or an accept handler");
-    dropin_lock(worker);
+    dropin_take_turn(worker);
     ucs_status_t status =
         dropin_check(plait_listener_open(worker->native, address, &options, &listener->native));
     if (status == UCS_OK)
         LIST_INSERT_HEAD(&worker->listeners, listener, node);
-    dropin_unlock(worker);
+    dropin_end_turn(worker);
     return status;
 }
 
@@ -97,19 +97,17 @@ ucs_status_t ucp_listener_create(ucp_worker_h worker, const ucp_listener_params_
 
 void ucp_listener_destroy(ucp_listener_h listener)
 {
-    dropin_lock(listener->worker);
+    dropin_take_turn(listener->worker);
     plait_listener_close(listener->native);
     LIST_REMOVE(listener, node);
-    dropin_unlock(listener->worker);
+    dropin_end_turn(listener->worker);
     free(listener);
 }
 
 ucs_status_t ucp_listener_query(ucp_listener_h listener, ucp_listener_attr_t *attr)
 {
     plait_listener_info info = {.size = sizeof info};
-    dropin_lock(listener->worker);
     ucs_status_t status = dropin_check(plait_listener_query(listener->native, &info));
-    dropin_unlock(listener->worker);
     if (status == UCS_OK && attr->field_mask & UCP_LISTENER_ATTR_FIELD_SOCKADDR)
         attr->sockaddr = info.address;
     return status;

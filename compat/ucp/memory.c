@@ -3,12 +3,15 @@
  * Plait cannot close a region while some worker still moves a large transfer of it, as one does
  * when a peer has all of a get and the word of that has yet to be read. UCP's unmap cannot fail,
  * and the worker may be another thread's. Such a region, which takes no new access, is closed at a
- * later map or unmap, or when the worker is destroyed. */
+ * later map or unmap, or when the worker is destroyed. But progress threads end such transfers by
+ * themselves, and would go on using memory that the program frees, so an unmap waits for them. */
 #include "objects.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+enum { UNMAP_NAPS = 25000, NAP_MICROSECONDS = 200 };
 
 static bool try_to_free(struct ucp_mem *memory)
 {
@@ -43,6 +46,12 @@ void dropin_finish_unmapping(struct ucp_context *context)
 
 ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh)
 {
+    for (unsigned naps = 0; memh && context->has_threads && naps < UNMAP_NAPS; naps++) {
+        if (try_to_free(memh))
+            memh = NULL;
+        else
+            usleep(NAP_MICROSECONDS);
+    }
     unmap(context, memh);
     return UCS_OK;
 }

@@ -1,4 +1,4 @@
-/* What UCP's handles point at, and the lock of a worker that threads share. */
+/* What UCP's handles point at. */
 #ifndef DROPIN_OBJECTS_H
 #define DROPIN_OBJECTS_H
 
@@ -12,6 +12,7 @@
 #include <sys/queue.h>
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OUT_OF_LINE __attribute__((noinline))
 
 /* A field of a parameter struct, which may be read only if the struct's mask names it. */
 #define FIELD(params, bit, field, otherwise) \
@@ -29,7 +30,8 @@ struct ucp_context {
     ucp_request_init_callback_t request_init;
     ucp_request_cleanup_callback_t request_cleanup;
     bool shared;
-    bool knows_later; /* the program was built with all of later.h */
+    atomic_bool has_threads; /* its workers have progress threads */
+    bool knows_later;        /* the program was built with all of later.h */
     char name[UCP_ENTITY_NAME_MAX];
     pthread_mutex_t lock;            /* for `unmapping` */
     SLIST_HEAD(, ucp_mem) unmapping; /* see memory.c */
@@ -62,15 +64,13 @@ struct wakeup {
 
 struct ucp_worker {
     plait_worker *native;
-    bool shared;
+    struct sharing *sharing; /* see sharing.h; NULL if one thread at a time uses it */
     bool closing;
-    struct operation *spare;
+    struct operation *spare;      /* always NULL if it is shared */
     STAILQ_HEAD(, operation) due; /* ended, with a callback for the next progress to run */
     size_t due_count;
     struct wakeup wakeup;
     struct inbox inbox;
-    /* Recursive, and held while callbacks run. */
-    pthread_mutex_t lock;
     struct ucp_context *context;
     struct operation *newest; /* heads the chain of all that it has made */
     LIST_HEAD(, ucp_ep) endpoints;
@@ -116,16 +116,20 @@ struct ucp_rkey {
     plait_key_info info;
 };
 
-static inline void dropin_lock(struct ucp_worker *worker)
+/* sharing.c: a shared worker's turn. A thread that has it may take it again. */
+void dropin_await_turn(struct sharing *sharing);
+void dropin_pass_turn(struct sharing *sharing);
+
+static inline void dropin_take_turn(struct ucp_worker *worker)
 {
-    if (UNLIKELY(worker->shared))
-        pthread_mutex_lock(&worker->lock);
+    if (UNLIKELY(worker->sharing))
+        dropin_await_turn(worker->sharing);
 }
 
-static inline void dropin_unlock(struct ucp_worker *worker)
+static inline void dropin_end_turn(struct ucp_worker *worker)
 {
-    if (UNLIKELY(worker->shared))
-        pthread_mutex_unlock(&worker->lock);
+    if (UNLIKELY(worker->sharing))
+        dropin_pass_turn(worker->sharing);
 }
 
 /* An object without a name is called by its address. */

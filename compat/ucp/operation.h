@@ -4,9 +4,9 @@
  * two are the tail of a pooled operation, unless the program brings the memory. Plait's request is
  * always in the pool, so nothing of Plait's points into memory that the program may free.
  *
- * A call that starts an operation has three steps. dropin_begin takes the worker's lock, a Plait
- * call starts the work, and dropin_conclude returns what UCP promises and lets go of the lock.
- * Since Plait runs no callback in between, an operation that ends at once is hardly written to. */
+ * A call that starts an operation has three steps. dropin_begin takes one from the pool, a Plait
+ * call starts the work, and dropin_conclude returns what UCP promises. Since no callback gets at it
+ * in between, an operation that ends at once is hardly written to. */
 #ifndef DROPIN_OPERATION_H
 #define DROPIN_OPERATION_H
 
@@ -16,7 +16,7 @@ struct handle {
     _Alignas(16) struct ucp_worker *worker;
     struct operation *operation; /* NULL once a request in the program's memory has ended */
     ucp_tag_recv_info_t info;    /* of any kind of receive */
-    atomic_int status;           /* stored last, with release: threads poll it without the lock */
+    atomic_int status;           /* stored last, with release: any thread may poll it */
 };
 
 enum kind {
@@ -48,12 +48,14 @@ struct packing {
     ucs_status_t (*unpack)(void *state, size_t offset, const void *from, size_t size);
     void (*finish)(void *state); /* NULL if none is in use */
     ucs_status_t status;
+    bool deferred; /* all of a receive is spilled */
     uint8_t *spill;
     size_t spill_offset, spill_size, spill_capacity;
 };
 
 struct operation {
     struct operation *next_spare;
+    struct operation **pool; /* the worker's `spare`, or a visitor's */
     /* Whether any field from `fault` to `packing` has been set. In the pool they are all zero. */
     bool elaborate;
     bool released;     /* the program has no handle, or no longer wants it */
@@ -78,6 +80,8 @@ struct operation {
     uint8_t header[ROOM], payload[ROOM];
     STAILQ_ENTRY(operation) due_node;
     struct operation *older;
+    struct visitor *home; /* these two are for shared_operation.c */
+    atomic_uint claims;
     struct handle own; /* last: the program's area follows */
 };
 
@@ -86,18 +90,20 @@ static inline struct handle *dropin_handle(void *request)
     return (struct handle *)request - 1;
 }
 
-/* Returns NULL, without the lock, when memory has run out. */
+/* The parts of dropin_begin and dropin_conclude that are not inline. */
 struct operation *dropin_grow_pool(struct ucp_worker *worker);
 ucs_status_ptr_t dropin_conclude_fully(struct operation *operation, enum kind kind,
                                        const ucp_request_param_t *param, plait_status started);
+struct operation *dropin_shared_begin(struct ucp_worker *worker);
+ucs_status_ptr_t dropin_shared_conclude(struct operation *operation, enum kind kind,
+                                        const ucp_request_param_t *param, plait_status started);
 
-/* Returns NULL, without the lock, when memory has run out. */
+/* Returns NULL when memory has run out. */
 static inline struct operation *dropin_begin(struct ucp_worker *worker)
 {
-    dropin_lock(worker);
     struct operation *operation = worker->spare;
     if (UNLIKELY(!operation))
-        return dropin_grow_pool(worker);
+        return worker->sharing ? dropin_shared_begin(worker) : dropin_grow_pool(worker);
     worker->spare = operation->next_spare;
     return operation;
 }
@@ -105,11 +111,11 @@ static inline struct operation *dropin_begin(struct ucp_worker *worker)
 /* What a call returns if dropin_begin has failed. */
 ucs_status_ptr_t dropin_exhausted(const ucp_request_param_t *param);
 
+/* On a shared worker, only its starter may do this. */
 static inline void dropin_recycle(struct operation *operation)
 {
-    struct ucp_worker *worker = operation->own.worker;
-    operation->next_spare = worker->spare;
-    worker->spare = operation;
+    operation->next_spare = *operation->pool;
+    *operation->pool = operation;
 }
 
 /* Makes the operation end with this error. */
@@ -127,15 +133,13 @@ static inline ucs_status_ptr_t dropin_conclude(struct operation *operation, enum
     if (kind >= KIND_FLUSH || UNLIKELY(started != PLAIT_OK || operation->elaborate ||
                                        param->op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL))
         return dropin_conclude_fully(operation, kind, param, started);
-    struct ucp_worker *worker = operation->own.worker;
     if (param->op_attr_mask & UCP_OP_ATTR_FIELD_REQUEST) {
         struct handle *handle = dropin_handle(param->request);
-        handle->worker = worker;
+        handle->worker = operation->own.worker;
         handle->operation = NULL;
         atomic_store_explicit(&handle->status, UCS_OK, memory_order_relaxed);
     }
     dropin_recycle(operation);
-    dropin_unlock(worker);
     return NULL;
 }
 
@@ -147,10 +151,14 @@ static inline ucs_status_ptr_t dropin_refuse(struct operation *operation,
     return dropin_conclude_fully(operation, KIND_POST, param, PLAIT_ERR_INVALID);
 }
 
-/* These are called with the lock. */
+/* With the turn: ends a running operation, and runs its callback. */
+static inline void dropin_end(struct operation *operation, plait_status status)
+{
+    operation->request.callback(&operation->request, status);
+}
 
-/* Ends a running operation, and runs its callback. */
-void dropin_end(struct operation *operation, plait_status status);
+/* These two are for a worker that no other thread is using. */
+
 /* Cancels it if it can. Returns whether its request in Plait has ended by this, canceled or not, in
  * which case the caller has to end the operation. */
 bool dropin_withdraw(struct operation *operation);

@@ -25,7 +25,7 @@ void ucp_worker_print_info(ucp_worker_h worker, FILE *stream)
 void ucp_ep_print_info(ucp_ep_h ep, FILE *stream)
 {
     plait_endpoint_info info = {.size = sizeof info};
-    dropin_lock(ep->worker);
+    dropin_take_turn(ep->worker);
     plait_endpoint_query(ep->native, &info);
     fprintf(stream, "#\n# UCP endpoint %s: to Plait's worker %016" PRIx64 " on %s/%s\n", ep->name,
             info.peer, info.transport, info.device);
@@ -34,7 +34,7 @@ void ucp_ep_print_info(ucp_ep_h ep, FILE *stream)
     if (info.status != PLAIT_OK)
         fprintf(stream, "#   failed: %s\n", info.error);
     fputs("#\n", stream);
-    dropin_unlock(ep->worker);
+    dropin_end_turn(ep->worker);
 }
 
 /* The text is "SIZE" or "SIZE,host". */

@@ -7,22 +7,14 @@
 
 #include "am_receive.h"
 #include "operation.h"
+#include "sharing.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* With the lock. Returns false where no progress can be made. */
-static inline bool enter(struct ucp_worker *worker)
-{
-    if (UNLIKELY(worker->inbox.depth > 0))
-        worker->inbox.handlers_progress = true;
-    return !worker->inbox.in_place;
-}
-
-/* With the lock. If it may sleep, it does so only when no callback has run. */
+/* For an unshared worker. If it may sleep, it does so only when no callback has run. */
 static inline unsigned advance(struct ucp_worker *worker, bool may_sleep)
 {
     dropin_alert(worker);
@@ -38,36 +30,34 @@ static inline unsigned advance(struct ucp_worker *worker, bool may_sleep)
 
 unsigned ucp_worker_progress(ucp_worker_h worker)
 {
-    dropin_lock(worker);
-    unsigned count = enter(worker) ? advance(worker, false) : 0;
-    dropin_unlock(worker);
-    return count;
+    if (UNLIKELY(worker->sharing))
+        return dropin_shared_progress(worker);
+    return dropin_enter(worker) ? advance(worker, false) : 0;
 }
 
 bool dropin_may_block(struct ucp_worker *worker)
 {
-    dropin_lock(worker);
-    bool may = enter(worker);
-    dropin_unlock(worker);
+    /* A thread that cannot get the turn is in no handler. */
+    if (UNLIKELY(worker->sharing) && !dropin_try_turn(worker->sharing))
+        return true;
+    bool may = dropin_enter(worker);
+    dropin_end_turn(worker);
     if (!may)
         dropin_report("this active message's handler cannot make a blocking call; set it with "
                       "UCP_AM_FLAG_PERSISTENT_DATA");
     return may;
 }
 
-/* The operation ends when its peer is lost, at the latest. A thread must not sleep with the lock.
- */
+/* The operation ends when its peer is lost, at the latest. */
 ucs_status_t dropin_block(struct ucp_worker *worker, ucs_status_ptr_t request)
 {
     if (!UCS_PTR_IS_PTR(request))
         return UCS_PTR_RAW_STATUS(request);
+    if (UNLIKELY(worker->sharing))
+        dropin_shared_block(worker, request);
     ucs_status_t status;
-    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
-        if (!worker->shared)
-            advance(worker, true);
-        else if (ucp_worker_progress(worker) == 0)
-            sched_yield();
-    }
+    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS)
+        advance(worker, true);
     ucp_request_free(request);
     return status;
 }
@@ -94,7 +84,17 @@ ucs_status_t ucp_worker_signal(ucp_worker_h worker)
         return status;
     atomic_store(&worker->wakeup.signaled, true);
     eventfd_write(worker->wakeup.event, 1);
+    if (worker->sharing)
+        dropin_stir(worker);
     return UCS_OK;
+}
+
+static bool arm(struct ucp_worker *worker)
+{
+    bool idle = worker->due_count == 0 && TAILQ_EMPTY(&worker->inbox.waiting) &&
+                plait_worker_arm(worker->native) == PLAIT_OK;
+    worker->wakeup.armed |= idle;
+    return idle;
 }
 
 ucs_status_t ucp_worker_arm(ucp_worker_h worker)
@@ -102,20 +102,18 @@ ucs_status_t ucp_worker_arm(ucp_worker_h worker)
     ucs_status_t status = require_wakeup(worker);
     if (status != UCS_OK)
         return status;
-    dropin_lock(worker);
     /* A signal whose flag is not seen here sets the event after it has been cleared. */
     eventfd_t events;
     eventfd_read(worker->wakeup.event, &events);
-    bool busy = atomic_exchange(&worker->wakeup.signaled, false) || worker->due_count > 0 ||
-                !TAILQ_EMPTY(&worker->inbox.waiting) ||
-                plait_worker_arm(worker->native) != PLAIT_OK;
-    worker->wakeup.armed |= !busy;
-    dropin_unlock(worker);
-    return busy ? UCS_ERR_BUSY : UCS_OK;
+    bool idle = !atomic_exchange(&worker->wakeup.signaled, false) &&
+                (worker->sharing ? dropin_shared_arm(worker) : arm(worker));
+    return idle ? UCS_OK : UCS_ERR_BUSY;
 }
 
 ucs_status_t ucp_worker_wait(ucp_worker_h worker)
 {
+    if (worker->sharing && worker->wakeup.fd >= 0)
+        return dropin_shared_wait(worker);
     ucs_status_t status = ucp_worker_arm(worker);
     if (status != UCS_OK)
         return status == UCS_ERR_BUSY ? UCS_OK : status;

@@ -1,6 +1,6 @@
 /* What a program does with a request: test, cancel and free it. */
-#include "operation.h"
 #include "progress.h"
+#include "shared_operation.h"
 
 ucs_status_t ucp_request_check_status(void *request)
 {
@@ -38,13 +38,13 @@ static void describe(void *request, char *text, size_t capacity)
 {
     struct handle *handle = dropin_handle(request);
     ucs_status_t status = ucp_request_check_status(request);
-    dropin_lock(handle->worker);
+    dropin_take_turn(handle->worker);
     const char *error = handle->operation ? plait_request_error(&handle->operation->request) : "";
     if (status >= 0)
         snprintf(text, capacity, "%s", status == UCS_OK ? "done" : "pending");
     else
         snprintf(text, capacity, "failed with status %d%s%s", status, *error ? ": " : "", error);
-    dropin_unlock(handle->worker);
+    dropin_end_turn(handle->worker);
 }
 
 ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr)
@@ -63,20 +63,24 @@ ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr)
 
 void ucp_request_cancel(ucp_worker_h worker, void *request)
 {
-    dropin_lock(worker);
+    if (UNLIKELY(worker->sharing)) {
+        dropin_shared_cancel(worker, dropin_handle(request));
+        return;
+    }
     struct operation *operation = dropin_handle(request)->operation;
     if (operation && operation->phase == PHASE_RUNNING && dropin_withdraw(operation)) {
         dropin_end(operation, plait_request_status(&operation->request));
         dropin_alert(worker);
     }
-    dropin_unlock(worker);
 }
 
 static inline void release(void *request, bool keeps_callback)
 {
     struct handle *handle = dropin_handle(request);
-    struct ucp_worker *worker = handle->worker;
-    dropin_lock(worker);
+    if (UNLIKELY(handle->worker->sharing)) {
+        dropin_shared_release(handle, keeps_callback);
+        return;
+    }
     struct operation *operation = handle->operation;
     if (operation && !keeps_callback)
         operation->callback.send = NULL;
@@ -85,7 +89,6 @@ static inline void release(void *request, bool keeps_callback)
         if (operation->phase == PHASE_IDLE)
             dropin_recycle(operation);
     }
-    dropin_unlock(worker);
 }
 
 void ucp_request_free(void *request)

@@ -83,8 +83,13 @@ ucs_status_ptr_t dropin_scatter(struct operation *operation, ucp_ep_h ep,
         status = UCS_ERR_NO_RESOURCE;
     if (status != UCS_OK)
         return dropin_refuse(operation, param, status);
+    /* No part may end before all have been counted. */
+    struct ucp_worker *worker = ep->worker;
+    dropin_take_turn(worker);
     for (size_t i = 0; i < count; i++)
         put_element(operation, ep, local, tail->remote, i);
-    return dropin_conclude(operation, KIND_SEND, param,
-                           operation->parts > 0 ? PLAIT_PENDING : PLAIT_OK);
+    plait_status started = operation->parts > 0 ? PLAIT_PENDING : PLAIT_OK;
+    ucs_status_ptr_t result = dropin_conclude(operation, KIND_SEND, param, started);
+    dropin_end_turn(worker);
+    return result;
 }

@@ -35,6 +35,8 @@ ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, si
         return dropin_exhausted(param);
     ucp_datatype_t datatype = dropin_datatype(param);
     bool all = OPTION(param, UCP_OP_ATTR_FIELD_FLAGS, flags, 0) & UCP_STREAM_RECV_FLAG_WAITALL;
+    /* Another thread may have borrowed the bytes. */
+    dropin_take_turn(ep->worker);
     if (!all && dropin_class(datatype) == UCP_DATATYPE_CONTIG &&
         dropin_element_size(datatype) > 1) {
         count = elements_to_take(ep->native, dropin_element_size(datatype), count);
@@ -43,6 +45,7 @@ ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, si
     plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
     plait_status status = all ? plait_stream_receive_all(ep->native, data, &operation->request)
                               : plait_stream_receive(ep->native, data, &operation->request);
+    dropin_end_turn(ep->worker);
     if (status == PLAIT_OK && length)
         *length = plait_request_received(&operation->request);
     return dropin_conclude(operation, KIND_STREAM_RECEIVE, param, status);
@@ -69,9 +72,9 @@ static ucs_status_ptr_t take_ready(plait_endpoint *endpoint, size_t *length)
 
 ucs_status_ptr_t ucp_stream_recv_data_nb(ucp_ep_h ep, size_t *length)
 {
-    dropin_lock(ep->worker);
+    dropin_take_turn(ep->worker);
     ucs_status_ptr_t result = take_ready(ep->native, length);
-    dropin_unlock(ep->worker);
+    dropin_end_turn(ep->worker);
     return result;
 }
 
@@ -96,7 +99,7 @@ ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_e
     (void)flags;
     plait_endpoint *ready[POLL_MAX];
     size_t count = 0;
-    dropin_lock(worker);
+    dropin_take_turn(worker);
     size_t named =
         plait_stream_ready(worker->native, ready, max_eps < POLL_MAX ? max_eps : POLL_MAX);
     for (size_t i = 0; i < named; i++) {
@@ -104,6 +107,6 @@ ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_e
         if (!ep->unclaimed && has_bytes(ready[i]))
             poll_eps[count++] = (ucp_stream_poll_ep_t){.ep = ep, .user_data = ep->user_data};
     }
-    dropin_unlock(worker);
+    dropin_end_turn(worker);
     return (ssize_t)count;
 }

@@ -46,11 +46,9 @@ ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t
 {
     plait_tag_info found;
     plait_message *message = NULL;
-    dropin_lock(worker);
     plait_status status =
         remove ? plait_tag_claim(worker->native, NULL, tag, tag_mask, &found, &message)
                : plait_tag_probe(worker->native, NULL, tag, tag_mask, &found);
-    dropin_unlock(worker);
     if (status != PLAIT_OK)
         return NULL;
     if (info)

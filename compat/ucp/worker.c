@@ -1,20 +1,12 @@
 /* Workers and their addresses. */
 #include "am_receive.h"
 #include "endpoint.h"
-#include "operation.h"
 #include "progress.h"
+#include "shared_operation.h"
+#include "sharing.h"
 
 /* How long a worker that is destroyed waits for its peers' hosts to take what has been sent. */
 enum { CLOSE_TIMEOUT_MS = 5000, REQUEST_TEXT_MAX = 512 };
-
-static void open_lock(pthread_mutex_t *lock)
-{
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(lock, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
 
 ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t *params,
                                ucp_worker_h *worker_p)
@@ -33,19 +25,24 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
         return NO_MEMORY("a worker");
     *worker = (struct ucp_worker){
         .context = context,
-        .shared = mode == UCS_THREAD_MODE_MULTI,
         .thread_mode = mode,
         .wakeup = {.fd = -1, .event = -1},
         .client_id = FIELD(params, UCP_WORKER_PARAM_FIELD_CLIENT_ID, client_id, 0),
     };
     STAILQ_INIT(&worker->due);
-    open_lock(&worker->lock);
     dropin_inbox_open(&worker->inbox, alignment ? alignment : 1);
-    plait_worker_options options = {.size = sizeof options,
-                                    .name = FIELD(params, UCP_WORKER_PARAM_FIELD_NAME, name, NULL)};
+    plait_worker_options options = {
+        .size = sizeof options,
+        .name = FIELD(params, UCP_WORKER_PARAM_FIELD_NAME, name, NULL),
+        .flags = mode == UCS_THREAD_MODE_MULTI ? PLAIT_WORKER_SHARED : 0,
+    };
     dropin_name(worker->name, options.name, worker);
     ucs_status_t status =
         dropin_check(plait_worker_open(context->native, &options, &worker->native));
+    if (status == UCS_OK)
+        status = dropin_sharing_open(worker);
+    if (dropin_has_thread(worker))
+        context->has_threads = true;
     if (status == UCS_OK)
         status = dropin_wakeup_open(worker, params);
     if (status == UCS_OK)
@@ -63,9 +60,10 @@ void ucp_worker_destroy(ucp_worker_h worker)
     worker->closing = true;
     while (!LIST_EMPTY(&worker->listeners))
         ucp_listener_destroy(LIST_FIRST(&worker->listeners));
-    plait_status status = dropin_disown_operations(worker)
-                              ? plait_worker_close(worker->native, CLOSE_TIMEOUT_MS)
-                              : plait_worker_abort(worker->native);
+    bool let_go =
+        dropin_has_thread(worker) ? dropin_shared_disown(worker) : dropin_disown_operations(worker);
+    plait_status status = let_go ? plait_worker_close(worker->native, CLOSE_TIMEOUT_MS)
+                                 : plait_worker_abort(worker->native);
     if (status == PLAIT_ERR_BUSY || status == PLAIT_ERR_TIMEOUT)
         dropin_check(status);
     if (status == PLAIT_ERR_BUSY)
@@ -75,7 +73,7 @@ void ucp_worker_destroy(ucp_worker_h worker)
     dropin_free_operations(worker);
     dropin_wakeup_close(&worker->wakeup);
     dropin_finish_unmapping(worker->context);
-    pthread_mutex_destroy(&worker->lock);
+    dropin_sharing_close(worker->sharing);
     free(worker);
 }
 
@@ -122,10 +120,7 @@ ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t *attr)
 
 ucs_status_t ucp_worker_fence(ucp_worker_h worker)
 {
-    dropin_lock(worker);
-    ucs_status_t status = dropin_check(plait_worker_fence(worker->native));
-    dropin_unlock(worker);
-    return status;
+    return dropin_check(plait_worker_fence(worker->native));
 }
 
 ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param)

@@ -11,16 +11,27 @@ const char *transport;
 atomic_int live_areas;
 const ucp_request_param_t plain;
 
+bool always_multi, progress_threads;
+
 static pthread_t server;
 static atomic_bool serving;
+
+void use_progress_threads(bool on)
+{
+    progress_threads = on;
+    setenv("PLAIT_PROGRESS_THREAD", on ? "1" : "0", 1);
+}
 
 void choose_transport(int argc, char **argv)
 {
     if (argc < 2) {
-        fprintf(stderr, "usage: %s self|shm|tcp [PATTERN]\n", argv[0]);
+        fprintf(stderr, "usage: %s self|shm|tcp[+multi|+thread] [PATTERN]\n", argv[0]);
         exit(2);
     }
-    transport = argv[1];
+    char *variant = argv[1];
+    transport = strsep(&variant, "+");
+    always_multi = variant && strcmp(variant, "multi") == 0;
+    use_progress_threads(variant && strcmp(variant, "thread") == 0);
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
     unsetenv("PLAIT_TRANSPORTS");
@@ -65,7 +76,12 @@ static void open_side(struct side *side, const ucp_worker_params_t *worker_param
     assert_ucs(ucp_config_modify(config, "NET_DEVICES", "lo"), UCS_OK);
     assert_ucs(ucp_init(&params, config, &side->context), UCS_OK);
     ucp_config_release(config);
-    assert_ucs(ucp_worker_create(side->context, worker_params, &side->worker), UCS_OK);
+    ucp_worker_params_t own = *worker_params;
+    if (always_multi) {
+        own.field_mask |= UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+        own.thread_mode = UCS_THREAD_MODE_MULTI;
+    }
+    assert_ucs(ucp_worker_create(side->context, &own, &side->worker), UCS_OK);
 }
 
 void note_failure(void *argument, ucp_ep_h ep, ucs_status_t status)

@@ -1,7 +1,9 @@
 /* Two workers with an endpoint to each other, which every test starts with. They are in one
  * process, each with a context of its own. Over self they are one and the same.
  *
- *     test_ucp_requests TRANSPORT [PATTERN] */
+ *     test_ucp_requests TRANSPORT[+multi|+thread] [PATTERN]
+ *
+ * With the first variant every worker is MULTI, and with the second it has a progress thread. */
 #ifndef UCP_PAIR_H
 #define UCP_PAIR_H
 
@@ -32,6 +34,9 @@ struct side {
 
 extern struct side near, far;
 extern const char *transport;
+extern bool always_multi, progress_threads;
+/* For the workers that are opened from now on. */
+void use_progress_threads(bool on);
 
 /* The program's area of every pooled request. */
 struct area {

@@ -1,0 +1,69 @@
+/* What a worker has if Plait's is shared: because the program asked for MULTI, or for the sake of a
+ * progress thread.
+ *
+ * Starting, testing and freeing a request take no lock of the drop-in's, since each thread has a
+ * pool of its own. But programs rely on a worker's callbacks never overlapping. So a thread runs
+ * them only while it has the worker's *turn*, which progress tries for and never waits for. The
+ * turn also covers what callbacks are handed: endpoints, listeners, handlers and their messages. */
+#ifndef DROPIN_SHARING_H
+#define DROPIN_SHARING_H
+
+#include "objects.h"
+
+enum { CACHE_LINE = 64, VISITOR_BITS = 6 };
+
+/* A thread that has called. A later thread with the same id inherits this. */
+struct visitor {
+    pthread_t thread;
+    struct visitor *next;
+    _Alignas(CACHE_LINE) struct operation *spare;
+    _Atomic(struct operation *) returned; /* by other threads; taken all at once */
+    uint64_t seen;                        /* `events`, when its last ucp_worker_wait ended */
+};
+
+struct sharing {
+    _Atomic(struct visitor *) visitors[1 << VISITOR_BITS];
+    bool has_thread; /* Plait's, for progress */
+
+    _Alignas(CACHE_LINE) pthread_mutex_t turn; /* recursive */
+    atomic_uint waiting;                       /* for the turn */
+    /* See shared_progress.c. */
+    _Atomic uint64_t events;
+    atomic_uint watchers;
+    int nudge;
+
+    /* For `watched` and the worker's `due` and `newest`. Nothing is called with it. */
+    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    atomic_size_t owed; /* operations that are due, or have been and are still calling back */
+    bool watched;
+    pthread_cond_t unwatched;
+};
+
+static inline bool dropin_has_thread(const struct ucp_worker *worker)
+{
+    return worker->sharing && worker->sharing->has_thread;
+}
+
+/* Leaves `worker->sharing` NULL unless the native worker is shared. */
+ucs_status_t dropin_sharing_open(struct ucp_worker *worker);
+void dropin_sharing_close(struct sharing *sharing);
+
+/* Whether this thread has got the turn, which it then has to end. */
+bool dropin_try_turn(struct sharing *sharing);
+
+/* The calling thread's. NULL when memory has run out. */
+struct visitor *dropin_visitor(struct sharing *sharing);
+
+/* The rest is in shared_progress.c. */
+
+unsigned dropin_shared_progress(struct ucp_worker *worker);
+/* Says that something has happened for which a thread may be waiting. Signal handlers may. */
+void dropin_stir(struct ucp_worker *worker);
+/* Has the wake-up event set by whatever happens next. Returns false if there is work already. */
+bool dropin_shared_arm(struct ucp_worker *worker);
+/* Sleeps until there is work, or something has happened since this thread last did so. */
+ucs_status_t dropin_shared_wait(struct ucp_worker *worker);
+/* Makes progress, or leaves that to others, until the request has ended. */
+void dropin_shared_block(struct ucp_worker *worker, void *request);
+
+#endif
