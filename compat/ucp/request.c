@@ -40,6 +40,9 @@ static void describe(void *request, char *text, size_t capacity)
     ucs_status_t status = ucp_request_check_status(request);
     dropin_take_turn(handle->worker);
     const char *error = handle->operation ? plait_request_error(&handle->operation->request) : "";
+    /* A shared worker tells of a cancel before Plait's request has its sentence. */
+    if (status == UCS_ERR_CANCELED && !*error)
+        error = "it was canceled";
     if (status >= 0)
         snprintf(text, capacity, "%s", status == UCS_OK ? "done" : "pending");
     else

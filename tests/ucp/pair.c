@@ -16,12 +16,6 @@ bool always_multi, progress_threads;
 static pthread_t server;
 static atomic_bool serving;
 
-void use_progress_threads(bool on)
-{
-    progress_threads = on;
-    setenv("PLAIT_PROGRESS_THREAD", on ? "1" : "0", 1);
-}
-
 void choose_transport(int argc, char **argv)
 {
     if (argc < 2) {
@@ -31,7 +25,8 @@ void choose_transport(int argc, char **argv)
     char *variant = argv[1];
     transport = strsep(&variant, "+");
     always_multi = variant && strcmp(variant, "multi") == 0;
-    use_progress_threads(variant && strcmp(variant, "thread") == 0);
+    progress_threads = variant && strcmp(variant, "thread") == 0;
+    setenv("PLAIT_PROGRESS_THREAD", progress_threads ? "1" : "0", 1);
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
     unsetenv("PLAIT_TRANSPORTS");
@@ -207,6 +202,32 @@ void await_tag(ucp_tag_t tag)
 {
     ucp_tag_recv_info_t info;
     AWAIT(ucp_tag_probe_nb(far.worker, tag, EVERY_BIT, 0, &info));
+}
+
+void set_far_handler(unsigned id, ucp_am_recv_callback_t handler, void *argument, uint32_t flags)
+{
+    ucp_am_handler_param_t param = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                      UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS,
+        .id = id,
+        .flags = flags,
+        .cb = handler,
+        .arg = argument,
+    };
+    assert_ucs(ucp_worker_set_am_recv_handler(far.worker, &param), UCS_OK);
+}
+
+ucp_mem_h map_far(void *data, size_t size, void **packed)
+{
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+                                   .address = data,
+                                   .length = size};
+    ucp_mem_h memory;
+    size_t packed_size;
+    assert_ucs(ucp_mem_map(far.context, &params, &memory), UCS_OK);
+    assert_ucs(ucp_rkey_pack(far.context, memory, packed, &packed_size), UCS_OK);
+    return memory;
 }
 
 static void *serve(void *unused)

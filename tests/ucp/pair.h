@@ -35,8 +35,6 @@ struct side {
 extern struct side near, far;
 extern const char *transport;
 extern bool always_multi, progress_threads;
-/* For the workers that are opened from now on. */
-void use_progress_threads(bool on);
 
 /* The program's area of every pooled request. */
 struct area {
@@ -82,6 +80,10 @@ ucs_status_t complete(ucs_status_ptr_t request);
 /* Passes a message from near to far, after which their link is up. */
 void connect_pair(void);
 void await_tag(ucp_tag_t tag);
+
+void set_far_handler(unsigned id, ucp_am_recv_callback_t handler, void *argument, uint32_t flags);
+/* Maps memory on the far side, and packs its key. */
+ucp_mem_h map_far(void *data, size_t size, void **packed);
 
 /* For blocking calls on the near side: between these, a thread makes the far side's progress. */
 void serve_far(void);
