@@ -34,7 +34,7 @@ find_library(INTEROP_UCP ucp)
 find_library(INTEROP_UCS ucs)
 
 set(mpi_sources mpi/collectives.c mpi/datatypes.c mpi/main.c mpi/matching.c mpi/modes.c
-                mpi/threads.c mpi/windows.c)
+                mpi/overlap.c mpi/threads.c mpi/windows.c)
 add_foreign_program(mpich SOURCES ${mpi_sources}
                     HEADERS ${INTEROP_MPICH_HEADERS}/mpich LIBRARIES ${INTEROP_MPICH})
 add_foreign_program(rounds SOURCES rounds.c

@@ -128,8 +128,15 @@ class InteropTest(ToolTest):
         return outcome
 
     def launch(
-        self, launcher: str, ranks: int, *command: str | Path, transport: str, least_bytes: int
+        self,
+        launcher: str,
+        ranks: int,
+        *command: str | Path,
+        transport: str,
+        least_bytes: int,
+        settings: Settings | None = None,
     ) -> Outcome:
         """Runs a job as a user would on one host."""
         line = (PLAIT, "run", "--", launcher, "-np", str(ranks), *command)
-        return self.finish_job(self.start_job(*line, transport=transport), ranks, least_bytes)
+        job = self.start_job(*line, transport=transport, settings=settings)
+        return self.finish_job(job, ranks, least_bytes)

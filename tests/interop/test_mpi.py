@@ -2,7 +2,7 @@
 
 import itertools
 
-from harness import PLAIT
+from harness import PLAIT, Settings
 from jobs import TRANSPORTS, InteropTest
 
 MESSAGES = ["modes", "wildcards", "probes", "cancels", "truncation", "datatypes", "collectives"]
@@ -19,8 +19,10 @@ class Mpich(InteropTest):
         self.launcher = self.installed(f"mpirun.{self.mpi}", self.packages[0])
         self.program = self.built(self.mpi, self.packages[1])
 
-    def check(self, *parts: str) -> None:
-        for transport, ranks in itertools.product(TRANSPORTS, (2, 4)):
+    def check(
+        self, *parts: str, sizes: tuple[int, ...] = (2, 4), settings: Settings | None = None
+    ) -> None:
+        for transport, ranks in itertools.product(TRANSPORTS, sizes):
             with self.subTest(transport=transport, ranks=ranks):
                 outcome = self.launch(
                     self.launcher,
@@ -29,6 +31,7 @@ class Mpich(InteropTest):
                     *parts,
                     transport=transport,
                     least_bytes=LEAST_BYTES,
+                    settings=settings,
                 )
                 self.assertEqual(outcome.stdout.split(), list(parts))
 
@@ -40,6 +43,14 @@ class Mpich(InteropTest):
 
     def test_threads(self) -> None:
         self.check("threads")
+
+    def test_everything_under_thread_multiple(self) -> None:
+        self.check("threads", *MESSAGES, "windows", sizes=(2,))
+
+    def test_progress_thread(self) -> None:
+        settings = {"PLAIT_PROGRESS_THREAD": "1"}
+        self.check("overlap", *MESSAGES, "windows", sizes=(2,), settings=settings)
+        self.check("overlap", "threads", sizes=(2,), settings=settings)
 
     def test_plait_run_under_the_launcher(self) -> None:
         """The form for several hosts, in which the launcher has to pass nothing on."""

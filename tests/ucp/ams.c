@@ -19,12 +19,8 @@ static struct inbox {
 static void set_handler(struct side *side, unsigned id, ucp_am_recv_callback_t handler,
                         uint32_t flags)
 {
-    ucp_am_handler_param_t param = {UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
-                                        UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                                        UCP_AM_HANDLER_PARAM_FIELD_ARG,
-                                    id, flags, handler, &inbox};
     inbox = (struct inbox){.alignment = 1};
-    assert_ucs(ucp_worker_set_am_recv_handler(side->worker, &param), UCS_OK);
+    set_am_handler(side, id, handler, &inbox, flags);
 }
 
 /* Both the header and the payload of a message depend on how many came before it. */

@@ -204,7 +204,7 @@ TEST(handlers_run_only_in_the_programs_progress)
     in_call = false;
     callbacks = 0;
     assert_null(ucp_ep_modify_nb(far.ep, &params));
-    set_far_handler(1, handle, NULL, 0);
+    set_am_handler(&far, 1, handle, NULL, 0);
     for (unsigned i = 0; i < MESSAGES; i++)
         assert_ucs(complete_near(ucp_am_send_nbx(near.ep, 1, NULL, 0, "x", 1, &plain)), UCS_OK);
     close_side(&near);

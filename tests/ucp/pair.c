@@ -204,7 +204,8 @@ void await_tag(ucp_tag_t tag)
     AWAIT(ucp_tag_probe_nb(far.worker, tag, EVERY_BIT, 0, &info));
 }
 
-void set_far_handler(unsigned id, ucp_am_recv_callback_t handler, void *argument, uint32_t flags)
+void set_am_handler(struct side *side, unsigned id, ucp_am_recv_callback_t handler, void *argument,
+                    uint32_t flags)
 {
     ucp_am_handler_param_t param = {
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
@@ -214,7 +215,7 @@ void set_far_handler(unsigned id, ucp_am_recv_callback_t handler, void *argument
         .cb = handler,
         .arg = argument,
     };
-    assert_ucs(ucp_worker_set_am_recv_handler(far.worker, &param), UCS_OK);
+    assert_ucs(ucp_worker_set_am_recv_handler(side->worker, &param), UCS_OK);
 }
 
 ucp_mem_h map_far(void *data, size_t size, void **packed)

@@ -81,7 +81,8 @@ ucs_status_t complete(ucs_status_ptr_t request);
 void connect_pair(void);
 void await_tag(ucp_tag_t tag);
 
-void set_far_handler(unsigned id, ucp_am_recv_callback_t handler, void *argument, uint32_t flags);
+void set_am_handler(struct side *side, unsigned id, ucp_am_recv_callback_t handler, void *argument,
+                    uint32_t flags);
 /* Maps memory on the far side, and packs its key. */
 ucp_mem_h map_far(void *data, size_t size, void **packed);
 

@@ -163,7 +163,7 @@ TEST(threads_do_everything_while_endpoints_close)
     ucp_mem_h memory = map_far(window, (size_t)THREADS * SLOT, &packed_key);
     window_address = (uintptr_t)window;
     far_callbacks = 0;
-    set_far_handler(AM_ID, keep, NULL, UCP_AM_FLAG_PERSISTENT_DATA);
+    set_am_handler(&far, AM_ID, keep, NULL, UCP_AM_FLAG_PERSISTENT_DATA);
     run_threads(do_everything);
     assert_int_equal(far_callbacks, 3 * THREADS * ROUNDS);
     assert_int_equal(near.failures + far.failures, 0);
@@ -357,8 +357,8 @@ static void *add_blocking(void *unused)
 TEST(blocking_calls_sleep_together)
 {
     pthread_t threads[THREADS];
-    _Atomic uint64_t word = 0;
-    ucp_mem_h memory = map_far((void *)&word, sizeof word, &packed_key);
+    uint64_t word = 0;
+    ucp_mem_h memory = map_far(&word, sizeof word, &packed_key);
     window_address = (uintptr_t)&word;
     start_threads(threads, add_blocking);
     usleep(20000); /* for them to fall asleep, since nobody answers yet */

@@ -16,6 +16,7 @@ static const struct {
     {"collectives", check_collectives},
     {"windows", check_windows},
     {"threads", check_threads},
+    {"overlap", check_overlap},
 };
 
 static void run_part(const char *name, struct ring ring)

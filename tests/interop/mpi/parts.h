@@ -47,5 +47,6 @@ void check_datatypes(struct ring ring);
 void check_collectives(struct ring ring);
 void check_windows(struct ring ring);
 void check_threads(struct ring ring);
+void check_overlap(struct ring ring);
 
 #endif
