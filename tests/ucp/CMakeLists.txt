@@ -25,9 +25,11 @@ function(add_ucp_tests name)
     endforeach()
 endfunction()
 
-foreach(name requests datatypes ams streams accesses workers)
+foreach(name requests datatypes ams streams workers)
     add_ucp_tests(${name} self shm tcp shm+multi tcp+thread)
 endforeach()
+# Some of these take away the process's descriptors, or rely on no other thread mapping memory.
+add_ucp_tests(accesses self shm tcp shm+multi tcp+multi)
 add_ucp_tests(closes shm tcp shm+multi tcp+thread)
 add_ucp_tests(clients shm tcp shm+multi tcp+thread)
 add_ucp_tests(threads shm+multi tcp+multi shm+thread tcp+thread)

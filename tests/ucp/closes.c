@@ -126,7 +126,9 @@ static void destroy_with_pending_work(bool with_send)
     memcpy(before, memset(request, 0xdb, sizeof request), sizeof request);
     close_side(&far);
     assert_memory_equal(request, before, sizeof request);
-    assert_true(in == 0 && notes[0].calls == 0 && notes[1].calls == 0);
+    assert_true(notes[0].calls == 0 && notes[1].calls == 0);
+    /* A progress thread may have received the message before the destroy. */
+    assert_true(in == 0 || progress_threads);
 }
 
 TEST(destroying_a_worker_leaves_a_posted_receive_alone)
@@ -158,7 +160,8 @@ TEST(a_cancel_ends_a_receive_whose_callback_is_due)
     struct note note;
     void *receive = receive_and_close(&note);
     ucp_request_cancel(near.worker, receive);
-    assert_int_equal(note.calls, 1);
+    /* On a shared worker the callback keeps its place in the next progress. */
+    assert_int_equal(note.calls, always_multi || progress_threads ? 0 : 1);
     progress();
     assert_ucs(complete(receive), UCS_ERR_CANCELED);
     assert_int_equal(note.calls, 1);
