@@ -106,12 +106,18 @@ static enum spinning spin(plait_worker *worker, const struct request *request, u
     return result;
 }
 
+static bool should_stay_awake(plait_worker *worker)
+{
+    return pl_spin_time(worker) > 0 && pl_loop_is_streaming(&worker->engine.links.site.loop);
+}
+
 /* A long wait may be serving a peer's accesses or messages, so it spins again after being woken. */
 static bool sleep_for(plait_worker *worker, const struct request *request, uint64_t deadline)
 {
     struct spin_backoff backoff = worker->backoff;
     do {
-        if (is_over(request, pl_doze(worker, deadline)))
+        if (is_over(request,
+                    should_stay_awake(worker) ? pl_progress(worker) : pl_doze(worker, deadline)))
             return true;
         if (!pl_backoff_allows(&backoff))
             continue;

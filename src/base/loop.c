@@ -7,6 +7,17 @@
  * as 30 idle runs. A tick always brings one, for the sake of callers who make few runs. */
 enum { PATIENCE_WARM = 8, PATIENCE_COLD = 4096 };
 
+/* Each byte counts for the time that it takes at 500 Mb/s, so slower traffic leaves gaps. */
+#define STREAM_PER_BYTE UINT64_C(16)
+#define STREAM_AHEAD_MAX (5 * MILLISECOND)
+
+void pl_loop_stream(struct loop *loop, size_t size)
+{
+    uint64_t now = pl_sys_now();
+    loop->streaming_until =
+        pl_min(pl_max(loop->streaming_until, now) + size * STREAM_PER_BYTE, now + STREAM_AHEAD_MAX);
+}
+
 static void set_clock(struct loop *loop)
 {
     if (pl_list_empty(&loop->timers))

@@ -51,6 +51,7 @@ struct loop {
     int patience; /* runs left until epoll is asked */
     int warmth;   /* ticks left for which descriptors count as busy */
     bool armed;
+    uint64_t streaming_until; /* see pl_loop_stream */
 
     int fd;
     struct watch wake, clock;
@@ -76,6 +77,15 @@ bool pl_loop_arm(struct loop *loop);
 unsigned pl_loop_sleep(struct loop *loop, int timeout_ms);
 /* Safe from any thread or signal handler. */
 void pl_loop_wake(const struct loop *loop);
+
+/* Says that `size` bytes have crossed a network. While they do so fast, the loop is streaming: the
+ * next are due sooner than a core that sleeps can be relied on to wake. */
+void pl_loop_stream(struct loop *loop, size_t size);
+
+static inline bool pl_loop_is_streaming(const struct loop *loop)
+{
+    return pl_sys_now() < loop->streaming_until;
+}
 
 /* Says that a watch is likely to be ready soon. */
 static inline void pl_loop_expect(struct loop *loop)

@@ -238,6 +238,17 @@ TEST(timers_wake_a_sleeping_loop_in_order)
     pl_loop_close(&loop);
 }
 
+TEST(only_fast_traffic_keeps_a_loop_awake_and_not_for_long)
+{
+    struct loop loop = {0};
+    assert_false(pl_loop_is_streaming(&loop));
+    pl_loop_stream(&loop, KIB);
+    assert_true(loop.streaming_until < pl_sys_now() + 20 * MICROSECOND);
+    uint64_t before = pl_sys_now();
+    pl_loop_stream(&loop, GIB);
+    assert_in_range(loop.streaming_until, before + MILLISECOND, pl_sys_now() + 10 * MILLISECOND);
+}
+
 TEST(ranges_hold_what_was_added_and_not_taken)
 {
     enum { SIZE = 200 };
@@ -281,6 +292,7 @@ int main(void)
         cmocka_unit_test(slabs_keep_objects_apart_and_empty_ones_go),
         cmocka_unit_test(lending_to_a_closed_socket_leaves_sigpipe_as_it_was),
         cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
+        cmocka_unit_test(only_fast_traffic_keeps_a_loop_awake_and_not_for_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,6 +13,15 @@ enum {
     GATHER_MAX = 512
 };
 
+/* Only a lane on a wire streams: over loopback the peer may need this very core. Small packets are
+ * not worth reading the clock for. */
+static void count_bytes(struct tcp_lane *lane, size_t counter, size_t size)
+{
+    lane->lane.counters[counter] += size;
+    if (size > GATHER_MAX && pl_list_linked(&lane->wired_node))
+        pl_loop_stream(&lane->lane.site->loop, size);
+}
+
 /* One system call's worth. `again` is set if the kernel may take more at once. */
 static ssize_t write_some(struct tcp_lane *lane, bool *again)
 {
@@ -56,7 +65,7 @@ bool pl_tcp_write(struct tcp_lane *lane)
         pl_outgoing_advance(out, (size_t)written);
         total += (size_t)written;
     }
-    lane->lane.counters[LANE_SENT_BYTES] += total;
+    count_bytes(lane, LANE_SENT_BYTES, total);
     lane->lane.reached |= total > 0;
     lane->lane.busy = out->count > 0;
 
@@ -117,7 +126,7 @@ bool pl_tcp_read(struct tcp_lane *lane)
             pl_tcp_fail_with(lane, got < 0 ? (int)-got : lane->error);
             return true;
         }
-        lane->lane.counters[LANE_RECEIVED_BYTES] += (uint64_t)got;
+        count_bytes(lane, LANE_RECEIVED_BYTES, (size_t)got);
         size_t placed = pl_min((size_t)got, pieces[0].iov_len);
         if ((placed > 0 && !pl_incoming_take_placed(&lane->lane, &lane->incoming, placed)) ||
             !pl_incoming_take(&lane->lane, &lane->incoming, lane->tcp->buffer,
