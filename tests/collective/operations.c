@@ -103,10 +103,14 @@ static void try_enlarged(const struct trial *trial, void *argument)
 static void large_buffers_go_in_fragments(void **state)
 {
     (void)state;
+    enum { LARGE = 600001 };
     static const char *const few[] = {"ab", "aaab"};
     for (size_t i = 0; i < COUNT(few); i++) {
-        assemble(few[i] + (i > 0 && setup != ON_HOSTS));
-        try_every_operation(crowd.size, 600001, i, try_enlarged, &crowd);
+        assemble(few[i]);
+        crowd_try(&(struct trial){PLAIT_GATHER, crowd.size, 0, arithmetics, .count = LARGE / 4},
+                  &crowd);
+        assert_true(crowd_counter(&crowd, 1, "protocols.collective.sent_messages") > 1);
+        try_every_operation(crowd.size, LARGE, i, try_enlarged, &crowd);
         disperse();
     }
 }

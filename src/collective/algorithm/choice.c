@@ -54,6 +54,15 @@ static enum algorithm choose_for_blocks(const struct collective *collective,
     }
 }
 
+/* A step costs little within a host. Between two hosts, doubling has only one step and moves no
+ * more bytes, so cutting saves nothing but half of the arithmetic. */
+static size_t allreduce_cut_from(const struct collective *collective, unsigned members)
+{
+    if (collective->placement->hosts == 1)
+        return SHORT_MESSAGE + 1;
+    return members > 2 ? CUT_FROM : MIB;
+}
+
 enum algorithm pl_algorithm_choose(const struct collective *collective, plait_collective_kind kind,
                                    unsigned members)
 {
@@ -67,11 +76,10 @@ enum algorithm pl_algorithm_choose(const struct collective *collective, plait_co
                    ? ALGORITHM_BRUCK
                    : ALGORITHM_TREE;
     case PLAIT_ALLREDUCE:
-        /* Doubling moves the whole buffer in every step, but two members have only one. */
-        if (members <= 2 ? pl_volume(collective) < CUT_FROM
-                         : pl_volume(collective) <= SHORT_MESSAGE)
-            return ALGORITHM_DOUBLING;
-        return collective->ordered ? ALGORITHM_DOUBLING : ALGORITHM_BRUCK;
+        return pl_volume(collective) >= allreduce_cut_from(collective, members) &&
+                       !collective->ordered
+                   ? ALGORITHM_BRUCK
+                   : ALGORITHM_DOUBLING;
     default:
         return choose_for_blocks(collective, kind);
     }
