@@ -8,6 +8,7 @@
 #ifndef PLAIT_COLLECTIVE_H
 #define PLAIT_COLLECTIVE_H
 
+#include <plait/buffer.h>
 #include <plait/team.h>
 
 #ifdef __cplusplus
@@ -102,6 +103,8 @@ typedef struct plait_collective {
     size_t width;
     plait_reducer reducer; /**< For the custom operators. */
     void *user_data;
+    /** In place, only the output's matters. A device's buffer is staged through the host. */
+    plait_memory input_memory, output_memory;
 } plait_collective;
 
 plait_status plait_collective_start(plait_team *team, const plait_collective *collective,

@@ -47,7 +47,8 @@ typedef struct plait_schedule_plan {
     size_t size; /**< Its sizeof. */
     const plait_task *tasks;
     size_t task_count;
-    /** Contiguous buffers that do not overlap. Plait allocates those whose `data` is NULL. */
+    /** Contiguous buffers of any kind that do not overlap. Plait allocates those whose `data` is
+     * NULL. */
     const plait_buffer *slots;
     size_t slot_count;
     /** For its reductions, as in a plait_collective. They are the same on every member. */

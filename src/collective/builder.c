@@ -306,6 +306,7 @@ plait_status pl_schedule_build(plait_team *team, const struct reduction *reducti
 void pl_schedule_free(plait_schedule *schedule)
 {
     pl_list_remove(&schedule->node);
+    pl_mirrors_free(schedule);
     if (schedule->slots)
         free(schedule->slots[SLOT_SCRATCH]);
     free((void *)schedule->slots);

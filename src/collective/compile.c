@@ -245,6 +245,15 @@ static OUT_OF_LINE plait_status build(plait_team *team, const plait_collective *
     return PLAIT_OK;
 }
 
+static OUT_OF_LINE plait_status set_mirrors(plait_schedule *schedule, const plait_collective *given)
+{
+    plait_status status =
+        pl_mirror_set(schedule, SLOT_INPUT, given->input_memory, pl_unconst(given->input));
+    return status == PLAIT_OK
+               ? pl_mirror_set(schedule, SLOT_OUTPUT, given->output_memory, given->output)
+               : status;
+}
+
 static plait_status set_buffers(plait_schedule *schedule, const plait_collective *given)
 {
     uintptr_t input = (uintptr_t)given->input;
@@ -261,6 +270,9 @@ static plait_status set_buffers(plait_schedule *schedule, const plait_collective
     schedule->slots[SLOT_INPUT] = pl_unconst(given->input);
     schedule->slots[SLOT_OUTPUT] = given->output;
     schedule->reduction.user_data = given->user_data;
+    if (UNLIKELY(given->input_memory || given->output_memory || schedule->mirrors ||
+                 pl_detects_memory(schedule->team->engine)))
+        return set_mirrors(schedule, given);
     return PLAIT_OK;
 }
 
@@ -287,7 +299,8 @@ static void trim_cache(plait_team *team)
     size_t bytes = 0;
     LIST_EACH (node, &team->cache) {
         plait_schedule *schedule = schedule_at(node);
-        size_t size = schedule->scratch_size + schedule->step_count * sizeof(struct step);
+        size_t size = schedule->scratch_size + schedule->mirrored_size +
+                      schedule->step_count * sizeof(struct step);
         if (schedule->request)
             continue;
         if (!schedule->reusable || count == CACHED_MAX || size > CACHED_BYTES_MAX - bytes) {

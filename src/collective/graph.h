@@ -94,6 +94,9 @@ struct plait_schedule {
     size_t input_size, output_size, scratch_size;
     bool may_interleave; /* the two have offsets of the caller's */
 
+    struct mirror *mirrors; /* of the slots that are in device memory */
+    size_t mirrored_size;
+
     /* If set, it is called before the request ends, and gives the status for that. */
     plait_status (*conclude)(plait_schedule *schedule, plait_status status);
 };
@@ -145,6 +148,14 @@ plait_status pl_reduction_read(plait_type type, plait_operator op, size_t width,
 void pl_schedule_sign(plait_schedule *schedule, size_t size);
 /* Adds what the collective is, in a few words. */
 void pl_schedule_describe(const plait_schedule *schedule, struct text *text);
+
+/* mirror.c */
+
+/* Sets a slot to a caller's buffer, whose kind is as stated, or has to be looked up. */
+plait_status pl_mirror_set(plait_schedule *schedule, unsigned slot, plait_memory memory,
+                           void *data);
+plait_status pl_mirrors_copy(plait_schedule *schedule, enum direction direction);
+void pl_mirrors_free(plait_schedule *schedule);
 
 /* run.c */
 

@@ -5,14 +5,21 @@
 /* The caller's slots follow the builder's own. */
 enum { FIRST_SLOT = SLOT_SCRATCH + 1 };
 
+static plait_buffer slot_at(const plait_schedule_plan *plan, size_t index)
+{
+    plait_buffer slot = plan->slots[index];
+    pl_buffer_unmark(&slot);
+    return slot;
+}
+
 static plait_status check_slots(const plait_schedule_plan *plan)
 {
     for (size_t i = 0; i < plan->slot_count; i++) {
-        plait_buffer slot = plan->slots[i];
+        plait_buffer slot = slot_at(plan, i);
         if (slot.size > SLOT_SIZE_MAX)
             return FAIL(PLAIT_ERR_INVALID, "slot %zu is laid out, or is larger than any memory", i);
         for (size_t j = 0; j < i && slot.data && slot.size; j++) {
-            plait_buffer other = plan->slots[j];
+            plait_buffer other = slot_at(plan, j);
             if (other.data && other.size &&
                 ((uintptr_t)slot.data - (uintptr_t)other.data < other.size ||
                  (uintptr_t)other.data - (uintptr_t)slot.data < slot.size))
@@ -24,8 +31,8 @@ static plait_status check_slots(const plait_schedule_plan *plan)
 
 static bool fits(const plait_schedule_plan *plan, plait_place place, size_t size)
 {
-    return size == 0 || (place.slot < plan->slot_count && size <= plan->slots[place.slot].size &&
-                         place.offset <= plan->slots[place.slot].size - size);
+    return size == 0 || (place.slot < plan->slot_count && size <= slot_at(plan, place.slot).size &&
+                         place.offset <= slot_at(plan, place.slot).size - size);
 }
 
 static bool overlap_partly(plait_place a, plait_place b, size_t size)
@@ -79,7 +86,7 @@ static void list_tasks(struct builder *builder, const void *argument)
     }
     for (unsigned i = 0; i < plan->slot_count; i++)
         starts[i] = plan->slots[i].data ? (plait_place){FIRST_SLOT + i, 0}
-                                        : pl_build_scratch(builder, plan->slots[i].size);
+                                        : pl_build_scratch(builder, slot_at(plan, i).size);
     for (size_t i = 0; i < plan->task_count; i++) {
         const plait_task *task = &plan->tasks[i];
         plait_place to = translate(plan, starts, task->to);
@@ -131,8 +138,15 @@ plait_status pl_plan_compile(plait_team *team, const plait_schedule_plan *given,
     if (status != PLAIT_OK)
         return status;
     plait_schedule *made = *schedule;
-    for (size_t i = 0; i < plan.slot_count; i++)
-        made->slots[FIRST_SLOT + i] = plan.slots[i].data;
+    for (unsigned i = 0; i < plan.slot_count && status == PLAIT_OK; i++) {
+        plait_buffer slot = plan.slots[i];
+        status = pl_mirror_set(made, FIRST_SLOT + i, pl_buffer_unmark(&slot), plan.slots[i].data);
+    }
+    if (status != PLAIT_OK) {
+        pl_schedule_free(made);
+        *schedule = NULL;
+        return status;
+    }
     made->reduction.user_data = plan.user_data;
     made->recipe = (struct recipe){.type = plan.type, .op = plan.op};
     pl_schedule_sign(made, 0);

@@ -70,6 +70,8 @@ static void end(plait_schedule *schedule, plait_status status)
     struct completions *completions = &team->engine->completions;
     struct request *request = schedule->request;
     plait_status result = schedule->conclude ? schedule->conclude(schedule, status) : status;
+    if (UNLIKELY(schedule->mirrors) && result == PLAIT_OK)
+        result = pl_mirrors_copy(schedule, COPY_FROM_HOST);
     schedule->request = NULL;
     pl_list_remove(&schedule->run_node);
     if (LIKELY(result == PLAIT_OK)) {
@@ -194,6 +196,8 @@ static void begin(plait_schedule *schedule)
 plait_status pl_run_start(plait_schedule *schedule, struct request *request)
 {
     plait_team *team = schedule->team;
+    if (UNLIKELY(schedule->mirrors) && pl_mirrors_copy(schedule, COPY_TO_HOST) != PLAIT_OK)
+        return pl_request_reject(request, PLAIT_ERR_DEVICE);
     pl_request_start(request, REQUEST_COLLECTIVE);
     request->collective.team = team;
     request->collective.sequence = schedule->sequence = team->next++;

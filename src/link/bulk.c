@@ -52,6 +52,13 @@ uint8_t *pl_bulk_write_keys(const struct transfer *transfer, uint8_t *at)
     return at;
 }
 
+void pl_transfer_pin(struct transfer *transfer, unsigned rights)
+{
+    const struct buffer *buffer = transfer->buffer;
+    transfer->pin = pl_pin_borrow_device(&transfer->link->links->site, pl_buffer_kind(buffer),
+                                         pl_buffer_start(buffer), transfer->copy.size, rights);
+}
+
 void pl_transfer_unpin(struct transfer *transfer)
 {
     if (transfer->pin)
@@ -66,7 +73,8 @@ bool pl_transfer_open_remote(struct transfer *transfer, enum move_kind kind,
     size_t count;
     const struct iovec *pieces = pl_buffer_pieces(transfer->buffer, &one, &count);
     if (pieces)
-        transfer->remote = pl_remote_open(transfer->link, kind, pieces, count, transfer->copy.size);
+        transfer->remote = pl_remote_open(transfer->link, kind, pl_buffer_kind(transfer->buffer),
+                                          pieces, count, transfer->copy.size);
     if (transfer->remote) {
         transfer->remote->end = end;
         transfer->remote->owner = transfer;

@@ -8,7 +8,7 @@
  *     SEAL, if the chunks were lent    ->
  *
  * A direct copy that cannot be made, or fails on the way, starts again as chunks. So does any
- * transfer with a buffer that is not contiguous, or that is a device's (stage.h).
+ * transfer with a buffer that is not contiguous. A device's chunks are staged (stage.h).
  *
  * Between contiguous buffers on the network, chunks are packets on any lane and in any order. When
  * the sender says that it has lost a lane, the receiver names in a REFETCH what it still lacks. It

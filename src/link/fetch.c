@@ -126,9 +126,8 @@ static bool fetch_by_cards(struct transfer *transfer, const struct offer *offer,
         pl_transfer_start_remote(transfer, offer->place, offer->epoch, keys);
         return true;
     }
-    if (!keys && copy->local)
-        transfer->pin =
-            pl_pin_borrow(&link->links->site, copy->local, copy->size, PIN_WRITE | PIN_PEER_WRITE);
+    if (!keys && pl_buffer_start(transfer->buffer))
+        pl_transfer_pin(transfer, PIN_WRITE | PIN_PEER_WRITE);
     if (!transfer->pin)
         return false;
     copy->ticket = link->connection->pairs.epoch;

@@ -21,12 +21,12 @@ static void written(struct remote *remote, bool done)
 static void offer_to_cards(struct transfer *transfer, struct offer *offer)
 {
     struct link *link = transfer->link;
-    const struct copy *copy = &transfer->copy;
-    if (copy->local && (pl_remote_is_up(link) || !pl_rails_main(link->connection)))
-        transfer->pin = pl_pin_borrow(&link->links->site, copy->local, copy->size, PIN_PEER_READ);
+    uint8_t *start = pl_buffer_start(transfer->buffer);
+    if (start && (pl_remote_is_up(link) || !pl_rails_main(link->connection)))
+        pl_transfer_pin(transfer, PIN_PEER_READ);
     if (transfer->pin)
-        offer->place = (uintptr_t)copy->local;
-    if (transfer->pin || (!copy->local && pl_transfer_open_remote(transfer, MOVE_WRITE, written)))
+        offer->place = (uintptr_t)start;
+    if (transfer->pin || (!start && pl_transfer_open_remote(transfer, MOVE_WRITE, written)))
         offer->epoch = link->connection->pairs.epoch;
 }
 

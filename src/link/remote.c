@@ -45,15 +45,15 @@ static void destroy(struct remote *remote)
     free(remote);
 }
 
-struct remote *pl_remote_open(struct link *link, enum move_kind kind, const struct iovec *pieces,
-                              size_t count, size_t size)
+struct remote *pl_remote_open(struct link *link, enum move_kind kind, const struct kind *device,
+                              const struct iovec *pieces, size_t count, size_t size)
 {
-    bool pinned = size > MOVE_COPIED_MAX;
+    bool pinned = device || size > MOVE_COPIED_MAX;
     size_t needed = 0;
     for (size_t sum = 0; needed < count && sum < size; needed++)
         sum += pieces[needed].iov_len;
     if (!(is_atomic(kind) ? pl_remote_is_possible(link) : pl_remote_is_up(link)) ||
-        (pinned && size / PIECE_LEAST < needed))
+        (pinned && needed > 1 && size / PIECE_LEAST < needed))
         return NULL;
     struct remote *remote = calloc(1, sizeof *remote + needed * sizeof *remote->parts);
     if (!remote)
@@ -66,8 +66,9 @@ struct remote *pl_remote_open(struct link *link, enum move_kind kind, const stru
                                    pl_min(pieces[i].iov_len, size - remote->size), NULL};
         if (part.size == 0)
             continue;
-        if (pinned && !(part.pin = pl_pin_borrow(&link->links->site, part.data, part.size,
-                                                 kind == MOVE_WRITE ? 0 : PIN_WRITE))) {
+        if (pinned &&
+            !(part.pin = pl_pin_borrow_device(&link->links->site, device, part.data, part.size,
+                                              kind == MOVE_WRITE ? 0 : PIN_WRITE))) {
             destroy(remote);
             return NULL;
         }

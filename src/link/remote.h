@@ -60,10 +60,11 @@ bool pl_remote_has_room(struct link *link);
 
 /* An operation on the first `size` bytes of the pieces, which is not 0, and is 8 for an atomic's
  * result. The array is copied, and the memory is used until the operation is closed. Up to
- * MOVE_COPIED_MAX bytes need no pin. Returns NULL if the cards cannot do it, or it would not pay:
- * there is no RDMA lane, no pin or no memory, or the pieces are too small. */
-struct remote *pl_remote_open(struct link *link, enum move_kind kind, const struct iovec *pieces,
-                              size_t count, size_t size);
+ * MOVE_COPIED_MAX bytes need no pin, unless they are a `device`'s. Returns NULL if the cards cannot
+ * do it, or it would not pay: there is no RDMA lane, no pin or no memory, or the pieces are too
+ * small. */
+struct remote *pl_remote_open(struct link *link, enum move_kind kind, const struct kind *device,
+                              const struct iovec *pieces, size_t count, size_t size);
 void pl_remote_start(struct remote *remote);
 /* Frees it, at any time, and `end` is not called. If a card is still at work on the owner's memory,
  * that lane is given up. */

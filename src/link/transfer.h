@@ -32,6 +32,8 @@ struct transfer *pl_transfer_find(struct link *link, uint64_t id, enum transfer_
  * direct copy was to bring. */
 bool pl_transfer_release(struct transfer *transfer);
 void pl_transfer_finish(struct transfer *transfer, plait_status status);
+/* Opens a contiguous buffer to the peer's cards, if it can. */
+void pl_transfer_pin(struct transfer *transfer, unsigned rights);
 /* The peer's cards are known to be done with the buffer. */
 void pl_transfer_unpin(struct transfer *transfer);
 /* Prepares this side's cards to read into the buffer, or write from it. Returns whether they can.

@@ -109,16 +109,12 @@ plait_status pl_buffer_open_other(struct buffer *buffer, plait_buffer given, boo
 {
     if (given.size == PLAIT_BUFFER_LAID_OUT)
         return open_layout(buffer, given.data, sends, detects);
-    plait_memory memory = PLAIT_MEMORY_UNSTATED;
-    if (given.size > PTRDIFF_MAX) {
-        memory = (plait_memory)(given.size >> PLAIT_BUFFER_MEMORY_SHIFT & 0x7f);
-        if (memory == PLAIT_MEMORY_UNSTATED || (unsigned)memory >= KINDS_MAX)
-            return FAIL(PLAIT_ERR_INVALID,
-                        "the buffer's size, %zu, is larger than any memory, or it is stated to be "
-                        "of a kind that is no plait_memory",
-                        given.size);
-        given.size &= ((size_t)1 << PLAIT_BUFFER_MEMORY_SHIFT) - 1;
-    }
+    plait_memory memory = pl_buffer_unmark(&given);
+    if (given.size > PTRDIFF_MAX)
+        return FAIL(PLAIT_ERR_INVALID,
+                    "the buffer's size, %zu, is larger than any memory, or it is stated to be of a "
+                    "kind that is no plait_memory",
+                    given.size);
     if (!pl_buffer_is_plain(given))
         return FAIL(PLAIT_ERR_INVALID, "the buffer has a size of %zu, but its data is NULL",
                     given.size);

@@ -42,6 +42,16 @@ static inline void pl_buffer_open_plain(struct buffer *buffer, plait_buffer give
     buffer->layout = NULL;
 }
 
+/* Takes what plait_bytes_in has stated out of a size. One with an unknown mark stays too large. */
+static inline plait_memory pl_buffer_unmark(plait_buffer *given)
+{
+    size_t memory = (given->size >> PLAIT_BUFFER_MEMORY_SHIFT) - 0x80;
+    if (memory == PLAIT_MEMORY_UNSTATED || memory >= KINDS_MAX)
+        return PLAIT_MEMORY_UNSTATED;
+    given->size &= ((size_t)1 << PLAIT_BUFFER_MEMORY_SHIFT) - 1;
+    return (plait_memory)memory;
+}
+
 /* `memory` has been resolved. */
 static inline void pl_buffer_open_in(struct buffer *buffer, plait_memory memory, plait_buffer given)
 {
@@ -125,15 +135,16 @@ static inline void pl_buffer_skip(struct buffer *buffer, size_t size)
         buffer->data += size;
 }
 
-/* The pieces of a buffer in host memory that is contiguous, or a whole iov. Otherwise NULL. */
+/* The pieces of a buffer that is contiguous, or a whole iov in host memory. Otherwise NULL. */
 static inline const struct iovec *pl_buffer_pieces(const struct buffer *buffer, struct iovec *one,
                                                    size_t *count)
 {
     const plait_layout *layout = buffer->layout;
-    *one = (struct iovec){buffer->data, buffer->size};
-    *count = layout ? layout->count : 1;
-    if (!layout)
+    *one = (struct iovec){pl_buffer_start(buffer), buffer->size};
+    *count = 1;
+    if (!layout || layout == &pl_flat_layout)
         return one;
+    *count = layout->count;
     return layout->kind == PLAIT_LAYOUT_IOV && buffer->start == 0 && !pl_buffer_kind(buffer)
                ? layout->iov
                : NULL;

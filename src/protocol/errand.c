@@ -71,7 +71,7 @@ bool pl_errand_is_short(const struct flow *flow, const struct request *request)
     const struct access *access = &request->send.access;
     struct link *link = flow->link;
     return access->right == PLAIT_RIGHT_PUT && !(access->aim.flags & (AIM_LISTED | AIM_SIGNALS)) &&
-           link->inline_limit > 0 &&
+           link->inline_limit > 0 && !pl_buffer_kind(&request->buffer) &&
            request->buffer.size <= pl_min(MOVE_COPIED_MAX, link->thresholds->fragments_max) &&
            (!flow->fenced || pl_accesses_applied(flow)) && pl_remote_has_room(link);
 }
@@ -142,7 +142,8 @@ static struct remote *add_leg(struct errand *errand, enum move_kind kind, plait_
                               const struct iovec *pieces, size_t count)
 {
     struct remote *leg =
-        pl_remote_open(errand->request->flow->link, kind, pieces, count, range.size);
+        pl_remote_open(errand->request->flow->link, kind, pl_buffer_kind(&errand->request->buffer),
+                       pieces, count, range.size);
     if (!leg)
         return NULL;
     leg->place = errand->place;

@@ -117,7 +117,10 @@ void block_conceal(struct role *me, plait_key *key, plait_region *region)
     meet(me);
 }
 
-bool is_over(const struct role *me, const char *transport)
+plait_team *open_pair(struct role *me)
 {
-    return strcmp(me->setup->transport, transport) == 0;
+    const void *addresses[] = {address_of(me, SENDER), address_of(me, RECEIVER)};
+    plait_team *team = NULL;
+    assert_ok(plait_team_open(me->worker, addresses, COUNT(addresses), NULL, &team));
+    return team;
 }

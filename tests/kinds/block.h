@@ -44,6 +44,7 @@ plait_key *block_expose(struct role *me, struct block *block, plait_region **reg
 /* A meeting that ends that. */
 void block_conceal(struct role *me, plait_key *key, plait_region *region);
 
-bool is_over(const struct role *me, const char *transport);
+/* A team of SENDER and RECEIVER. */
+plait_team *open_pair(struct role *me);
 
 #endif

@@ -146,6 +146,51 @@ static void regions_in_every_pairing(struct role *me)
     }
 }
 
+/* One cached schedule meets each kind of memory in turn. */
+static void a_collective_moves_between_kinds(struct role *me)
+{
+    join_with_kind(me, NULL);
+    plait_team *team = open_pair(me);
+    for (unsigned round = 0; round < 6; round++) {
+        enum place place = round >> me->index & 1 ? ON_HOST : ON_DEVICE;
+        struct block *block = block_new(place, MIB, me->index == SENDER ? round : 9);
+        plait_broadcast(team, block->data, MIB, SENDER, &block->request);
+        block_end(me, block, round);
+    }
+    meet(me);
+    plait_team_close(team);
+}
+
+/* The two swap a block twice. */
+static void a_schedule_runs_on_the_device(struct role *me)
+{
+    join_with_kind(me, NULL);
+    plait_team *team = open_pair(me);
+    struct block *own = block_new(ON_DEVICE, MIB, me->index);
+    struct block *other = block_new(ON_DEVICE, MIB, 9);
+    plait_buffer slots[] = {own->buffer, plait_bytes_in(chosen_kind()->memory, other->data, MIB)};
+    plait_task tasks[] = {{PLAIT_TASK_SEND, me->partner, .bytes = MIB},
+                          {PLAIT_TASK_RECEIVE, me->partner, {1, 0}, .bytes = MIB},
+                          {PLAIT_TASK_COPY, .from = {1, 0}, .bytes = MIB}};
+    plait_schedule_plan plan = {.size = sizeof plan,
+                                .tasks = tasks,
+                                .task_count = COUNT(tasks),
+                                .slots = slots,
+                                .slot_count = COUNT(slots)};
+    plait_schedule *schedule = NULL;
+    assert_ok(plait_schedule_open(team, &plan, &schedule));
+    for (unsigned round = 1; round <= 2; round++) {
+        assert_ok(finish_call(me, plait_schedule_start(schedule, &own->request), &own->request));
+        block_check(own, (me->index + round) % 2);
+        block_check(other, (me->index + round) % 2);
+    }
+    meet(me);
+    plait_schedule_close(schedule);
+    plait_team_close(team);
+    block_free(own);
+    block_free(other);
+}
+
 static void assert_says(plait_status status, plait_status expected, const char *words)
 {
     assert_status(status, expected);
@@ -221,6 +266,8 @@ static const struct scenario scenarios[] = {
     {WITH_KIND(all_send_to_all_through_one_parcel), .roles = 4},
     {WITH_KIND(a_peer_that_is_away_holds_up_no_other), .roles = 3},
     {WITH_KIND(regions_in_every_pairing)},
+    {WITH_KIND(a_collective_moves_between_kinds)},
+    {WITH_KIND(a_schedule_runs_on_the_device)},
     {WITH_KIND(atomics_on_device_memory_are_refused)},
     {WITH_KIND(what_cannot_be_is_refused)},
 };

@@ -327,6 +327,29 @@ static void a_failed_copy_at_the_target_fails_the_access(struct role *me)
     block_free(block);
 }
 
+/* The root's failure starts nothing, and the other's leaves the team whole. */
+static void a_failed_copy_fails_the_collective(struct role *me)
+{
+    join_with_kind(me, NULL);
+    plait_team *team = open_pair(me);
+    for (unsigned round = 0; round < 3; round++) {
+        bool fails = round == me->index;
+        if (round == SENDER && !fails)
+            continue;
+        struct block *block = block_new(ON_DEVICE, STAGED, me->index);
+        size_t before = fixture.copied;
+        fixture.failing_from = fails;
+        plait_broadcast(team, block->data, STAGED, SENDER, &block->request);
+        if (fails)
+            end_failed(me, block, PLAIT_ERR_DEVICE);
+        else
+            block_end(me, block, SENDER);
+        assert_int_equal(fixture.copied - before, fails ? 0 : STAGED);
+    }
+    meet(me);
+    plait_team_close(team);
+}
+
 /* Detection. */
 
 static void without_a_device_nothing_is_looked_up(struct role *me)
@@ -380,6 +403,7 @@ static const struct scenario scenarios[] = {
     {WITH_KIND(a_failed_copy_fails_the_receive)},
     {WITH_KIND(a_failed_copy_fails_a_streams_receive)},
     {WITH_KIND(a_failed_copy_at_the_target_fails_the_access)},
+    {WITH_KIND(a_failed_copy_fails_the_collective)},
     {WITH_KIND(without_a_device_nothing_is_looked_up)},
     {WITH_KIND(detection_can_be_asked_for)},
 };

@@ -1,12 +1,13 @@
 /* Linked between a test program and the library, it turns the program's buffers into the chosen
  * kind's. The words in TEST_KIND say which:
  *
- *     sources   those of sends and puts
- *     sinks     those of receives and gets
+ *     sources   those of sends and puts, and collectives' inputs
+ *     sinks     those of receives and gets, and collectives' outputs
  *     regions   registered memory, unless it is given the right to atomics
  *     some      only half of these, by their sizes
  *     stated    their kind is stated, and detection is left off
  *     relayed   the fixture goes through relay.c, as every other kind does
+ *     dma-buf   cards can register the fixture's memory (dma_buf.c)
  *     virtual   time is, so no thread can ring an alarm */
 #include "choice.h"
 #include "fixture.h"
@@ -36,6 +37,7 @@ WRAPPED(plait_put_list);
 WRAPPED(plait_get);
 WRAPPED(plait_get_list);
 WRAPPED(plait_region_register);
+WRAPPED(plait_collective_start);
 
 /* Nothing tells when its operation ends, so it is kept. */
 struct kept_layout {
@@ -117,6 +119,23 @@ plait_status __wrap_plait_region_register(plait_context *context, void *data, si
         return __real_plait_region_register(context, data, size, options, region);
     own.memory = stated;
     return __real_plait_region_register(context, disguise(data), size, &own, region);
+}
+
+plait_status __wrap_plait_collective_start(plait_team *team, const plait_collective *collective,
+                                           plait_request *request)
+{
+    plait_collective own = *collective;
+    size_t mark = own.count + plait_team_rank(team);
+    bool moves_output = moves(sinks, mark);
+    if (own.input == own.output ? moves_output : moves(sources, mark + 1)) {
+        own.input = disguise(own.input);
+        own.input_memory = stated;
+    }
+    if (moves_output) {
+        own.output = disguise(own.output);
+        own.output_memory = stated;
+    }
+    return __real_plait_collective_start(team, &own, request);
 }
 
 plait_status __wrap_plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,

@@ -48,6 +48,13 @@ add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY
                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools:${PROJECT_SOURCE_DIR}/tests/interop
                ${python} -B -m unittest -v test_cards)
 
+set(with_kind ${CMAKE_COMMAND} -E env TEST_KIND=fixture:sources,sinks,regions)
+add_guest_test(kinds.cards BRIEF COMMAND ${with_kind},dma-buf $<TARGET_FILE:test_kinds_cards> verbs)
+foreach(name aborts accesses)
+    add_guest_test(kinds.${name} COMMAND ${with_kind},dma-buf $<TARGET_FILE:test_kinds_api_${name}> verbs)
+endforeach()
+add_guest_test(kinds.protocols COMMAND ${with_kind} $<TARGET_FILE:test_kinds_api_protocols> verbs)
+
 # The API suite. `huge` is left out, since a card would have to pin 8 GiB for it, and so is
 # `calls`, whose subject is the listener's TCP socket.
 foreach(name protocols closes aborts)
