@@ -98,11 +98,11 @@ unsigned dropin_shared_run_due(struct ucp_worker *worker)
 static void native_ended(plait_request *request, plait_status status)
 {
     struct operation *operation = request->user_data;
+    for (unsigned tries = 0; !atomic_load_explicit(&operation->claims, memory_order_acquire);)
+        tries++ < YIELDS_BEFORE_NAP ? sched_yield() : usleep(NAP_MICROSECONDS);
     struct ucp_worker *worker = operation->own.worker;
     if (UNLIKELY(worker->closing))
         return;
-    for (unsigned tries = 0; !atomic_load_explicit(&operation->claims, memory_order_acquire);)
-        tries++ < YIELDS_BEFORE_NAP ? sched_yield() : usleep(NAP_MICROSECONDS);
     if (operation->phase != PHASE_RUNNING) {
         give_up(operation, CLAIM_WORK); /* it was canceled, and the program has been told */
         return;
