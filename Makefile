@@ -4,6 +4,7 @@
 #   make demo       install what is missing, build, show speeds, and cut a rail under a transfer
 #   make test       install what is missing, build, and run the tests
 #   make test-verbs the same for the RDMA tests, in an emulated machine with Soft-RoCE
+#   make test-cuda  the same for device memory, on a real GPU; it skips where there is none
 #   make lint       install what is missing, and run the linters
 #   make install    install under PREFIX
 #   make clean      remove the build folder
@@ -12,8 +13,8 @@ BUILD = build
 PREFIX = /usr/local
 CMAKE_FLAGS =
 
-.PHONY: all demo test test-verbs lint install clean
+.PHONY: all demo test test-verbs test-cuda lint install clean
 .NOTPARALLEL:
 
-all demo test test-verbs lint install clean:
+all demo test test-verbs test-cuda lint install clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

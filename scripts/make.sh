@@ -52,6 +52,16 @@ test-verbs)
     RXE_VM_FAR=1 RXE_VM_TIMEOUT=${RXE_VM_TIMEOUT:-2400} tests/verbs/rxe-vm \
         ctest --test-dir "$build" --output-on-failure --no-tests=error -C guest -L "${LABEL:-guest}"
     ;;
+test-cuda)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"
+    configure -DPLAIT_BUILD_TESTS=ON
+    compile --target test_cuda_probe
+    "$build/bin/test_cuda_probe" || exit $(($? == 77 ? 0 : 1))
+    compile --target gpu_tests
+    ctest --test-dir "$build" --output-on-failure --no-tests=error -C gpu -L gpu
+    "$build/bin/plait" perf --memory cuda
+    "$build/bin/plait" perf --memory cuda --transport tcp
+    ;;
 lint)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     require_python_linters "$build"

@@ -85,9 +85,13 @@ ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const vo
     if (!operation)
         return dropin_exhausted(param);
     void *reply = OPTION(param, UCP_OP_ATTR_FIELD_REPLY_BUFFER, reply_buffer, NULL);
-    ucs_status_t fault = dropin_on_device(operation, param)
+    ucs_status_t fault = dropin_is_foreign(operation, param)
                              ? UCS_ERR_UNSUPPORTED
                              : check_atomic(opcode, buffer, count, rkey, param, reply);
+    if (UNLIKELY(dropin_on_device(operation, param, buffer) ||
+                 (reply && dropin_on_device(operation, param, reply))))
+        fault = REFUSE(UCS_ERR_UNSUPPORTED,
+                       "an atomic's operand and reply have to be in the host's memory");
     if (UNLIKELY(fault != UCS_OK))
         return dropin_refuse(operation, param, fault);
     size_t size = dropin_element_size(param->datatype);

@@ -231,8 +231,9 @@ ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void
     dropin_take_turn(worker);
     struct arrival *arrival = *owner_of(data_desc);
     plait_status status =
-        arrival->offer ? plait_am_receive(worker->native, arrival->offer, data, &operation->request)
-                       : dropin_fill(data, arrival->data, arrival->size);
+        arrival->offer
+            ? plait_am_receive(worker->native, arrival->offer, data, &operation->request)
+            : plait_buffer_fill(worker->context->native, data, arrival->data, arrival->size);
     operation->own.info.length = arrival->size;
     take_back(worker, arrival);
     dropin_end_turn(worker);

@@ -63,6 +63,7 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
     };
     dropin_name(context->name, FIELD(params, UCP_PARAM_FIELD_NAME, name, NULL), context);
     ucs_status_t status = open_native(config, &context->native);
+    context->detects_memory = plait_memory_at(context->native, context) != PLAIT_MEMORY_UNSTATED;
     if (status == UCS_OK)
         *context_p = context;
     else
@@ -87,7 +88,10 @@ ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t *attr
     if (attr->field_mask & UCP_ATTR_FIELD_THREAD_MODE)
         attr->thread_mode = context_p->shared ? UCS_THREAD_MODE_MULTI : UCS_THREAD_MODE_SINGLE;
     if (attr->field_mask & UCP_ATTR_FIELD_MEMORY_TYPES)
-        attr->memory_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+        attr->memory_types = UCS_BIT(UCS_MEMORY_TYPE_HOST) |
+                             (context_p->detects_memory ? UCS_BIT(UCS_MEMORY_TYPE_CUDA) |
+                                                              UCS_BIT(UCS_MEMORY_TYPE_CUDA_MANAGED)
+                                                        : 0);
     if (attr->field_mask & UCP_ATTR_FIELD_NAME)
         memcpy(attr->name, context_p->name, sizeof attr->name);
     if (attr->field_mask & LATER_CONTEXT_COUNTER_SIZE)

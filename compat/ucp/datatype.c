@@ -141,7 +141,7 @@ plait_buffer dropin_describe(struct operation *operation, const void *data, size
     ucp_datatype_t datatype = dropin_datatype(param);
     unsigned class = dropin_class(datatype);
     bool forced = sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL;
-    if (dropin_on_device(operation, param))
+    if (dropin_is_foreign(operation, param))
         return refuse(operation, UCS_ERR_UNSUPPORTED);
     if (class == UCP_DATATYPE_IOV || class == UCP_DATATYPE_GENERIC) {
         if (forced)
@@ -149,38 +149,21 @@ plait_buffer dropin_describe(struct operation *operation, const void *data, size
         if (class == UCP_DATATYPE_GENERIC)
             return start_packing(operation, generic_of(datatype), plait_bytes(data, 0).data, count,
                                  sends);
-        operation->layout = (plait_layout){
-            .size = sizeof(plait_layout), .kind = PLAIT_LAYOUT_IOV, .count = count, .iov = data};
+        operation->layout = (plait_layout){.size = sizeof(plait_layout),
+                                           .kind = PLAIT_LAYOUT_IOV,
+                                           .count = count,
+                                           .iov = data,
+                                           .memory = dropin_stated_memory(param)};
         return plait_laid_out(&operation->layout);
     }
     size_t size = 0;
     ucs_status_t status = contiguous_size(datatype, count, &size);
-    if (status != UCS_OK || (forced && size > ROOM))
+    if (status != UCS_OK || (forced && (size > ROOM || dropin_on_device(operation, param, data))))
         return refuse(operation, status != UCS_OK ? status : UCS_ERR_NO_RESOURCE);
-    return plait_bytes(forced && data ? memcpy(operation->payload, data, size) : data, size);
-}
-
-plait_status dropin_fill(plait_buffer buffer, const uint8_t *from, size_t size)
-{
-    const plait_layout *layout = buffer.size == PLAIT_BUFFER_LAID_OUT ? buffer.data : NULL;
-    if (!buffer.data && buffer.size > 0)
-        return PLAIT_ERR_INVALID;
-    if (layout && layout->kind == PLAIT_LAYOUT_PACKED) {
-        size_t part = size < layout->count ? size : layout->count;
-        if (part > 0 && layout->unpack(layout->user_data, 0, from, part) != 0)
-            return PLAIT_ERR_CALLBACK;
-        return part < size ? PLAIT_ERR_TRUNCATED : PLAIT_OK;
-    }
-    struct iovec whole = {buffer.data, buffer.size};
-    const struct iovec *pieces = layout ? layout->iov : &whole;
-    for (size_t i = 0; i < (layout ? layout->count : 1) && size > 0; i++) {
-        size_t part = size < pieces[i].iov_len ? size : pieces[i].iov_len;
-        if (part > 0)
-            memcpy(pieces[i].iov_base, from, part);
-        from += part;
-        size -= part;
-    }
-    return size > 0 ? PLAIT_ERR_TRUNCATED : PLAIT_OK;
+    if (forced && data)
+        return plait_bytes(memcpy(operation->payload, data, size), size);
+    return plait_bytes_in(size > 0 ? dropin_stated_memory(param) : PLAIT_MEMORY_UNSTATED, data,
+                          size);
 }
 
 ucs_status_t later_datatype_query(ucp_datatype_t datatype, struct later_datatype_query *query)

@@ -26,12 +26,28 @@ static inline bool dropin_may_be_device(const ucp_request_param_t *param)
            param->memory_type != UCS_MEMORY_TYPE_HOST;
 }
 
-/* Whether the operation names a device's memory. If so, that has been reported. */
-static inline bool dropin_on_device(const struct operation *operation,
-                                    const ucp_request_param_t *param)
+/* Whether the operation names a type of memory that Plait does not have. If so, that has been
+ * reported. */
+static inline bool dropin_is_foreign(const struct operation *operation,
+                                     const ucp_request_param_t *param)
 {
     return dropin_may_be_device(param) &&
            dropin_check_memory(operation->own.worker->context, param->memory_type) != UCS_OK;
+}
+
+static inline plait_memory dropin_stated_memory(const ucp_request_param_t *param)
+{
+    return dropin_may_be_device(param) ? dropin_memory(param->memory_type) : PLAIT_MEMORY_UNSTATED;
+}
+
+/* Whether the drop-in must not touch this memory of an operation's. */
+static inline bool dropin_on_device(const struct operation *operation,
+                                    const ucp_request_param_t *param, const void *data)
+{
+    const struct ucp_context *context = operation->own.worker->context;
+    return dropin_stated_memory(param) == PLAIT_MEMORY_CUDA ||
+           (UNLIKELY(context->detects_memory) &&
+            plait_memory_at(context->native, data) == PLAIT_MEMORY_CUDA);
 }
 
 plait_buffer dropin_describe(struct operation *operation, const void *data, size_t count,
@@ -51,9 +67,6 @@ static inline plait_buffer dropin_buffer(struct operation *operation, const void
         return dropin_describe(operation, data, count, param, sends);
     return plait_bytes(data, size);
 }
-
-/* Fills a receive's buffer from memory, as Plait would, and returns what Plait would. */
-plait_status dropin_fill(plait_buffer buffer, const uint8_t *from, size_t size);
 
 /* Ends the use of a generic datatype, and returns the status of its operation. */
 ucs_status_t dropin_finish_packing(struct packing *packing, ucs_status_t status);

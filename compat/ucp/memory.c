@@ -76,9 +76,13 @@ static unsigned rights_of(const ucp_mem_map_params_t *params)
     return rights ? rights : PLAIT_RIGHT_NONE;
 }
 
+/* A device's memory takes no atomics. */
 static ucs_status_t enrol(plait_context *context, struct ucp_mem *memory, unsigned rights)
 {
-    plait_region_options options = {.size = sizeof options, .rights = rights};
+    plait_region_options options = {
+        .size = sizeof options, .rights = rights, .memory = dropin_memory(memory->type)};
+    if (options.memory == PLAIT_MEMORY_CUDA)
+        options.rights &= ~(unsigned)PLAIT_RIGHT_ATOMIC;
     return dropin_check(
         plait_region_register(context, memory->data, memory->length, &options, &memory->region));
 }
@@ -115,16 +119,16 @@ static ucs_status_t allocate(plait_context *context, struct ucp_mem *memory, uns
     return dropin_check(status);
 }
 
-/* The unknown type counts as the host's. Its number is that of the last type plus one, so it
+/* The unknown type is looked up. Its number is that of the last type plus one, so it
  * depends on the release that the program was built with. */
 ucs_status_t dropin_check_memory(const struct ucp_context *context, unsigned type)
 {
     bool device =
-        (type > UCS_MEMORY_TYPE_HOST && type <= UCS_MEMORY_TYPE_ROCM_MANAGED) ||
+        (type > UCS_MEMORY_TYPE_CUDA_MANAGED && type <= UCS_MEMORY_TYPE_ROCM_MANAGED) ||
         type == LATER_MEMORY_ZE_DEVICE || type == LATER_MEMORY_ZE_MANAGED ||
         (context->knows_later && (type == LATER_MEMORY_RDMA || type == LATER_MEMORY_GAUDI));
     return device ? REFUSE(UCS_ERR_UNSUPPORTED,
-                           "only the host's memory is supported, not a device's (type %u)", type)
+                           "only the host's and CUDA's memory are supported, not type %u", type)
                   : UCS_OK;
 }
 
@@ -139,6 +143,8 @@ static ucs_status_t check_request(const struct ucp_context *context,
         return REFUSE(UCS_ERR_UNSUPPORTED, "exported memory handles are not supported");
     if (dropin_check_memory(context, type) != UCS_OK)
         return UCS_ERR_UNSUPPORTED;
+    if (allocates && dropin_memory(type) == PLAIT_MEMORY_CUDA)
+        return REFUSE(UCS_ERR_UNSUPPORTED, "ucp_mem_map allocates only the host's memory");
     if (!(params->field_mask & UCP_MEM_MAP_PARAM_FIELD_LENGTH))
         return INVALID("ucp_mem_map needs a length");
     if (flags & UCP_MEM_MAP_FIXED && !(allocates && address))
@@ -146,6 +152,17 @@ static ucs_status_t check_request(const struct ucp_context *context,
     if (!allocates && !address && params->length > 0)
         return INVALID("ucp_mem_map needs an address or UCP_MEM_MAP_ALLOCATE");
     return UCS_OK;
+}
+
+static ucs_memory_type_t type_of(const struct ucp_context *context,
+                                 const ucp_mem_map_params_t *params, const void *address)
+{
+    ucs_memory_type_t type =
+        FIELD(params, UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE, memory_type, UCS_MEMORY_TYPE_HOST);
+    if (dropin_memory(type) == PLAIT_MEMORY_CUDA)
+        return type;
+    return plait_memory_at(context->native, address) == PLAIT_MEMORY_CUDA ? UCS_MEMORY_TYPE_CUDA
+                                                                          : UCS_MEMORY_TYPE_HOST;
 }
 
 ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params,
@@ -165,6 +182,7 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *para
     if (!memory)
         return NO_MEMORY("a memory handle");
     *memory = (struct ucp_mem){.data = address, .length = params->length};
+    memory->type = type_of(context, params, flags & UCP_MEM_MAP_ALLOCATE ? NULL : address);
     if (flags & UCP_MEM_MAP_ALLOCATE && memory->length > 0)
         status = allocate(context->native, memory, rights_of(params), flags & UCP_MEM_MAP_FIXED);
     else
@@ -183,7 +201,7 @@ ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr)
     if (attr->field_mask & UCP_MEM_ATTR_FIELD_LENGTH)
         attr->length = memh->length;
     if (attr->field_mask & UCP_MEM_ATTR_FIELD_MEM_TYPE)
-        attr->mem_type = UCS_MEMORY_TYPE_HOST;
+        attr->mem_type = memh->type;
     return UCS_OK;
 }
 

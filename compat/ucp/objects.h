@@ -30,6 +30,7 @@ struct ucp_context {
     ucp_request_init_callback_t request_init;
     ucp_request_cleanup_callback_t request_cleanup;
     bool shared;
+    bool detects_memory;
     atomic_bool has_threads; /* its workers have progress threads */
     bool knows_later;        /* the program was built with all of later.h */
     char name[UCP_ENTITY_NAME_MAX];
@@ -107,6 +108,7 @@ struct ucp_mem {
     plait_region *region;
     void *data;
     size_t length;
+    ucs_memory_type_t type;
     bool own_pages; /* they were mapped here, and not by the region */
     SLIST_ENTRY(ucp_mem) node;
 };
@@ -144,7 +146,15 @@ static inline void dropin_name(char name[UCP_ENTITY_NAME_MAX], const char *given
 
 /* memory.c: frees what ucp_mem_unmap had to leave, as far as that is possible by now. */
 void dropin_finish_unmapping(struct ucp_context *context);
-/* memory.c: refuses a device's type of memory. */
+/* memory.c: refuses a type of memory that Plait does not have. */
 ucs_status_t dropin_check_memory(const struct ucp_context *context, unsigned type);
+
+/* The host's type is left unstated, since only such buffers take Plait's fast paths. */
+static inline plait_memory dropin_memory(unsigned type)
+{
+    return type == UCS_MEMORY_TYPE_CUDA || type == UCS_MEMORY_TYPE_CUDA_MANAGED
+               ? PLAIT_MEMORY_CUDA
+               : PLAIT_MEMORY_UNSTATED;
+}
 
 #endif

@@ -25,10 +25,12 @@ static size_t blocks_of(const struct later_local_list *local, size_t index)
 }
 
 static void put_element(struct operation *whole, ucp_ep_h ep, const struct later_local_list *local,
-                        const struct later_remote_list *remote, size_t index)
+                        const struct later_remote_list *remote, size_t index, plait_memory memory)
 {
     ucp_request_param_t param = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                        (memory == PLAIT_MEMORY_CUDA ? UCP_OP_ATTR_FIELD_MEMORY_TYPE : 0),
+        .memory_type = UCS_MEMORY_TYPE_CUDA,
         .cb.send = part_ended,
         .user_data = whole,
     };
@@ -77,7 +79,7 @@ ucs_status_ptr_t dropin_scatter(struct operation *operation, ucp_ep_h ep,
     ucs_status_t status = has_all(param->op_attr_mask, LATER_PARAM_REMOTE)
                               ? check_lists(local, count, tail)
                               : INVALID("a put from a list needs a remote list");
-    if (status == UCS_OK && dropin_on_device(operation, param))
+    if (status == UCS_OK && dropin_is_foreign(operation, param))
         status = UCS_ERR_UNSUPPORTED;
     if (status == UCS_OK && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)
         status = UCS_ERR_NO_RESOURCE;
@@ -87,7 +89,7 @@ ucs_status_ptr_t dropin_scatter(struct operation *operation, ucp_ep_h ep,
     struct ucp_worker *worker = ep->worker;
     dropin_take_turn(worker);
     for (size_t i = 0; i < count; i++)
-        put_element(operation, ep, local, tail->remote, i);
+        put_element(operation, ep, local, tail->remote, i, dropin_stated_memory(param));
     plait_status started = operation->parts > 0 ? PLAIT_PENDING : PLAIT_OK;
     ucs_status_ptr_t result = dropin_conclude(operation, KIND_SEND, param, started);
     dropin_end_turn(worker);

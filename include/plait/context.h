@@ -2,6 +2,7 @@
 #ifndef PLAIT_CONTEXT_H
 #define PLAIT_CONTEXT_H
 
+#include <plait/buffer.h>
 #include <plait/status.h>
 #include <plait/types.h>
 #include <stdio.h>
@@ -24,6 +25,15 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
 /** Frees the context and the regions that are still open, or returns PLAIT_ERR_BUSY while it has
  *  workers. NULL is ignored. */
 plait_status plait_context_close(plait_context *context);
+
+/** What kind of memory is at an address, or PLAIT_MEMORY_UNSTATED for every address if the context
+ *  looks none up. */
+plait_memory plait_memory_at(const plait_context *context, const void *address);
+
+/** Writes bytes of the host's into a buffer of any layout and kind of memory, and ends as a receive
+ *  of them would. It waits for a device. Any thread may call it. */
+plait_status plait_buffer_fill(const plait_context *context, plait_buffer buffer, const void *from,
+                               size_t size);
 
 /** Strings stay valid until the context closes. */
 typedef struct plait_device_info {

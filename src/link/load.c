@@ -33,7 +33,8 @@ void pl_load_choose(struct transfer *transfer)
     const struct connection *connection = transfer->link->connection;
     uint64_t wanted = connection->channel ? 0 : transfer->copy.remote;
     if (kind && kind->export && wanted == buffer->memory && pl_buffer_start(buffer) &&
-        transfer->copy.size >= kind->export_min)
+        transfer->copy.size >= kind->export_min &&
+        pl_setting(&transfer->link->links->site, SETTING_SHM_DIRECT))
         transfer->staging = STAGING_EXPORTS;
     else if (kind || (wanted && !connection->loans_spurned))
         transfer->staging = STAGING_LOADS;

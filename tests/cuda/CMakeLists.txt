@@ -1,4 +1,5 @@
-# CUDA without a GPU: the real code against a double of the driver's library.
+# CUDA without a GPU: the real code against a double of the driver's library. At the end are the
+# tests for a real one.
 
 find_package(Threads REQUIRED)
 set(inside ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tools/plait ${PROJECT_SOURCE_DIR}/tests)
@@ -55,3 +56,49 @@ else()
     target_include_directories(cuda_declarations PRIVATE ${inside})
     target_link_libraries(cuda_declarations PRIVATE cmocka)
 endif()
+
+add_executable(test_cuda_probe probe.c)
+target_link_libraries(test_cuda_probe PRIVATE plait_gpu test_support)
+
+add_executable(test_kinds_cuda transfers.c $<TARGET_OBJECTS:plait_objects>)
+target_include_directories(test_kinds_cuda PRIVATE ${inside})
+target_link_libraries(test_kinds_cuda PRIVATE test_blocks cuda_double)
+
+if(TARGET test_ucp_pair)
+    add_executable(test_kinds_dropin dropin.c)
+    target_link_libraries(test_kinds_dropin PRIVATE test_ucp_pair plait_gpu)
+endif()
+
+# The tests that take any driver, beside the suite of memory kinds.
+function(add_driver_tests)
+    if(TARGET test_kinds_dropin)
+        foreach(transport self shm tcp)
+            add_kind_test(dropin.${transport} cuda dropin ${transport})
+        endforeach()
+    endif()
+    if(PLAIT_PYTHON)
+        add_test(NAME ${prefix}.perf ${only_in} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_memory
+                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+        list(APPEND environment TEST_BUILD=${PROJECT_BINARY_DIR}
+             PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools)
+        set_tests_properties(${prefix}.perf PROPERTIES LABELS ${label} TIMEOUT 600
+                             ENVIRONMENT "${environment}")
+    endif()
+endfunction()
+
+set(prefix cuda)
+set(label cuda)
+set(environment ${on_the_double})
+add_driver_tests()
+add_kind_test(transfers.shm cuda cuda shm)
+add_kind_test(transfers.tcp4 cuda cuda tcp4)
+add_kind_test(buffers.shm cuda buffers shm)
+
+# These are for `make test-cuda`. Elsewhere ctest does not see them.
+set(only_in CONFIGURATIONS gpu)
+set(prefix gpu)
+set(label gpu)
+set(environment "")
+add_custom_target(gpu_tests DEPENDS plait_cli test_cuda_probe)
+add_driver_tests()
+add_kind_suite(cuda gpu gpu)

@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 add_library(test_kinds STATIC choice.c dma_buf.c fixture.c relay.c)
 target_link_options(test_kinds INTERFACE LINKER:--wrap=dlsym,--undefined=__wrap_dlsym)
 target_include_directories(test_kinds PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_kinds PUBLIC plait_static Threads::Threads)
+target_link_libraries(test_kinds PUBLIC plait_static plait_gpu Threads::Threads)
 
 add_library(test_disguise OBJECT disguise.c)
 target_link_libraries(test_disguise PUBLIC test_kinds)
@@ -44,11 +44,15 @@ target_link_libraries(test_kinds_collectives PRIVATE test_disguise test_trials)
 add_executable(test_kinds_sim $<TARGET_OBJECTS:test_sim>)
 target_link_libraries(test_kinds_sim PRIVATE test_disguise)
 
-# Adds the test PREFIX.NAME, which runs test_kinds_PROGRAM with the arguments that follow.
+# Adds the test PREFIX.NAME, which runs test_kinds_PROGRAM with the arguments that follow. The
+# target PREFIX_tests, if there is one, builds it.
 function(add_kind_test name choice program)
-    add_test(NAME ${prefix}.${name} COMMAND test_kinds_${program} ${ARGN})
+    add_test(NAME ${prefix}.${name} ${only_in} COMMAND test_kinds_${program} ${ARGN})
     set_tests_properties(${prefix}.${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77
                          TIMEOUT 600 ENVIRONMENT "TEST_KIND=${choice};${environment}")
+    if(TARGET ${prefix}_tests)
+        add_dependencies(${prefix}_tests test_kinds_${program})
+    endif()
 endfunction()
 
 # Adds the whole suite for a kind in choice.c, with the environment variables that follow.

@@ -2,6 +2,7 @@
 #include "choice.h"
 
 #include "fixture.h"
+#include "perf/gpu.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -26,8 +27,32 @@ static void free_fixture(void *data)
     free(undisguise(data));
 }
 
+/* The driver opens descriptors whenever it likes, and keeps them. */
+static const char *open_cuda(plait_memory *memory)
+{
+    *memory = PLAIT_MEMORY_CUDA;
+    setenv("TEST_FOREIGN_DESCRIPTORS", "1", 1);
+    return gpu_open();
+}
+
+/* gpu_open gives this thread the device's context. */
+static void *allocate_cuda(size_t size)
+{
+    void *data = NULL;
+    if (!gpu_open())
+        gpu_allocate(&data, size, false);
+    return data;
+}
+
+static void free_cuda(void *data)
+{
+    if (!gpu_open())
+        gpu_free(data);
+}
+
 static const struct test_kind kinds[] = {
     {"fixture", open_fixture, allocate_fixture, free_fixture},
+    {"cuda", open_cuda, allocate_cuda, free_cuda},
 };
 
 static char choice[128] = "fixture";

@@ -8,6 +8,7 @@
 #include "support/scenario.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 plait_id id_of(const struct role *me, unsigned other)
@@ -198,11 +199,14 @@ void role_run(struct role *me)
     else
         play(me);
 
-    assert_int_equal(count_descriptors().inheritable, before.inheritable);
+    bool counts = !getenv("TEST_FOREIGN_DESCRIPTORS"); /* as a GPU's driver has */
+    if (counts)
+        assert_int_equal(count_descriptors().inheritable, before.inheritable);
     if (me->worker && me->setup->device)
         assert_only_lane(me, me->setup->transport, me->setup->device);
     if (me->worker && me->setup->device && me->setup->in_guest)
         assert_cards_agree(me, packets);
     assert_ok(leave(me, PLAIT_FOREVER));
-    assert_int_equal(count_descriptors().open, before.open);
+    if (counts)
+        assert_int_equal(count_descriptors().open, before.open);
 }

@@ -314,14 +314,14 @@ TEST(an_unmap_that_was_put_off_spares_a_later_fixed_map)
     free(in);
 }
 
-TEST(operations_refuse_a_devices_memory)
+TEST(operations_refuse_a_type_of_memory_that_plait_lacks)
 {
     static const struct {
         ucs_memory_type_t type;
         ucs_status_t status;
     } cases[] = {{UCS_MEMORY_TYPE_HOST, UCS_OK},
                  {UCS_MEMORY_TYPE_UNKNOWN, UCS_OK},
-                 {UCS_MEMORY_TYPE_CUDA, UCS_ERR_UNSUPPORTED}};
+                 {UCS_MEMORY_TYPE_ROCM, UCS_ERR_UNSUPPORTED}};
     struct window window = open_window(8, false);
     uint64_t word = 0;
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -380,7 +380,7 @@ int main(int argc, char **argv)
         PAIRED(a_fixed_map_replaces_a_reservation),
         PAIRED(keys_compare_by_their_regions),
         PAIRED(an_unmap_that_was_put_off_spares_a_later_fixed_map),
-        PAIRED(operations_refuse_a_devices_memory),
+        PAIRED(operations_refuse_a_type_of_memory_that_plait_lacks),
         PAIRED(types_of_memory_are_numbered_as_in_the_programs_release),
     };
     choose_transport(argc, argv);
