@@ -8,9 +8,9 @@
 {
     build_packages=(gcc libc6-dev make cmake)
     test_packages=(libcmocka-dev libibverbs-dev libucx-dev iproute2 nftables pkg-config python3)
-    interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc ucx-utils)
+    interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
-    lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev)
+    lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
 }
 
 die() {
@@ -34,6 +34,9 @@ has_package() {
     libc6-dev) has_header stdio.h ;;
     libcmocka-dev) has_header cmocka.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
+    libpmix-dev)
+        has_header pmix.h || has_header "../lib/$("${CC:-cc}" -print-multiarch)/pmix2/include/pmix.h"
+        ;;
     libucx-dev) has_header ucp/api/ucp.h ;;
     iproute2) has_command ip ;;
     nftables) PATH=$PATH:/usr/sbin:/sbin has_command nft ;;

@@ -21,6 +21,21 @@ else()
     list(FILTER sources EXCLUDE REGEX "/transport/verbs/[^/]*$")
 endif()
 
+# The same goes for libpmix. Debian keeps its header in a folder of its own.
+option(PLAIT_PMIX "Build teams from PMIx if <pmix.h> is there" ON)
+find_path(PLAIT_PMIX_HEADERS pmix.h
+          PATH_SUFFIXES pmix ../lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include)
+if(PLAIT_PMIX AND PLAIT_PMIX_HEADERS)
+    list(FILTER sources EXCLUDE REGEX /collective/no_pmix.c$)
+    set_source_files_properties(collective/pmix.c PROPERTIES
+                                COMPILE_OPTIONS "-isystem;${PLAIT_PMIX_HEADERS}")
+    add_library(plait_no_pmix OBJECT collective/no_pmix.c)
+    list(APPEND targets plait_no_pmix)
+else()
+    message(STATUS "Building without PMIx, which needs its header")
+    list(FILTER sources EXCLUDE REGEX /collective/pmix.c$)
+endif()
+
 add_library(plait_objects OBJECT ${sources})
 foreach(target ${targets})
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)

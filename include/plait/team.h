@@ -44,6 +44,17 @@ plait_status plait_team_open_exchange(plait_worker *worker, unsigned count, plai
                                       void *user_data, const plait_team_options *options,
                                       plait_team **team);
 
+/** As plait_team_open, for all the processes that a launcher with PMIx has started, such as Open
+ *  MPI's mpirun or `srun --mpi=pmix`. Each of them calls this, and gets its rank in the job. It
+ *  blocks until they have, without making progress. PMIx then stays open, with its thread, until
+ *  the process exits. It may be shared with an MPI, but not with a later program of the same rank.
+ *
+ *  PLAIT_ERR_UNREACHABLE if there is no such launcher, or Plait was built without PMIx, or cannot
+ *  load libpmix.so.2. After PLAIT_ERR_TIMEOUT a thread goes on waiting for the others. Until they
+ *  have come, or while another thread is in this call, it returns PLAIT_ERR_BUSY. */
+plait_status plait_team_open_pmix(plait_worker *worker, int timeout_ms,
+                                  const plait_team_options *options, plait_team **team);
+
 /** A collective. Members that give the same color form a new team, ranked by `order` and then by
  *  their old rank. `*part` is written when the request ends: NULL for a negative color, or after an
  *  error. The new team does not depend on the old one. */
