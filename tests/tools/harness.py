@@ -35,6 +35,24 @@ def damage(how: str) -> Settings:
     }
 
 
+def has_ended(process: int) -> bool:
+    try:
+        return "State:\tZ" in Path(f"/proc/{process}/status").read_text()
+    except OSError:
+        return True
+
+
+def children_of(parent: int) -> list[int]:
+    children = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if f"\nPPid:\t{parent}\n" in (folder / "status").read_text():
+                children.append(int(folder.name))
+        except OSError:
+            continue
+    return children
+
+
 class ToolTest(unittest.TestCase):
     patience_seconds = PATIENCE_SECONDS
 

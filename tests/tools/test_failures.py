@@ -3,27 +3,8 @@
 import itertools
 import os
 import signal
-from pathlib import Path
 
-from harness import BRIEFLY, PLAIT, Process, ToolTest, damage
-
-
-def has_ended(process: int) -> bool:
-    try:
-        return "State:\tZ" in Path(f"/proc/{process}/status").read_text()
-    except OSError:
-        return True
-
-
-def children_of(parent: int) -> list[int]:
-    children = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if f"\nPPid:\t{parent}\n" in (folder / "status").read_text():
-                children.append(int(folder.name))
-        except OSError:
-            continue
-    return children
+from harness import BRIEFLY, PLAIT, Process, ToolTest, children_of, damage, has_ended
 
 
 class Damage(ToolTest):

@@ -150,6 +150,8 @@ bool control_receive_run(int fd, struct side *side, struct run *run)
     run->test = test_find(name);
     if (!run->test)
         return fail("the listening side has no test '%.40s'; it has %s", name, test_names());
+    if (run->test->collective)
+        return fail("the other side asks for %s, which needs ranks and no listening side", name);
 
     uint64_t size;
     uint64_t window;

@@ -60,8 +60,7 @@ static bool run_pair(const struct options *options, const char *transport)
     return ok;
 }
 
-/* Shared memory runs first and uses no device, so a bad one would show only after its results. */
-static bool check_devices(void)
+bool check_settings(void)
 {
     plait_context *context;
     plait_status status = plait_context_open(NULL, &context);
@@ -81,14 +80,16 @@ bool local_run(const struct options *options)
     if (!cpus_pin(0, 1))
         return false;
 
-    /* There is no second pair with CUDA, which does not work in a child once the parent has used
+    bool (*run)(const struct options *, const char *) = options->ranks ? ranks_run : run_pair;
+    /* Shared memory runs first and uses no device, so a bad one would show only after its results.
+     * There is no second pair with CUDA, which does not work in a child once the parent has used
      * it. */
     if (!chosen || *chosen == '\0')
-        return check_devices() && run_pair(options, "shm") &&
-               (options_use_device(options) || run_pair(options, "tcp"));
+        return check_settings() && run(options, "shm") &&
+               (options_use_device(options) || run(options, "tcp"));
     if (transport_is_self(chosen) && options->memories[0] != options->memories[1])
         return fail_usage("the transport self has one side, and so one kind of memory");
-    if (transport_is_self(chosen))
+    if (transport_is_self(chosen) && !options->ranks)
         return client_run(options, options->transport, NO_SERVER);
-    return run_pair(options, options->transport);
+    return run(options, options->transport);
 }

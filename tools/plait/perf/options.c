@@ -17,6 +17,7 @@ enum key {
     KEY_DEVICES,
     KEY_MEMORY,
     KEY_WINDOW,
+    KEY_RANKS,
     KEY_TIME,
     KEY_TIMEOUT,
     KEY_VERIFY,
@@ -31,6 +32,7 @@ static const struct option known[] = {
     {"devices", required_argument, NULL, KEY_DEVICES},
     {"memory", required_argument, NULL, KEY_MEMORY},
     {"window", required_argument, NULL, KEY_WINDOW},
+    {"ranks", required_argument, NULL, KEY_RANKS},
     {"time", required_argument, NULL, KEY_TIME},
     {"timeout", required_argument, NULL, KEY_TIMEOUT},
     {"verify", no_argument, NULL, KEY_VERIFY},
@@ -84,6 +86,15 @@ static bool set_window(struct options *options, const char *text)
     return true;
 }
 
+static bool set_ranks(struct options *options, const char *text)
+{
+    uint64_t ranks;
+    if (!number_parse(text, 1, RANKS_MAX, &ranks))
+        return fail_usage("--ranks takes a number from 1 to %d, not '%s'", RANKS_MAX, text);
+    options->ranks = (unsigned)ranks;
+    return true;
+}
+
 static bool set_seconds(double *seconds, const char *option, const char *text)
 {
     char *end;
@@ -122,6 +133,8 @@ static bool set(struct options *options, enum key key, const char *value)
         return set_memories(options, value);
     case KEY_WINDOW:
         return set_window(options, value);
+    case KEY_RANKS:
+        return set_ranks(options, value);
     case KEY_TIME:
         return set_seconds(&options->time, "--time", value);
     case KEY_TIMEOUT:
@@ -165,6 +178,25 @@ static bool check_memories(const struct options *options)
     return true;
 }
 
+/* A launcher without PMIx counts too: that is an error, where a job for each rank would mislead. */
+static bool settle_ranks(struct options *options)
+{
+    if (!options->test || !options->test->collective)
+        return options->ranks == 0 ||
+               fail_usage("--ranks is for barrier, allreduce, broadcast and alltoall");
+    if (options->mode != MODE_LOCAL)
+        return fail_usage("%s takes no --listen or --connect; use mpirun to run it across hosts",
+                          options->test->name);
+    if (getenv("PMIX_NAMESPACE") || getenv("PMI_RANK")) {
+        options->mode = MODE_LAUNCHED;
+        return options->ranks == 0 ||
+               fail_usage("a launcher has started this process, so leave --ranks out");
+    }
+    if (options->ranks == 0)
+        options->ranks = transport_is_self(options->transport) ? 1 : 2;
+    return true;
+}
+
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
@@ -187,5 +219,5 @@ bool options_parse(struct options *options, int count, char **arguments)
                 for_client);
     if (options->mode != MODE_LOCAL && transport_is_self(options->transport))
         return fail_usage("the transport self has no other side to listen for or connect to");
-    return check_size(options) && check_memories(options);
+    return check_size(options) && check_memories(options) && settle_ranks(options);
 }

@@ -5,7 +5,9 @@
 #include "perf/socket.h"
 #include "perf/tests.h"
 
-enum mode { MODE_LOCAL, MODE_LISTEN, MODE_CONNECT };
+enum mode { MODE_LOCAL, MODE_LISTEN, MODE_CONNECT, MODE_LAUNCHED };
+
+enum { RANKS_MAX = 256 };
 
 struct options {
     enum mode mode;
@@ -15,6 +17,7 @@ struct options {
     bool sweep;              /* False if `size` was given. */
     size_t size;
     unsigned window;
+    unsigned ranks;          /* That a collective test starts on this host. */
     double time;             /* Seconds of measuring for each size. */
     double timeout;          /* Seconds for which the other side may be silent. */
     enum memory memories[2]; /* This side's, and the other's. */

@@ -6,13 +6,17 @@
 static void print_heading(const struct options *options, const struct result *result)
 {
     static const char *separator = "";
-    printf("%s%s over %s", separator, result->test->name, result->transport);
+    printf("%s%s", separator, result->test->name);
+    if (result->ranks > 0)
+        printf(" of %u rank%s", result->ranks, result->ranks > 1 ? "s" : "");
+    printf(" over %s", result->transport);
     if (options_use_device(options))
         printf(", %s memory here and %s there", memory_names[options->memories[0]],
                memory_names[options->memories[1]]);
     printf("%s\n", options->verify ? ", every byte verified" : "");
     printf("%12s %14s %12s %14s\n", "size",
-           result->test->traits & SERIAL ? "latency (us)" : "us/message", "MiB/s", "messages/s");
+           result->test->traits & SERIAL ? "latency (us)" : "us/message", "MiB/s",
+           result->ranks > 0 ? "collectives/s" : "messages/s");
     separator = "\n";
 }
 
@@ -38,6 +42,8 @@ void output_result(const struct options *options, const struct result *result, b
         if (options_use_device(options))
             printf(", \"memory\": \"%s,%s\"", memory_names[options->memories[0]],
                    memory_names[options->memories[1]]);
+        if (result->ranks > 0)
+            printf(", \"ranks\": %u", result->ranks);
         printf("}\n");
     } else {
         if (first)

@@ -9,6 +9,7 @@ struct result {
     const char *transport;
     size_t size;
     double seconds_per_message;
+    unsigned ranks; /* Of a collective test, whose messages are whole collectives; else 0. */
 };
 
 /* `first` says that the result starts a new table. */

@@ -11,6 +11,8 @@ bool perf_command(int count, char **arguments)
         return false;
     if (options.mode == MODE_LOCAL)
         return local_run(&options);
+    if (options.mode == MODE_LAUNCHED)
+        return launched_run(&options);
 
     bool listens = options.mode == MODE_LISTEN;
     int fd =

@@ -16,4 +16,13 @@ bool server_run(const struct options *options, int fd);
 /* Plays both parts on this host, over each transport in turn. */
 bool local_run(const struct options *options);
 
+/* Fails if no context opens with the settings in the environment. */
+bool check_settings(void);
+
+/* Starts the ranks of a collective test on this host, and is the first. `transport` may be NULL. */
+bool ranks_run(const struct options *options, const char *transport);
+
+/* Is one of the ranks that a launcher has started. */
+bool launched_run(const struct options *options);
+
 #endif

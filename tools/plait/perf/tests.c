@@ -123,20 +123,28 @@ static const struct loops am_bandwidth = {source_AM, sink_AM, both_AM};
 static const struct loops stream_bandwidth = {source_STREAM, sink_STREAM, both_STREAM};
 
 const struct test tests[] = {
-    {"tag-latency", BY_DEFAULT | SERIAL | TO_AND_FRO, &tag_latency, &tag_latency},
-    {"tag-bandwidth", BY_DEFAULT, &tag_bandwidth, &tag_bandwidth},
-    {"am-latency", SERIAL | TO_AND_FRO, &am_latency, &am_latency},
-    {"am-bandwidth", 0, &am_bandwidth, &am_bandwidth},
-    {"stream-bandwidth", 0, &stream_bandwidth, &stream_bandwidth},
-    {"put-latency", ONE_SIDED | SERIAL | TO_AND_FRO, &put_latency, &put_latency_checked},
-    {"put-bandwidth", ONE_SIDED, &put_bandwidth, &put_bandwidth_checked},
-    {"get-bandwidth", ONE_SIDED, &get_bandwidth, &get_bandwidth_checked},
-    {"atomic-latency", ONE_SIDED | SERIAL | ON_WORDS, &atomic_latency, &atomic_latency_checked},
-    {NULL, 0, NULL, NULL},
+    {"tag-latency", BY_DEFAULT | SERIAL | TO_AND_FRO, &tag_latency, &tag_latency, 0},
+    {"tag-bandwidth", BY_DEFAULT, &tag_bandwidth, &tag_bandwidth, 0},
+    {"am-latency", SERIAL | TO_AND_FRO, &am_latency, &am_latency, 0},
+    {"am-bandwidth", 0, &am_bandwidth, &am_bandwidth, 0},
+    {"stream-bandwidth", 0, &stream_bandwidth, &stream_bandwidth, 0},
+    {"put-latency", ONE_SIDED | SERIAL | TO_AND_FRO, &put_latency, &put_latency_checked, 0},
+    {"put-bandwidth", ONE_SIDED, &put_bandwidth, &put_bandwidth_checked, 0},
+    {"get-bandwidth", ONE_SIDED, &get_bandwidth, &get_bandwidth_checked, 0},
+    {"atomic-latency", ONE_SIDED | SERIAL | ON_WORDS, &atomic_latency, &atomic_latency_checked, 0},
+    {"barrier", SERIAL, NULL, NULL, PLAIT_BARRIER},
+    {"allreduce", SERIAL, NULL, NULL, PLAIT_ALLREDUCE},
+    {"broadcast", SERIAL, NULL, NULL, PLAIT_BROADCAST},
+    {"alltoall", SERIAL, NULL, NULL, PLAIT_ALLTOALL},
+    {NULL, 0, NULL, NULL, 0},
 };
 
 const char *test_refuses_size(const struct test *test, size_t size)
 {
+    if (test->collective == PLAIT_BARRIER)
+        return size == 0 ? NULL : "0 bytes";
+    if (test->collective == PLAIT_ALLREDUCE)
+        return size % sizeof(float) == 0 ? NULL : "a multiple of 4 bytes";
     if (test->traits & ON_WORDS)
         return size == sizeof(uint32_t) || size == sizeof(uint64_t) ? NULL : "4 or 8 bytes";
     return test->plain == &put_latency && size == 0 ? "at least 1 byte" : NULL;
@@ -144,7 +152,8 @@ const char *test_refuses_size(const struct test *test, size_t size)
 
 bool test_takes_memory(const struct test *test, enum memory memory)
 {
-    return memory == MEMORY_HOST || (test->plain != &put_latency && test->plain != &atomic_latency);
+    return memory == MEMORY_HOST ||
+           (!test->collective && test->plain != &put_latency && test->plain != &atomic_latency);
 }
 
 struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify)

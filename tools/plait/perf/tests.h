@@ -26,7 +26,8 @@ struct test {
     const char *name;
     unsigned traits;
     const struct loops *plain;
-    const struct loops *checked; /* For --verify. */
+    const struct loops *checked;      /* For --verify. */
+    plait_collective_kind collective; /* If not 0, ranks run this in place of any loops. */
 };
 
 /* Ends with a row whose name is NULL. */
