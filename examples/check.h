@@ -1,4 +1,4 @@
-/* How the client and server examples give up: with the reason, and exit status 1. */
+/* How the examples give up: with the reason, and exit status 1. */
 #ifndef CHECK_H
 #define CHECK_H
 
