@@ -9,6 +9,16 @@ target_link_libraries(bench_handoff PRIVATE plait::plait)
 add_executable(bench_instructions threads/instructions.c)
 target_link_libraries(bench_instructions PRIVATE plait::plait)
 
+add_executable(bench_allreduce allreduce/loops.c allreduce/plait.c)
+target_link_libraries(bench_allreduce PRIVATE plait::plait)
+
+# collectives.py builds this with each MPI's own compiler. It is compiled here so that it cannot rot.
+find_path(BENCH_MPICH_HEADERS mpich/mpi.h)
+if(BENCH_MPICH_HEADERS)
+    add_library(allreduce_mpi OBJECT allreduce/mpi.c)
+    target_include_directories(allreduce_mpi SYSTEM PRIVATE ${BENCH_MPICH_HEADERS}/mpich)
+endif()
+
 # Network namespaces, rails and faults. The tests use them too.
 add_library(testbed STATIC testbed/sandbox.c testbed/testbed.c)
 target_include_directories(testbed PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -271,21 +272,32 @@ def print_line(line: list[str]) -> None:
     print(f"| {' | '.join(line)} |", flush=True)
 
 
-def main() -> None:
-    options = parse_options()
-    titles = ["work", "Plait", *map(ucx_title, options.ucx), "ratio", "range"]
+def print_heading(titles: list[str]) -> None:
     print_line(titles)
     print_line(["---"] + ["---:"] * (len(titles) - 1))
-    for row in choose_rows(options):
-        print_line(cells(row, measure(row, options)))
-    print(f"\nMedians of {options.rounds} rounds. Ratios are Plait's figure over the faster UCX's.")
+
+
+def print_settings(prefixes: tuple[str, ...]) -> None:
     for name, value in sorted(os.environ.items()):
-        if name.startswith(("PLAIT_", "UCX_")):
+        if name.startswith(prefixes):
             print(f"Not a default setting: {name}={value}")
 
 
-if __name__ == "__main__":
+def run(benchmark: Callable[[], None]) -> None:
     try:
-        main()
+        benchmark()
     except (OSError, RunError, subprocess.TimeoutExpired) as error:
-        sys.exit(f"compare.py: {error}")
+        sys.exit(f"{Path(sys.argv[0]).name}: {error}")
+
+
+def main() -> None:
+    options = parse_options()
+    print_heading(["work", "Plait", *map(ucx_title, options.ucx), "ratio", "range"])
+    for row in choose_rows(options):
+        print_line(cells(row, measure(row, options)))
+    print(f"\nMedians of {options.rounds} rounds. Ratios are Plait's figure over the faster UCX's.")
+    print_settings(("PLAIT_", "UCX_"))
+
+
+if __name__ == "__main__":
+    run(main)

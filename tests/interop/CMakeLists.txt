@@ -43,14 +43,19 @@ add_foreign_program(openmpi SOURCES ${mpi_sources}
                     HEADERS ${INTEROP_OPENMPI_HEADERS}/openmpi LIBRARIES ${INTEROP_OPENMPI})
 add_foreign_program(openshmem SOURCES openshmem.c HEADERS ${INTEROP_OPENMPI_HEADERS}/openmpi
                     LIBRARIES ${INTEROP_OPENSHMEM} ${INTEROP_OPENMPI})
+# This one is Plait's own, and meets Open MPI through PMIx.
+if(PLAIT_PMIX AND PLAIT_PMIX_HEADERS)
+    add_foreign_program(pmix SOURCES pmix.c HEADERS ${INTEROP_OPENMPI_HEADERS}/openmpi
+                        LIBRARIES ${INTEROP_OPENMPI} plait::plait)
+endif()
 foreach(side client server)
     add_foreign_program(ucp_${side} SOURCES ucp/${side}.c ucp/side.c
                         HEADERS ${INTEROP_UCX_HEADERS} LIBRARIES ${INTEROP_UCP} ${INTEROP_UCS})
 endforeach()
 
 set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools TEST_BUILD=${PROJECT_BINARY_DIR}
-                TEST_SANITIZE=${PLAIT_SANITIZE})
-foreach(name mpi rails openshmem hpcc perftest ucp)
+                TEST_DAMAGE=$<TARGET_FILE:damage> TEST_SANITIZE=${PLAIT_SANITIZE})
+foreach(name mpi rails openshmem hpcc perftest ucp pmix)
     add_test(NAME interop.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(interop.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS interop
