@@ -1,10 +1,13 @@
 # The simulator. It defines all of base/system.h, so the linker leaves the library's version out.
 
-add_executable(test_sim access.c actor.c ams.c bond.c endings.c faults.c flush.c kernel.c main.c
-                        memory.c message.c network.c operation.c seed.c socket.c streams.c tags.c
-                        tcp.c world.c wrap.c)
+add_executable(test_sim access.c actor.c ams.c bond.c endings.c faults.c flush.c job.c kernel.c
+                        main.c member.c memory.c message.c network.c operation.c seed.c socket.c
+                        streams.c tags.c tcp.c world.c wrap.c)
 target_include_directories(test_sim PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_sim PRIVATE plait_static)
 
 add_test(NAME sim.seeds COMMAND test_sim 1 2000)
-set_tests_properties(sim.seeds PROPERTIES LABELS sim TIMEOUT 600)
+add_test(NAME sim.teams COMMAND test_sim --teams 1 500)
+add_test(NAME sim.large_team COMMAND test_sim --team 1024 1 1)
+add_test(NAME sim.growth COMMAND test_sim --growth)
+set_tests_properties(sim.seeds sim.teams sim.large_team sim.growth PROPERTIES LABELS sim TIMEOUT 600)

@@ -60,9 +60,7 @@ static void switch_off(struct actor *victim)
     TRACE("ENDING host %u is switched off", host->index);
     host->off = true;
     kill_process(victim);
-    LIST_EACH (node, &sockets)
-        if (CONTAINER_OF(node, struct socket, node)->host == host)
-            tcp_abort(CONTAINER_OF(node, struct socket, node), 0, false);
+    sockets_forget(host);
 }
 
 static void close_worker(struct actor *victim)

@@ -20,11 +20,6 @@ static struct {
     void (*struck)(void);
 } faults;
 
-static struct path *path_between(unsigned rail, const struct host *from, const struct host *to)
-{
-    return &network.rails[rail].paths[from->index][to->index];
-}
-
 static void extend(uint64_t *until, uint64_t time)
 {
     *until = pl_max(*until, time);

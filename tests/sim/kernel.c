@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { FIRST_FD = 3, PROCESSES_MAX = 8, PIPE_SIZE = 256 * 1024 };
+enum { FIRST_FD = 3, PIPE_SIZE = 256 * 1024 };
 #define TICK (4 * MILLISECOND)
 #define CALL_TIME 300
 
@@ -28,12 +28,16 @@ static struct {
 static struct process *processes[PROCESSES_MAX];
 static size_t process_count;
 
-void kernel_boot(void (*yield)(uint64_t limit))
+void kernel_boot(unsigned hosts_max, void (*yield)(uint64_t limit))
 {
-    kernel = (struct kernel){.now = BOOT_TIME, .yield = yield};
+    kernel.now = BOOT_TIME;
+    kernel.call_time = CALL_TIME;
+    kernel.yield = yield;
     process_count = 0;
-    for (unsigned i = 0; i < HOSTS_MAX; i++)
+    for (unsigned i = 0; i < hosts_max; i++) {
         kernel.hosts[i] = (struct host){.index = i, .boot = draw()};
+        pl_list_init(&kernel.hosts[i].listeners);
+    }
 }
 
 void kernel_halt(void)
@@ -42,7 +46,10 @@ void kernel_halt(void)
         if (alarms.heap[i].owning)
             free(alarms.heap[i].subject);
     alarms.count = 0;
+    for (size_t i = 0; i < process_count; i++)
+        free(processes[i]->descriptors);
     sockets_free();
+    network_free();
 }
 
 static bool rings_before(const struct alarm *a, const struct alarm *b)
@@ -149,6 +156,12 @@ static int open_at(int fd, enum descriptor_kind kind)
 {
     struct process *process = kernel.running;
     REQUIRE(fd < DESCRIPTORS_MAX, "%c has %d descriptors open", process->name, fd);
+    if ((size_t)fd >= process->capacity) {
+        process->capacity = 2 * process->capacity + 32;
+        process->descriptors =
+            reallocarray(process->descriptors, process->capacity, sizeof(struct descriptor));
+        REQUIRE(process->descriptors, "no memory is left for descriptors");
+    }
     process->top += fd == process->top;
     process->descriptors[fd] = (struct descriptor){.kind = kind, .due = NEVER};
     return fd;
@@ -167,7 +180,7 @@ static struct descriptor *use_any(int fd)
     struct process *process = kernel.running;
     REQUIRE(fd >= FIRST_FD && fd < process->top && process->descriptors[fd].kind != FREE,
             "%c uses descriptor %d, which is not open", process->name, fd);
-    kernel_run_until(kernel.now + CALL_TIME);
+    kernel_run_until(kernel.now + kernel.call_time);
     return &process->descriptors[fd];
 }
 

@@ -9,7 +9,7 @@
 #define BOOT_TIME (1000 * SECOND)
 #define NEVER UINT64_MAX
 
-enum { HOSTS_MAX = 3, RAILS_MAX = 3, DESCRIPTORS_MAX = 1024 };
+enum { HOSTS_MAX = 2048, PROCESSES_MAX = 2048, RAILS_MAX = 3, DESCRIPTORS_MAX = 16384 };
 
 struct host {
     unsigned index;
@@ -19,6 +19,7 @@ struct host {
     bool mute;   /* a firewall drops its dials */
     bool decoys; /* it has a container bridge, and an interface that no other host reaches */
     uint64_t down_until[RAILS_MAX];
+    struct list listeners;
 };
 
 enum descriptor_kind { FREE, POLL, EVENT, TIMER, CARRIERS, PIPE_OUT, PIPE_IN, SOCKET };
@@ -38,11 +39,12 @@ struct process {
     bool dead;
     bool stirred; /* one of its descriptors may have become ready */
     int top;      /* all from here on are free */
-    struct descriptor descriptors[DESCRIPTORS_MAX];
+    size_t capacity;
+    struct descriptor *descriptors; /* they move when one is opened */
 };
 
 struct kernel {
-    uint64_t now;
+    uint64_t now, call_time;
     struct process *running;
     struct host hosts[HOSTS_MAX];
     /* While a process sleeps in the library: lets the others do something before this time. */
@@ -51,7 +53,7 @@ struct kernel {
 
 extern struct kernel kernel;
 
-void kernel_boot(void (*yield)(uint64_t limit));
+void kernel_boot(unsigned hosts_max, void (*yield)(uint64_t limit));
 void kernel_halt(void);
 
 /* Alarms ring by their time, and those of one time in the order in which they were set. */

@@ -1,6 +1,7 @@
-/* test_sim FIRST COUNT [--trace]: runs seeds, and says which fail.
+/* Runs seeds and says which fail, or checks how teams grow: see `usage`.
  *
  * A range runs in a child process, so that the seeds after a failure or a crash still run. */
+#include "sim/job.h"
 #include "sim/model.h"
 
 #include <inttypes.h>
@@ -15,6 +16,17 @@
 
 enum { REPLAY_EVERY = 50, SEED_SECONDS_MAX = 20, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
 
+static const char usage[] = "usage: test_sim [--teams | --team SIZE] FIRST COUNT [--trace]\n"
+                            "       test_sim --growth\n";
+
+static bool runs_teams;
+static uint64_t team_size; /* 0 lets each seed draw one */
+
+static struct totals run(void)
+{
+    return runs_teams ? job_run(team_size) : world_run();
+}
+
 /* How many seeds did each thing. */
 struct tally {
     uint64_t next, operations;
@@ -24,9 +36,10 @@ struct tally {
 static void run_seed(uint64_t seed, bool traced, struct tally *tally)
 {
     /* A loop that never returns to the scheduler ends the process. This counts processor time. */
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = SEED_SECONDS_MAX}, NULL);
+    time_t seconds = SEED_SECONDS_MAX + (time_t)team_size / 4;
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
     seed_begin(seed, traced);
-    struct totals totals = world_run();
+    struct totals totals = run();
     tally->operations += totals.operations;
     tally->replayed += totals.replayed_bytes > 0;
     tally->refetched += totals.refetched_bytes > 0;
@@ -37,7 +50,7 @@ static void run_seed(uint64_t seed, bool traced, struct tally *tally)
         return;
     uint64_t digest = seed_digest();
     seed_begin(seed, false);
-    world_run();
+    run();
     REQUIRE(seed_digest() == digest, "a second run of the seed went another way");
 }
 
@@ -60,7 +73,7 @@ static uint64_t run_range(uint64_t end, bool traced, struct tally *tally)
         if (tally->next == end)
             fprintf(stderr, "the check for leaks fails after these seeds\n");
         else
-            fprintf(stderr, "to see it: test_sim %" PRIu64 " 1 --trace\n", tally->next++);
+            fprintf(stderr, "to see it, run the one seed: %" PRIu64 " 1 --trace\n", tally->next++);
         failures++;
     }
     return failures;
@@ -69,6 +82,8 @@ static uint64_t run_range(uint64_t end, bool traced, struct tally *tally)
 /* A simulator whose faults hit nothing would pass every seed. */
 static bool faults_have_hit(const struct tally *tally, uint64_t count)
 {
+    if (runs_teams)
+        return tally->replayed >= count / 4 && tally->refetched > 0 && tally->failed >= count / 4;
     return tally->replayed >= count / 4 && tally->refetched >= count / 20 && tally->lent > 0 &&
            tally->retired >= count / 4 && tally->failed >= count / 20;
 }
@@ -80,17 +95,37 @@ static bool read_number(const char *text, uint64_t *number)
     return *text >= '0' && *text <= '9' && *end == '\0' && *number <= INT64_MAX;
 }
 
+/* Returns how many arguments choose the kind of seed. */
+static int read_kind(int argc, char **argv)
+{
+    runs_teams = argc > 2 && strcmp(argv[1], "--teams") == 0;
+    if (runs_teams)
+        return 1;
+    runs_teams = argc > 2 && strcmp(argv[1], "--team") == 0 && read_number(argv[2], &team_size) &&
+                 team_size >= 1 && team_size <= PROCESSES_MAX;
+    return runs_teams ? 2 : 0;
+}
+
 int main(int argc, char **argv)
 {
     uint64_t first;
     uint64_t count;
+    /* Settings would change what a seed does. */
+    clearenv();
+    if (argc == 2 && strcmp(argv[1], "--growth") == 0) {
+        seed_begin(1, false);
+        job_check_growth();
+        return EXIT_SUCCESS;
+    }
+    int skipped = read_kind(argc, argv);
+    argc -= skipped;
+    argv += skipped;
     bool traced = argc == 4 && strcmp(argv[3], "--trace") == 0;
     if (argc != 3 + traced || !read_number(argv[1], &first) || !read_number(argv[2], &count)) {
-        fprintf(stderr, "usage: test_sim FIRST COUNT [--trace]\n");
+        fputs(usage, stderr);
         return EXIT_USAGE;
     }
-    /* Settings would change what a seed does, and fresh pages would cost more than all else. */
-    clearenv();
+    /* Fresh pages would cost more than all else. */
     mallopt(M_MMAP_THRESHOLD, (int)(32 * MIB));
     mallopt(M_TRIM_THRESHOLD, (int)GIB);
     struct tally *tally =

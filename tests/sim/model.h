@@ -135,10 +135,6 @@ struct operation {
     uint8_t *header;
 };
 
-struct totals {
-    uint64_t operations, replayed_bytes, refetched_bytes, lent_bytes, retired, failed;
-};
-
 struct world {
     struct actor actors[ACTORS_MAX];
     struct bond bonds[BONDS_MAX];

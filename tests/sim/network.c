@@ -16,6 +16,8 @@ void network_build(unsigned host_count, size_t largest)
 {
     network = (struct network){.host_count = host_count, .stingy = one_in(3)};
     network.rail_count = 1 + (unsigned)below(RAILS_MAX);
+    network.paths = calloc((size_t)(LOOPBACK + 1) * host_count * host_count, sizeof(struct path));
+    REQUIRE(network.paths, "no memory is left for the paths");
     for (unsigned i = 0; i <= LOOPBACK; i++) {
         struct rail *rail = &network.rails[i];
         rail->is_ipv6 = i != LOOPBACK && one_in(4);
@@ -35,6 +37,12 @@ void network_build(unsigned host_count, size_t largest)
           network.receive_buffer);
 }
 
+void network_free(void)
+{
+    free(network.paths);
+    network.paths = NULL;
+}
+
 /* Addresses. */
 
 static struct place ipv4(uint8_t a, uint8_t b, uint8_t c, uint8_t d)
@@ -44,14 +52,15 @@ static struct place ipv4(uint8_t a, uint8_t b, uint8_t c, uint8_t d)
 
 struct place place_of(const struct host *host, unsigned rail)
 {
-    uint8_t last = (uint8_t)(host->index + 1);
+    uint8_t high = (uint8_t)((host->index + 1) >> 8);
+    uint8_t low = (uint8_t)(host->index + 1);
     if (rail == LOOPBACK)
         return ipv4(127, 0, 0, 1);
     if (rail == NOWHERE)
-        return ipv4(192, 168, last, 1);
+        return ipv4(192, (uint8_t)(168 + high), low, 1);
     if (network.rails[rail].is_ipv6)
-        return (struct place){.ip = {0xfd, [3] = (uint8_t)rail, [15] = last}};
-    return ipv4(10, (uint8_t)rail, 0, last);
+        return (struct place){.ip = {0xfd, [3] = (uint8_t)rail, [14] = high, low}};
+    return ipv4(10, (uint8_t)rail, high, low);
 }
 
 bool place_is_ipv4(const struct place *place)
@@ -76,12 +85,11 @@ unsigned network_route(struct host *from, const struct place *place, struct host
     *to = from;
     if (is_at(place, from, LOOPBACK))
         return LOOPBACK;
-    for (unsigned host = 0; host < network.host_count; host++) {
-        *to = &kernel.hosts[host];
-        for (unsigned rail = 0; rail < network.rail_count; rail++)
-            if (is_at(place, *to, rail))
-                return *to == from ? LOOPBACK : rail;
-    }
+    unsigned index = (place->ip[14] * 256U + place->ip[15]) - 1;
+    *to = &kernel.hosts[pl_min(index, network.host_count - 1)];
+    for (unsigned rail = 0; rail < network.rail_count; rail++)
+        if (is_at(place, *to, rail))
+            return *to == from ? LOOPBACK : rail;
     return NOWHERE;
 }
 
@@ -93,7 +101,8 @@ bool has_carrier(const struct host *host, unsigned rail)
 static struct interface interface_at(const char *name, struct place place)
 {
     bool v4 = place_is_ipv4(&place);
-    struct interface interface = {.ip = {.size = v4 ? 4 : 16, .prefix = v4 ? 24 : 64}};
+    unsigned v4_prefix = place.ip[12] == 10 ? 16 : 24;
+    struct interface interface = {.ip = {.size = v4 ? 4 : 16, .prefix = v4 ? v4_prefix : 64}};
     memcpy(interface.ip.bytes, place.ip + sizeof place.ip - interface.ip.size, interface.ip.size);
     snprintf(interface.name, sizeof interface.name, "%s", name);
     return interface;
@@ -126,9 +135,15 @@ bool pl_sys_has_carrier(int fd, const char *name)
 
 /* Segments. */
 
+struct path *path_between(unsigned rail, const struct host *from, const struct host *to)
+{
+    size_t hosts = network.host_count;
+    return &network.paths[(rail * hosts + from->index) * hosts + to->index];
+}
+
 static struct path *path_of(const struct socket *from)
 {
-    return &network.rails[from->rail].paths[from->host->index][from->remote_host->index];
+    return path_between(from->rail, from->host, from->remote_host);
 }
 
 static bool is_lost(const struct segment *segment)

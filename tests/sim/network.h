@@ -22,12 +22,12 @@ struct path {
 struct rail {
     bool is_ipv6;
     uint64_t latency, nanoseconds_per_kib;
-    struct path paths[HOSTS_MAX][HOSTS_MAX];
 };
 
 struct network {
     unsigned host_count, rail_count;
     struct rail rails[RAILS_MAX + 1];
+    struct path *paths;
     /* Of every socket. */
     size_t segment_max, send_buffer, receive_buffer, backlog;
     bool is_recent; /* the kernels let a socket limit its back-off, as Linux does from 6.15 on */
@@ -49,7 +49,9 @@ struct segment {
 
 /* Draws the rails. Buffers are large enough to move `largest` bytes in a few hundred steps. */
 void network_build(unsigned host_count, size_t largest);
+void network_free(void);
 void network_send(const struct segment *segment);
+struct path *path_between(unsigned rail, const struct host *from, const struct host *to);
 
 struct place place_of(const struct host *host, unsigned rail);
 bool place_is_ipv4(const struct place *place);

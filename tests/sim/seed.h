@@ -4,6 +4,11 @@
 
 #include "base/list.h"
 
+/* What a seed did. */
+struct totals {
+    uint64_t operations, replayed_bytes, refetched_bytes, lent_bytes, retired, failed;
+};
+
 void seed_begin(uint64_t seed, bool traced);
 /* A hash of all that the seed has drawn and noted. Two runs of a seed have the same. */
 uint64_t seed_digest(void);

@@ -7,10 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_FREE_PORT = 32768, OPTION_RTO_MAX = 44, SOCKETS_MAX = 100 * 1000 };
+enum { FIRST_FREE_PORT = 32768, OPTION_RTO_MAX = 44, SOCKETS_MAX = 400 * 1000 };
 
 struct list sockets = {&sockets, &sockets};
-static struct list listeners = {&listeners, &listeners};
 static unsigned socket_count;
 static size_t owned_count; /* but for listeners */
 
@@ -72,8 +71,14 @@ void sockets_free(void)
         free(socket_at(node));
     }
     pl_list_init(&sockets);
-    pl_list_init(&listeners);
     socket_count = 0;
+}
+
+void sockets_forget(const struct host *host)
+{
+    LIST_EACH (node, &sockets)
+        if (socket_at(node)->host == host)
+            tcp_abort(socket_at(node), 0, false);
 }
 
 size_t sockets_in_use(void)
@@ -169,11 +174,11 @@ static bool listens_at(const struct socket *socket, const struct place *place)
     return place_is_ipv4(place) ? !socket->options.ipv6_only : socket->family == AF_INET6;
 }
 
-struct socket *socket_listening_at(const struct host *host, const struct place *place)
+struct socket *socket_listening_at(struct host *host, const struct place *place)
 {
-    LIST_EACH (node, &listeners) {
+    LIST_EACH (node, &host->listeners) {
         struct socket *socket = CONTAINER_OF(node, struct socket, listening_node);
-        if (socket->host == host && listens_at(socket, place))
+        if (listens_at(socket, place))
             return socket;
     }
     return NULL;
@@ -220,7 +225,7 @@ int pl_sys_listen(int fd)
 {
     struct socket *socket = use(fd);
     socket->state = LISTENING;
-    pl_list_append(&listeners, &socket->listening_node);
+    pl_list_append(&socket->host->listeners, &socket->listening_node);
     owned_count--;
     return 0;
 }

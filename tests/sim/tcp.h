@@ -55,10 +55,12 @@ extern struct list sockets;
 struct socket *socket_create(struct host *host);
 void socket_close(struct socket *socket);
 uint32_t socket_readiness(const struct socket *socket);
-struct socket *socket_listening_at(const struct host *host, const struct place *place);
+struct socket *socket_listening_at(struct host *host, const struct place *place);
 /* How many connections, or attempts at one, processes hold. */
 size_t sockets_in_use(void);
 void sockets_free(void);
+/* Ends those of a host without a word to their peers. */
+void sockets_forget(const struct host *host);
 /* Memory is about to be freed. Where it is lent, the kernel keeps what it holds now. */
 void sockets_keep_pages(const void *data, size_t size);
 

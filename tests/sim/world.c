@@ -268,7 +268,7 @@ static void build(void)
     memset(&world, 0, sizeof world);
     pl_list_init(&world.operations);
     pl_list_init(&world.messages);
-    kernel_boot(take_turn);
+    kernel_boot(ACTORS_MAX - 1, take_turn);
     world.progressed = kernel.now;
     draw_plan();
     unsigned actors = one_in(4) ? 3 : 2;
