@@ -1,25 +1,87 @@
-/* plait/access.h. Plain accesses to a mapped region are applied here, without a call. */
+/* plait/access.h. Plain accesses to a mapped region are applied here, without a call, and on a
+ * shared worker without its lock. */
 #include "protocol/access.h"
 #include "api/pool.h"
 #include "memory/word.h"
 
 /* The fast paths. */
 
-static inline bool can_touch(const plait_endpoint *endpoint, const plait_key *key, unsigned right,
-                             size_t offset, size_t size, const plait_request *request)
+/* Which of the two is being tried. The second needs a pool's endpoint to be a part. */
+enum sharing { UNSHARED, SHARED };
+
+static inline ALWAYS_INLINE bool is_clear(const plait_endpoint *endpoint, const plait_key *key,
+                                          enum sharing sharing)
+{
+    const struct flow *flow = &endpoint->flow;
+    if (sharing == SHARED)
+        return atomic_load_explicit(&flow->clear, memory_order_acquire) &&
+               key->peer == pl_key_peer(endpoint);
+    return key->peer == pl_link_peer(flow->gate) && !pl_link_failed(flow->gate) && !flow->fenced &&
+           flow->held == 0;
+}
+
+static inline ALWAYS_INLINE bool can_touch(const plait_endpoint *endpoint, const plait_key *key,
+                                           unsigned right, size_t offset, size_t size,
+                                           const plait_request *request, enum sharing sharing)
 {
     if (!endpoint || !key || !pl_request_is_idle(request))
         return false;
-    const struct flow *flow = &endpoint->flow;
     return key->mapped_rights & right && pl_key_covers(&key->key, offset, size) &&
-           key->peer == pl_link_peer(flow->gate) && !pl_link_failed(flow->gate) && !flow->fenced &&
-           flow->held == 0 && pl_page_is_live(key->page);
+           is_clear(endpoint, key, sharing) && pl_page_is_live(key->page);
 }
 
-static inline plait_status end_at_once(plait_request *request)
+/* `field` is SENT_MESSAGES or RECEIVED_MESSAGES. */
+static inline ALWAYS_INLINE bool end_at_once(plait_endpoint *endpoint, size_t field, size_t size,
+                                             plait_request *request, enum sharing sharing)
 {
+    if (sharing == SHARED)
+        pl_guard_tally(pl_owner(endpoint)->guard, field, size);
+    else if (field == SENT_MESSAGES)
+        pl_count_sent(pl_counters(endpoint->flow.engine), COUNTERS_MAPPED, size);
+    else
+        pl_count_received(pl_counters(endpoint->flow.engine), COUNTERS_MAPPED, size);
     pl_request_set(pl_request(request), PLAIT_OK, REQUEST_IDLE, REQUEST_ACCESS);
-    return PLAIT_OK;
+    return true;
+}
+
+/* These three return whether the access is done. A layout's reserved size is out of every region's
+ * bounds, so it is not. */
+static inline ALWAYS_INLINE bool put_at_once(plait_endpoint *endpoint, const plait_key *key,
+                                             size_t offset, plait_buffer buffer,
+                                             plait_request *request, enum sharing sharing)
+{
+    if (!buffer.data ||
+        !can_touch(endpoint, key, PLAIT_RIGHT_PUT, offset, buffer.size, request, sharing))
+        return false;
+    end_at_once(endpoint, SENT_MESSAGES, buffer.size, request, sharing);
+    pl_copy_word(key->data + offset, buffer.data, buffer.size);
+    return true;
+}
+
+static inline ALWAYS_INLINE bool get_at_once(plait_endpoint *endpoint, const plait_key *key,
+                                             size_t offset, plait_buffer buffer,
+                                             plait_request *request, enum sharing sharing)
+{
+    if (!buffer.data ||
+        !can_touch(endpoint, key, PLAIT_RIGHT_GET, offset, buffer.size, request, sharing))
+        return false;
+    pl_copy_word(buffer.data, key->data + offset, buffer.size);
+    return pl_page_is_still_live(key->page) &&
+           end_at_once(endpoint, RECEIVED_MESSAGES, buffer.size, request, sharing);
+}
+
+static inline ALWAYS_INLINE bool apply_at_once(plait_endpoint *endpoint, const plait_key *key,
+                                               size_t offset, const struct atomic *atomic,
+                                               void *fetched, plait_request *request,
+                                               enum sharing sharing)
+{
+    size_t size = atomic->size;
+    if (!pl_atomic_is_valid(atomic->kind, size) || (offset & (size - 1)) != 0 ||
+        !can_touch(endpoint, key, PLAIT_RIGHT_ATOMIC, offset, size, request, sharing))
+        return false;
+    pl_atomic_apply(atomic, key->data + offset, fetched);
+    return pl_page_is_still_live(key->page) &&
+           end_at_once(endpoint, SENT_MESSAGES, size, request, sharing);
 }
 
 /* The checks. */
@@ -114,20 +176,19 @@ static OUT_OF_LINE plait_status put_checked(plait_endpoint *endpoint, const plai
                                             size_t offset, plait_buffer buffer,
                                             plait_request *request)
 {
+    endpoint = pl_threads_part(endpoint);
+    if (put_at_once(endpoint, key, offset, buffer, request, SHARED))
+        return PLAIT_OK;
     return start_move(endpoint, key, buffer, request,
                       &(struct motion){.right = PLAIT_RIGHT_PUT, .offset = offset});
 }
 
-/* A layout's reserved size is out of every region's bounds, so it takes the other path. */
 plait_status plait_put(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                        plait_buffer buffer, plait_request *request)
 {
-    if (UNLIKELY(!buffer.data ||
-                 !can_touch(endpoint, key, PLAIT_RIGHT_PUT, offset, buffer.size, request)))
-        return put_checked(endpoint, key, offset, buffer, request);
-    pl_copy_word(key->data + offset, buffer.data, buffer.size);
-    pl_count_sent(pl_counters(endpoint->flow.engine), COUNTERS_MAPPED, buffer.size);
-    return end_at_once(request);
+    return LIKELY(put_at_once(endpoint, key, offset, buffer, request, UNSHARED))
+               ? PLAIT_OK
+               : put_checked(endpoint, key, offset, buffer, request);
 }
 
 plait_status plait_put_signal(plait_endpoint *endpoint, const plait_key *key, size_t offset,
@@ -142,6 +203,9 @@ static OUT_OF_LINE plait_status get_checked(plait_endpoint *endpoint, const plai
                                             size_t offset, plait_buffer buffer,
                                             plait_request *request)
 {
+    endpoint = pl_threads_part(endpoint);
+    if (get_at_once(endpoint, key, offset, buffer, request, SHARED))
+        return PLAIT_OK;
     return start_move(endpoint, key, buffer, request,
                       &(struct motion){.right = PLAIT_RIGHT_GET, .offset = offset});
 }
@@ -149,14 +213,9 @@ static OUT_OF_LINE plait_status get_checked(plait_endpoint *endpoint, const plai
 plait_status plait_get(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                        plait_buffer buffer, plait_request *request)
 {
-    if (UNLIKELY(!buffer.data ||
-                 !can_touch(endpoint, key, PLAIT_RIGHT_GET, offset, buffer.size, request)))
-        return get_checked(endpoint, key, offset, buffer, request);
-    pl_copy_word(buffer.data, key->data + offset, buffer.size);
-    if (UNLIKELY(!pl_page_is_still_live(key->page)))
-        return get_checked(endpoint, key, offset, buffer, request);
-    pl_count_received(pl_counters(endpoint->flow.engine), COUNTERS_MAPPED, buffer.size);
-    return end_at_once(request);
+    return LIKELY(get_at_once(endpoint, key, offset, buffer, request, UNSHARED))
+               ? PLAIT_OK
+               : get_checked(endpoint, key, offset, buffer, request);
 }
 
 plait_status plait_put_list(plait_endpoint *endpoint, const plait_key *key,
@@ -203,6 +262,9 @@ static OUT_OF_LINE plait_status atomic_checked(plait_endpoint *endpoint, const p
                                                plait_request *request)
 {
     endpoint = pl_threads_part(endpoint);
+    if (apply_at_once(endpoint, key, offset, &(struct atomic){kind, size, operand, expected},
+                      fetched, request, SHARED))
+        return PLAIT_OK;
     HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, plait_bytes(NULL, 0),
                                      false, fault_of(endpoint, key));
@@ -229,16 +291,10 @@ plait_status plait_atomic(plait_endpoint *endpoint, const plait_key *key, size_t
                           plait_atomic_kind kind, size_t size, uint64_t operand, uint64_t expected,
                           void *fetched, plait_request *request)
 {
-    if (UNLIKELY(!pl_atomic_is_valid(kind, size) || (offset & (size - 1)) != 0 ||
-                 !can_touch(endpoint, key, PLAIT_RIGHT_ATOMIC, offset, size, request)))
-        return atomic_checked(endpoint, key, offset, kind, size, operand, expected, fetched,
-                              request);
-    pl_atomic_apply(&(struct atomic){kind, size, operand, expected}, key->data + offset, fetched);
-    if (UNLIKELY(!pl_page_is_still_live(key->page)))
-        return atomic_checked(endpoint, key, offset, kind, size, operand, expected, fetched,
-                              request);
-    pl_count_sent(pl_counters(endpoint->flow.engine), COUNTERS_MAPPED, size);
-    return end_at_once(request);
+    if (LIKELY(apply_at_once(endpoint, key, offset, &(struct atomic){kind, size, operand, expected},
+                             fetched, request, UNSHARED)))
+        return PLAIT_OK;
+    return atomic_checked(endpoint, key, offset, kind, size, operand, expected, fetched, request);
 }
 
 plait_status plait_endpoint_fence(plait_endpoint *endpoint)

@@ -66,7 +66,8 @@ static inline ALWAYS_INLINE plait_status send_message(plait_endpoint *endpoint, 
                                 .head = header,
                                 .head_size = (uint16_t)header_size,
                                 .service = SERVICE_AM};
-    return pl_send_at_once(&endpoint->flow, &envelope, payload, FORM_INLINE, pl_request(request));
+    return pl_send_at_once(&endpoint->flow, endpoint->flow.gate->outlet, &envelope, payload,
+                           FORM_INLINE, pl_request(request));
 }
 
 plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,

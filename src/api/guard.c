@@ -163,3 +163,22 @@ bool pl_guard_is_calling(struct guard *guard, const struct request *request)
     pthread_mutex_unlock(&guard->mutex);
     return turn;
 }
+
+void pl_guard_tally(struct guard *guard, size_t field, size_t bytes)
+{
+    static atomic_uint numbered;
+    struct caller *self = &caller;
+    if (UNLIKELY(self->number == 0))
+        self->number = atomic_fetch_add(&numbered, 1) + 1;
+    _Atomic uint64_t *values = guard->tallies[self->number % TALLIES].values;
+    atomic_fetch_add_explicit(&values[field], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&values[field + 1], bytes, memory_order_relaxed);
+}
+
+void pl_guard_collect(struct guard *guard)
+{
+    uint64_t *counted = pl_counters(&guard->worker->engine)->groups[COUNTERS_MAPPED].values;
+    for (size_t i = 0; i < TALLIES; i++)
+        for (size_t field = 0; field <= RECEIVED_BYTES; field++)
+            counted[field] += atomic_exchange(&guard->tallies[i].values[field], 0);
+}

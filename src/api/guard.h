@@ -13,7 +13,15 @@ struct caller {
     const struct guard *aside; /* the lock that it leaves alone, */
     uint64_t aside_until;      /* and for how long */
     struct spin_backoff backoff;
+    unsigned number; /* 0 until it needs one */
 };
+
+/* Counts the mapped accesses that some threads make without the lock. */
+struct tally {
+    _Alignas(CACHE_LINE) _Atomic uint64_t values[RECEIVED_BYTES + 1];
+};
+
+enum { TALLIES = 16 };
 
 /* The fields that are not atomic belong to the lock's holder. The others are written only by it. */
 struct guard {
@@ -33,6 +41,8 @@ struct guard {
     _Alignas(CACHE_LINE) plait_worker *worker;
     struct crew *crew;
     size_t index; /* in the crew */
+
+    struct tally tallies[TALLIES]; /* any thread adds to these */
 };
 
 struct caller *pl_caller(void);
@@ -50,6 +60,11 @@ unsigned pl_guard_call_back(struct guard *guard);
 bool pl_guard_in_handler(const struct guard *guard);
 /* Without the lock: whether another thread is running the request's callback. */
 bool pl_guard_is_calling(struct guard *guard, const struct request *request);
+
+/* Without the lock: counts one access, whose bytes have the field after `field`. */
+void pl_guard_tally(struct guard *guard, size_t field, size_t bytes);
+/* With the lock: moves the tallies into the worker's counters. */
+void pl_guard_collect(struct guard *guard);
 
 static inline struct guard *pl_hold(const plait_worker *worker)
 {

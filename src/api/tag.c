@@ -20,7 +20,7 @@ plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer
 {
     if (LIKELY(endpoint && pl_request_is_idle(request) && (buffer.data || buffer.size == 0) &&
                pl_send_can_inline(&endpoint->flow, buffer.size)))
-        return pl_send_at_once(&endpoint->flow,
+        return pl_send_at_once(&endpoint->flow, endpoint->flow.gate->outlet,
                                &(struct envelope){.word = tag, .service = SERVICE_TAG}, buffer,
                                FORM_INLINE, pl_request(request));
     return send_checked(endpoint, tag, buffer, request, false);

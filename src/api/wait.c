@@ -158,9 +158,10 @@ static inline plait_status outcome(const struct request *request)
     return request ? pl_request_report(request) : PLAIT_OK;
 }
 
-static OUT_OF_LINE plait_status wait_shared(struct guard *guard, const struct request *request,
-                                            int timeout_ms)
+static OUT_OF_LINE plait_status wait_shared(const plait_worker *worker,
+                                            const struct request *request, int timeout_ms)
 {
+    struct guard *guard = worker->guard;
     if (request && pl_crew_has_ended(guard->crew, request))
         return outcome(request);
     if (pl_guard_in_handler(guard))
@@ -183,9 +184,9 @@ plait_status plait_wait(plait_worker *worker, plait_request *request, int timeou
 {
     if (UNLIKELY(!worker))
         return pl_fail_null(__func__, "the worker");
-    if (UNLIKELY(worker->guard))
-        return wait_shared(worker->guard, pl_request(request), timeout_ms);
-    if (request && pl_request(request)->state.status == PLAIT_OK)
+    /* One test finds that it has succeeded, and that no other thread can be in its callback. */
+    if (request && !((uintptr_t)worker->guard | (uint16_t)pl_request_status(pl_request(request))))
         return PLAIT_OK;
-    return wait_unshared(worker, pl_request(request), timeout_ms);
+    return worker->guard ? wait_shared(worker, pl_request(request), timeout_ms)
+                         : wait_unshared(worker, pl_request(request), timeout_ms);
 }

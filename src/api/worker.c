@@ -91,6 +91,8 @@ void pl_workers_destroy(plait_worker *const *workers, size_t count)
         plait_worker *worker = workers[i];
         pl_engine_close(&worker->engine);
         pl_teams_close(&worker->engine);
+        if (worker->guard)
+            pl_guard_collect(worker->guard);
         pl_stats_leave(&worker->stats, &worker->engine.links.site.log);
         atomic_fetch_sub(&worker->context->workers, 1);
         free(worker);
@@ -226,6 +228,8 @@ plait_status plait_worker_counter(const plait_worker *worker, const char *name, 
     if (!worker || !name || !value)
         return pl_fail_null(__func__, "the worker, the name or the place of the value");
     HOLD(worker);
+    if (worker->guard)
+        pl_guard_collect(worker->guard);
     const uint64_t *counter = pl_counters_find(&worker->engine.links.site.counters, name);
     if (!counter)
         return FAIL(PLAIT_ERR_INVALID,

@@ -12,6 +12,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Tells the compiler of an invariant that it cannot see. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 /* Keeps a slow path out of the fast path that calls it, which then needs no stack frame. */
 #define OUT_OF_LINE __attribute__((noinline))

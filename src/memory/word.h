@@ -11,7 +11,7 @@
 
 /* As pl_copy, but a word moves in one instruction. Written twice, a flag that its reader had seen
  * and cleared meanwhile would come back. */
-static inline void pl_copy_word(uint8_t *to, const uint8_t *from, size_t size)
+static inline ALWAYS_INLINE void pl_copy_word(uint8_t *to, const uint8_t *from, size_t size)
 {
     if (LIKELY(size == 8))
         memcpy(to, from, 8);

@@ -200,6 +200,9 @@ static plait_status apply_at_once(struct flow *flow, struct request *request)
         pl_link_connect(link);
     if (pl_link_failed(link))
         return FAIL(link->status, "%s", pl_link_error(link));
+    /* Pairs with the load in api/access.c, whose accesses thus follow those that were held. */
+    if (flow->engine->completions.lock && !pl_detects_memory(flow->engine))
+        atomic_store_explicit(&flow->clear, true, memory_order_release);
     plait_status status = pl_mapped_apply(flow->engine, request);
     if (status == PLAIT_ERR_ACCESS)
         return FAIL(status, PEER_FORMAT " has closed the region", pl_link_peer(link));

@@ -118,17 +118,12 @@ struct flow {
     bool lost;         /* a send failed with the link */
     bool closing;
     bool fenced; /* its next mapped access or errand may have to wait */
+    /* It is not fenced, holds nothing and has not failed, for threads that do not have the lock. */
+    atomic_bool clear;
 };
 
 /* A link that no fast path can take. */
 extern const struct link pl_closed_gate;
-
-/* Tells the compiler what a fast path knows once it has passed the gate. */
-static inline void pl_flow_passed_gate(const struct flow *flow)
-{
-    if (flow->gate != flow->link)
-        __builtin_unreachable();
-}
 
 static inline struct peer *pl_peer(struct link *link)
 {

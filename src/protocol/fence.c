@@ -121,6 +121,8 @@ void pl_fence_slip_ahead(struct link *link, struct operation *operation)
 plait_status pl_fence(struct flow *flow)
 {
     flow->fenced = flow->accesses > 0 || !pl_accesses_applied(flow);
+    if (flow->fenced)
+        atomic_store_explicit(&flow->clear, false, memory_order_relaxed);
     if (flow->accesses == 0)
         return PLAIT_OK;
     struct operation *gate = malloc(sizeof *gate);

@@ -279,6 +279,7 @@ void pl_flow_wind_down(struct flow *flow)
 
 void pl_flow_link_lost(struct flow *flow)
 {
+    atomic_store_explicit(&flow->clear, false, memory_order_relaxed);
     if (pl_link_failed(flow->link)) {
         pl_receive_end_named(flow, flow->link->status, pl_link_error(flow->link));
         if (!flow->closing && flow->number != FLOW_UNNUMBERED)

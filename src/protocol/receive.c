@@ -128,15 +128,17 @@ static enum reading inline_frame(struct link *link, const struct frame *frame)
 {
     struct engine *engine = pl_engine(link);
     plait_tag_info info = {frame->word, frame->size, pl_link_peer(link)};
+    ASSUME(info.source != 0);
     struct match_item *item = pl_match_oldest(&engine->inbox.posted, pl_message_pattern(&info));
     if (UNLIKELY(!item || info.size > SMALL_COPY_MAX || info.size > request_at(item)->buffer.size ||
                  request_at(item)->buffer.layout))
         return tag_frame(link, frame);
     struct request *request = request_at(item);
     pl_count_received(pl_counters(engine), COUNTERS_INLINE, info.size);
-    take(&engine->inbox, request, &info);
     pl_copy_small(request->buffer.data, frame->body, info.size);
+    take(&engine->inbox, request, &info);
     enum reading reading = after_match(&engine->inbox);
+    ASSUME(request->state.phase == REQUEST_RUNNING);
     pl_request_end(&engine->completions, request, PLAIT_OK);
     return reading;
 }

@@ -50,7 +50,7 @@ static enum writing write_whole(struct request *request, struct link *link, enum
     uint8_t *data = pl_write_bytes(link->outlet->body, envelope->head, envelope->head_size);
     if (pl_buffer_read(&request->buffer, 0, data, size) < size)
         return fail(request, pl_buffer_error(&request->buffer));
-    pl_send_commit_whole(request->flow, envelope, size, form);
+    pl_send_commit_whole(request->flow, link->outlet, envelope, size, form);
     return WRITE_STAGED;
 }
 
@@ -159,7 +159,7 @@ plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct 
     if (link->inline_limit > 0 && !request->buffer.layout && !envelope->expendable) {
         enum form form = form_of(link, envelope, &request->buffer);
         if (form < FORM_FIRST && pl_outlet_reserve(link->outlet, envelope->head_size + buffer.size))
-            return pl_send_at_once(flow, envelope, buffer, form, request);
+            return pl_send_at_once(flow, link->outlet, envelope, buffer, form, request);
     }
     struct operation *operation = start(flow, request);
     operation->write = pl_send_write;

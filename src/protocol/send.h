@@ -38,36 +38,33 @@ static inline bool pl_send_is_long(const struct link *link, const struct buffer 
            (kind && buffer->size > kind->eager_max);
 }
 
+/* If this is true, the gate is the link. */
 static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
 {
-    if (size >= flow->gate->inline_limit)
-        return false;
-    pl_flow_passed_gate(flow);
-    return (ptrdiff_t)size < flow->link->outlet->room;
+    return size < flow->gate->inline_limit && (ptrdiff_t)size < flow->gate->outlet->room;
 }
 
 /* Commits a message as one frame, whose body has been filled. */
-static inline void pl_send_commit_whole(struct flow *flow, const struct envelope *envelope,
-                                        size_t size, enum form form)
+static inline void pl_send_commit_whole(struct flow *flow, struct outlet *outlet,
+                                        const struct envelope *envelope, size_t size,
+                                        enum form form)
 {
-    struct outlet *outlet = flow->link->outlet;
     outlet->commit(outlet, pl_message_type(envelope->service, form), envelope->word,
                    envelope->head_size + size);
     pl_count_sent(pl_counters(flow->engine), COUNTERS_INLINE + form, size);
 }
 
 /* The fast path, on a link where nothing waits: no allocation, no lock, and one indirect call. */
-static inline plait_status pl_send_at_once(struct flow *flow, const struct envelope *envelope,
-                                           plait_buffer buffer, enum form form,
-                                           struct request *request)
+static inline plait_status pl_send_at_once(struct flow *flow, struct outlet *outlet,
+                                           const struct envelope *envelope, plait_buffer buffer,
+                                           enum form form, struct request *request)
 {
-    struct outlet *outlet = flow->link->outlet;
     uint8_t *data = pl_write_bytes(outlet->body, envelope->head, envelope->head_size);
     if (form == FORM_INLINE)
         pl_copy_small(data, buffer.data, buffer.size);
     else
         pl_copy(data, buffer.data, buffer.size);
-    pl_send_commit_whole(flow, envelope, buffer.size, form);
+    pl_send_commit_whole(flow, outlet, envelope, buffer.size, form);
     flow->mark = outlet->position;
     pl_flow_touch(flow);
     if (UNLIKELY(outlet->held > 0))
