@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-#define LANES(type) __typeof__(type __attribute__((vector_size(VECTOR_BYTES))))
+#define LANES(type) __typeof__(__typeof__((type)0) __attribute__((vector_size(VECTOR_BYTES))))
 #define INLINE static inline ALWAYS_INLINE TARGET
 
 typedef LANES(uint64_t) vector;
@@ -254,9 +254,11 @@ INLINE void reduce(plait_type type, plait_operator op, char *to, const char *lef
 }
 
 /* Every kernel, as a type and an operator. */
-#define ORDER(EACH, type) EACH(type, MIN) EACH(type, MAX)
-#define REAL(EACH, type) ORDER(EACH, type) EACH(type, SUM) EACH(type, PRODUCT)
-#define UNSIGNED(EACH, type) REAL(EACH, type) EACH(type, AND) EACH(type, OR) EACH(type, XOR)
+#define ORDER(EACH, type) \
+    EACH (type, MIN)      \
+        EACH (type, MAX)
+#define REAL(EACH, type) ORDER(EACH, type) EACH (type, SUM) EACH (type, PRODUCT)
+#define UNSIGNED(EACH, type) REAL(EACH, type) EACH (type, AND) EACH (type, OR) EACH (type, XOR)
 /* clang-format off */
 #define KERNELS(EACH)                                                                       \
     UNSIGNED(EACH, UINT8) UNSIGNED(EACH, UINT16) UNSIGNED(EACH, UINT32) UNSIGNED(EACH, UINT64) \

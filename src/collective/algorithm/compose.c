@@ -288,13 +288,20 @@ static void build_in_levels(const struct group *team, enum algorithm algorithm)
     }
 }
 
+static void build_pairwise(const struct group *team, plait_collective_kind kind)
+{
+    if (kind == PLAIT_GATHER)
+        pl_pairwise_gather(team);
+    else if (kind == PLAIT_SCATTER)
+        pl_pairwise_scatter(team);
+    else if (kind == PLAIT_ALLTOALL)
+        pl_pairwise_alltoall(team);
+    else
+        pl_pairwise_reduce_scatter(team);
+}
+
 static void build(struct plan *plan)
 {
-    static void (*const pairwise[])(const struct group *) = {
-        [PLAIT_GATHER] = pl_pairwise_gather,
-        [PLAIT_SCATTER] = pl_pairwise_scatter,
-        [PLAIT_ALLTOALL] = pl_pairwise_alltoall,
-        [PLAIT_REDUCE_SCATTER] = pl_pairwise_reduce_scatter};
     const struct collective *collective = plan->collective;
     const struct placement *placement = collective->placement;
     unsigned root = has_root(collective->kind) ? collective->root : 0;
@@ -304,7 +311,7 @@ static void build(struct plan *plan)
 
     enum algorithm algorithm = pl_algorithm_choose(collective, collective->kind, team.size);
     if (algorithm == ALGORITHM_PAIRWISE) {
-        pairwise[collective->kind](&team);
+        build_pairwise(&team, collective->kind);
     } else if (algorithm == ALGORITHM_RING) {
         team.ranks = placement->by_host;
         team.me = position_of(team.ranks, team.me);
