@@ -186,7 +186,8 @@ static bool is_sigpipe_pending(void)
 
 TEST(lending_to_a_closed_socket_leaves_sigpipe_as_it_was)
 {
-    static char data[100];
+    /* The pipe holds one page, so the data must not straddle two. */
+    static _Alignas(128) char data[100];
     int sockets[2];
     int pipe[2];
     sigset_t broken_pipe;
