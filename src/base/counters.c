@@ -13,7 +13,8 @@ struct counter_section {
 
 static const struct counter_section protocols = {
     "protocols", {"sent_messages", "sent_bytes", "received_messages", "received_bytes"}};
-static const struct counter_section matching = {"matching", {"unexpected_messages"}};
+static const struct counter_section matching = {"matching",
+                                                {"unexpected_messages", "peers_held_back"}};
 static const struct counter_section registration = {"registration", {"made", "reused", "refused"}};
 static const struct counter_section staging = {"staging",
                                                {"pool_bytes", "peak_bytes", "sent_bytes",

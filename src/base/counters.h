@@ -25,7 +25,7 @@ enum counter_group_id {
 
 /* The fields of a protocol's group, of the other fixed groups, and of a lane's. */
 enum { SENT_MESSAGES, SENT_BYTES, RECEIVED_MESSAGES, RECEIVED_BYTES };
-enum { UNEXPECTED_MESSAGES };
+enum { UNEXPECTED_MESSAGES, PEERS_HELD_BACK };
 enum { REGISTRATION_MADE, REGISTRATION_REUSED, REGISTRATION_REFUSED };
 enum {
     STAGING_POOL_BYTES,

@@ -85,6 +85,10 @@ struct connection {
     struct list unwritten; /* staged operations, by position */
     struct list awaiting;  /* flushes and closes */
     struct timer delivery; /* runs the link again, for what no event tells */
+    bool peer_is_full;     /* see protocol/budget.h */
+    struct {
+        uint64_t run, position; /* a run of the loop, and how much had been written by then */
+    } heard;
     bool should_retire;
     bool unreviewed;     /* something has happened that may call for a dial or a verdict */
     struct timer review; /* or will have by then */
@@ -136,7 +140,7 @@ struct connection {
 
 struct link {
     /* A message of fewer bytes than this may go straight to the outlet. It is 0 unless the link is
-     * connected and nothing waits, and then 1 if buffers have to be looked up first. */
+     * connected, nothing waits, and the peer has room. */
     size_t inline_limit;
     struct outlet *outlet;
     struct links *links;

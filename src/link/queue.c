@@ -200,7 +200,8 @@ void pl_queue_run(struct link *link)
     end_written(link, link->outlet->position - link->outlet->held);
     if (!pl_list_empty(&connection->awaiting))
         end_reached(link);
-    link->inline_limit = is_clear(link) ? link->thresholds->inline_max + 1 : 0;
+    link->inline_limit =
+        is_clear(link) && !connection->peer_is_full ? link->thresholds->inline_max + 1 : 0;
 }
 
 static void end_all(struct list *list, plait_status status)

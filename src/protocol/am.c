@@ -215,7 +215,7 @@ static void assembled(struct link *link, plait_message *message)
     struct am am;
     describe(&am, link, &message->info, message->bytes, pl_message_data(message));
     am.message = message;
-    if (message->state == MESSAGE_WHOLE)
+    if (message->state != MESSAGE_BROKEN)
         deliver(pl_engine(link), &am);
     else
         finish(pl_engine(link), &am);

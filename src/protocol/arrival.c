@@ -1,6 +1,8 @@
 /* The arrivals and held messages of arrival.h, and the frames that continue or call them off. */
 #include "protocol/arrival.h"
 
+#include "protocol/budget.h"
+
 enum { SMALL_MESSAGE = 2 * CACHE_LINE }; /* with its bytes */
 
 _Static_assert((int)COUNTERS_RENDEZVOUS - COUNTERS_INLINE == FORM_ANNOUNCE,
@@ -29,9 +31,11 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
     arrival->keys =
         pl_offer_has_keys(link, &arrival->offer) ? pl_read_bytes(&reader, KEYS_SIZE) : NULL;
     arrival->data = reader;
-    /* Only a tagged message can be synchronous. */
-    bool offer_fits = form == FORM_ANNOUNCE ? arrival->offer.id != 0
-                                            : arrival->service == SERVICE_TAG || !arrival->offer.id;
+    /* Only a tagged or an active message can be synchronous. */
+    bool offer_fits = form == FORM_ANNOUNCE
+                          ? arrival->offer.id != 0
+                          : arrival->service == SERVICE_TAG || arrival->service == SERVICE_AM ||
+                                !arrival->offer.id;
     /* An answer may pass between the fragments of a message, and so has none itself. */
     bool in_turn =
         arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !pl_is_assembling(link);
@@ -132,6 +136,7 @@ static void assemble(struct link *link, const uint8_t *data, size_t size)
         request->receive.taken(pl_engine(link), request, PLAIT_OK, link);
     } else if (offer.id) {
         message->state = MESSAGE_OWED;
+        tell_assembled(link, message);
     } else {
         untie(message, MESSAGE_WHOLE);
         tell_assembled(link, message);
@@ -161,6 +166,13 @@ void pl_arrival_take(const struct arrival *arrival, struct request *request, tak
 
 /* Held messages. */
 
+/* What a held message counts for in the budget. One that was offered may hold keys. */
+static size_t cost_of(size_t head_size, size_t size, bool offered)
+{
+    return pl_max(sizeof(plait_message) + head_size + (offered ? KEYS_SIZE : size), SMALL_MESSAGE) +
+           sizeof(struct match_entry);
+}
+
 plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner)
 {
     struct link *link = arrival->link;
@@ -169,10 +181,14 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     size_t keys_size = arrival->keys ? KEYS_SIZE : 0;
     size_t size = sizeof(plait_message) + arrival->head_size +
                   (arrival->form == FORM_ANNOUNCE ? keys_size : arrival->info.size);
+    size_t cost = cost_of(arrival->head_size, arrival->info.size, arrival->form == FORM_ANNOUNCE);
+    if (!pl_budget_take(link, cost))
+        return NULL;
     plait_message *message = NULL;
     if (owner || pl_match_ensure_room(unexpected))
         message = size <= SMALL_MESSAGE ? pl_slabs_take(&engine->small_messages) : malloc(size);
     if (!message) {
+        pl_budget_give(engine, cost);
         pl_link_fail(
             link, PLAIT_ERR_NO_MEMORY,
             "was given up: no memory is left to hold its message of %zu bytes; receive sooner",
@@ -184,7 +200,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
                                .service = arrival->service & 7,
                                .unexpected = !owner,
                                .pooled = size <= SMALL_MESSAGE,
-
+                               .offered = arrival->form == FORM_ANNOUNCE,
                                .offer = arrival->offer};
     pl_copy(message->bytes, arrival->head, arrival->head_size);
     if (owner)
@@ -207,6 +223,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
 static void discard(struct engine *engine, plait_message *message)
 {
     untie(message, MESSAGE_BROKEN);
+    pl_budget_give(engine, cost_of(message->head_size, message->info.size, message->offered));
     if (message->unexpected)
         pl_match_remove(&engine->inbox.unexpected, &message->item);
     else
@@ -219,7 +236,7 @@ static void discard(struct engine *engine, plait_message *message)
 
 void pl_message_drop(struct engine *engine, plait_message *message)
 {
-    if (message->state == MESSAGE_ANNOUNCED)
+    if (message->state == MESSAGE_ANNOUNCED || message->state == MESSAGE_OWED)
         pl_link_tell(message->link, FRAME_DONE, message->offer.id);
     discard(engine, message);
 }

@@ -3,6 +3,7 @@
 
 #include "protocol/access.h"
 #include "protocol/am.h"
+#include "protocol/budget.h"
 #include "protocol/flow.h"
 #include "protocol/receive.h"
 #include "protocol/stream.h"
@@ -34,6 +35,7 @@ static void destroy_peer(struct link *link)
 
 static void link_lost(struct link *link)
 {
+    pl_budget_link_lost(link);
     pl_arrivals_link_lost(link);
     pl_accesses_link_lost(link);
     if (pl_link_failed(link))
@@ -68,6 +70,7 @@ plait_status pl_engine_open(struct engine *engine, const struct inventory *inven
     pl_completions_init(&engine->completions, &engine->links.site.loop);
     pl_list_init(&engine->unflushed);
     pl_arrivals_open(engine);
+    pl_budget_open(engine);
     pl_inbox_open(engine);
     pl_ams_open(engine);
     pl_streams_open(engine);

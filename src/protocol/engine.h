@@ -3,6 +3,7 @@
  *     engine.c   opening and closing, and what a link's end means for each protocol
  *     send.c     a message of any service into frames
  *     arrival.c  frames into a request, or into a held message
+ *     budget.c   how much may be held
  *     receive.c  tagged messages and their receives
  *     am.c       active messages and their handlers
  *     streams.c  streams and their endpoints; stream.c, one stream and its receives
@@ -60,6 +61,13 @@ struct teams {
     void (*link_failed)(struct link *link); /* or NULL */
 };
 
+/* See budget.h. In bytes. */
+struct budget {
+    size_t held, soft, hard;
+    bool exceeded; /* since there was last room */
+    struct task relief;
+};
+
 struct engine {
     struct completions completions;
     struct inbox inbox;
@@ -68,6 +76,7 @@ struct engine {
     struct accesses accesses;
     struct teams teams;
     struct slabs small_messages;
+    struct budget budget;
     void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
     void (*lane_changed)(struct engine *engine, const plait_lane_event *event); /* or NULL */
@@ -91,6 +100,7 @@ struct peer {
     struct list flows; /* its endpoints, by number; then the worker's own for replies, if any */
     struct dealings *dealings; /* NULL until an access needs them; see access.h */
     uint32_t numbered;         /* how many have a number */
+    uint32_t excess; /* what it has added since the budget was exceeded, until it is told so */
 };
 
 /* The number of a flow that the worker keeps for replies. It does not keep its link in use. */

@@ -236,6 +236,22 @@ static void pass_offers(struct flow *flow, struct request *flush)
     }
 }
 
+void pl_flow_let_pass(struct request *request)
+{
+    struct flow *flow = request->flow;
+    for (struct list *node = request->node.next; node != &flow->pending;) {
+        struct request *wait = CONTAINER_OF(node, struct request, node);
+        node = node->next;
+        if (!is_wait(wait))
+            continue;
+        if (wait->state.kind != REQUEST_FLUSH || !wait->transfer.operation.kernel_suffices)
+            break;
+        leave_line(request);
+        pl_list_append(node, &request->node);
+    }
+    advance(flow);
+}
+
 plait_status pl_flow_flush(struct flow *flow, enum flush_scope scope, struct request *request)
 {
     struct request *last = CONTAINER_OF(flow->pending.previous, struct request, node);

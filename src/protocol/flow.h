@@ -30,6 +30,8 @@ void pl_flow_abort(struct flow *flow);
 void pl_flow_add(struct flow *flow, struct request *request);
 /* Ends a pending send. Only the link's own error makes later flushes fail. */
 void pl_flow_end_send(struct request *request, plait_status status);
+/* Lets the flushes of accesses pass a pending send that has come to need its receiver. */
+void pl_flow_let_pass(struct request *request);
 /* As pl_link_reached, for all that the flow has sent. */
 plait_status pl_flow_reached(struct flow *flow, bool kernel_suffices);
 /* The first step of a graceful close: ends its stream, and cancels its receives. */

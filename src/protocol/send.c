@@ -1,6 +1,7 @@
 /* Writes messages as frames. The protocol is chosen at the first write, when the lane is known. */
 #include "protocol/send.h"
 
+#include "protocol/budget.h"
 #include "protocol/stream.h"
 
 static enum form form_of(const struct link *link, const struct envelope *envelope,
@@ -132,6 +133,10 @@ static enum writing write_announcement(struct request *request, struct link *lin
 enum writing pl_send_write(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
+    if (UNLIKELY(link->connection->peer_is_full) && !request->send.begun &&
+        request->state.kind == REQUEST_SEND &&
+        pl_budget_hold_back(&request->send.envelope, request->buffer.size))
+        pl_flow_let_pass(request);
     enum form form = form_of(link, &request->send.envelope, &request->buffer);
     if (form == FORM_ANNOUNCE)
         return write_announcement(request, link);
@@ -156,7 +161,8 @@ plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct 
 {
     struct link *link = flow->link;
     plait_buffer buffer = {request->buffer.data, request->buffer.size};
-    if (link->inline_limit > 0 && !request->buffer.layout && !envelope->expendable) {
+    bool listens = link->inline_limit > 0 && pl_budget_should_listen(link);
+    if (link->inline_limit > 0 && !listens && !request->buffer.layout && !envelope->expendable) {
         enum form form = form_of(link, envelope, &request->buffer);
         if (form < FORM_FIRST && pl_outlet_reserve(link->outlet, envelope->head_size + buffer.size))
             return pl_send_at_once(flow, link->outlet, envelope, buffer, form, request);
@@ -167,7 +173,10 @@ plait_status pl_send(struct flow *flow, const struct envelope *envelope, struct 
     request->send.envelope = *envelope;
     request->send.sent = 0;
     pl_flow_touch(flow);
-    pl_link_submit(link, operation);
+    if (UNLIKELY(listens))
+        pl_link_submit_before(link, operation, &link->queue);
+    else
+        pl_link_submit(link, operation);
     return pl_request_started(request);
 }
 

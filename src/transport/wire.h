@@ -115,6 +115,7 @@ enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
  *     FLUSH         position    (empty)
  *     FLUSHED       position    (empty)                   all before that FLUSH has been handled
  *     LOST          lane        (empty)                   nothing more is sent on it
+ *     FULL          1 or 0      (empty)                   messages are to wait with their sender
  *     PART          team        part  data                a message of a collective
  *     PART_OFFER    team        part  size:8  offer:8  place:8  epoch:8
  *     STANDING      team        started:8  awaited:8  broken:8  culprit:8  freed:4  cause:1
@@ -191,6 +192,7 @@ enum frame_type {
     FRAME_LOAN,
     FRAME_RETURN,
     FRAME_SPURN,
+    FRAME_FULL,
     FRAME_TYPE_COUNT
 };
 

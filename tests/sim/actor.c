@@ -37,6 +37,8 @@ static void open_context(struct actor *actor)
         choose(&choices, "TCP_STREAMS", 2 + below(2));
     if (one_in(8))
         choose(&choices, "TCP_ZERO_COPY", 0);
+    if (one_in(4))
+        choose(&choices, "UNEXPECTED_BUDGET", below(64 * KIB));
     choices.list[choices.count] = NULL;
     plait_context_options options = {sizeof options, choices.list};
     REQUIRE(plait_context_open(&options, &actor->context) == PLAIT_OK, "%s", plait_last_error());
