@@ -1,7 +1,10 @@
 """`plait perf` with both sides on this host, when all goes well."""
 
 import itertools
+import json
 import os
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from harness import BRIEFLY, PLAIT, Settings, ToolTest, results
@@ -59,6 +62,27 @@ class Perf(ToolTest):
             with self.subTest(test=test, size=size):
                 rows = self.perf(test, "--size", str(size), "--verify")
                 self.assertEqual([row["bytes"] for row in rows], [size] * 2)
+
+    def test_every_bandwidth_test_over_a_pool(self) -> None:
+        kinds = ("put", "get", "am", "tag", "stream")
+        cases = (("self", "8"), ("shm", "8"), ("shm", "300k"), ("tcp", "8"), ("tcp", "300k"))
+        for kind, (transport, size) in itertools.product(kinds, cases):
+            with self.subTest(kind=kind, transport=transport, size=size):
+                arguments = ("--transport", transport, "--size", size, "--window", "4", "--verify")
+                [row] = self.perf(f"{kind}-bandwidth", "--threads", "3", *arguments)
+                self.assertEqual((row["transport"], row["threads"]), (transport, 3))
+
+    def test_each_thread_of_a_pool_has_a_lane(self) -> None:
+        for transport, lane in (("shm", "shm/memory"), ("tcp", "tcp/lo")):
+            with self.subTest(transport), tempfile.TemporaryDirectory() as folder:
+                arguments = ("put-bandwidth", "--threads", "3", "--transport", transport)
+                [row] = self.perf(*arguments, "--size", "8", settings={"PLAIT_STATS": folder})
+                self.assertEqual(list(row), [*FIELDS, "threads"])
+                sides = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
+                self.assertEqual(
+                    [(side["workers"], side["lanes"][lane]["connections"]) for side in sides],
+                    [(3, 3), (3, 3)],
+                )
 
     def test_default_is_both_tests_over_shm_and_tcp(self) -> None:
         rows = self.perf("--size", "8")

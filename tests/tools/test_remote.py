@@ -10,6 +10,7 @@ BAD_GREETINGS = {
     b"x" * 3000: "overlong line",
     b"plait-perf 999 plait:abc\n": "versions 1 and 999",
     b"plait-perf 1 plait:abc\n": "bad address",
+    b"threads 65\n": "a pool has 1 to 64",
     b"plait-perf 1\n": "bad address",
     b"fail out of \x1b[2Jluck\n": "the other side failed: out of  [2Jluck",
 }
@@ -70,6 +71,13 @@ class Remote(ToolTest):
 
     def test_library_chooses_the_transport(self) -> None:
         self.check_run("127.0.0.1", "shm")
+
+    def test_the_listening_side_follows_the_clients_threads(self) -> None:
+        server, port = self.listen("127.0.0.1")
+        arguments = ("put-bandwidth", "--threads", "2", "--size", "8", "--verify")
+        [row] = results(self.finish(self.connect(f"127.0.0.1:{port}", *arguments)))
+        self.assertEqual(row["threads"], 2)
+        self.finish(server)
 
     def test_no_common_transport(self) -> None:
         server, port = self.listen("127.0.0.1", "--transport", "tcp")

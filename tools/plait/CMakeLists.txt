@@ -11,8 +11,10 @@ add_executable(plait_cli
     perf/access.c perf/am.c perf/checked.c perf/client.c perf/control.c perf/local.c perf/number.c
     perf/options.c perf/output.c perf/pattern.c perf/perf.c perf/server.c perf/side.c perf/socket.c
     perf/target.c perf/tests.c perf/window.c)
-target_sources(plait_cli PRIVATE perf/cpus.c perf/memory.c perf/pace.c)
 target_sources(plait_cli PRIVATE perf/collectives.c perf/member.c perf/ranks.c)
+target_sources(plait_cli PRIVATE perf/cpus.c perf/memory.c perf/pace.c perf/strands.c)
+find_package(Threads REQUIRED)
+target_link_libraries(plait_cli PRIVATE Threads::Threads)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_include_directories(plait_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plait_cli PRIVATE plait::plait plait_gpu ${CMAKE_DL_LIBS})

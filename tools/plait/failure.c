@@ -2,21 +2,20 @@
 #include "failure.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
 
 static char reason[1536];
-static int exit_status = EXIT_SUCCESS;
+static _Atomic int exit_status = EXIT_SUCCESS;
 
 __attribute__((format(printf, 2, 0))) static void record(int status, const char *format,
                                                          va_list arguments)
 {
-    if (exit_status != EXIT_SUCCESS)
-        return;
-    exit_status = status;
-    vsnprintf(reason, sizeof reason, format, arguments);
+    if (atomic_compare_exchange_strong(&exit_status, &(int){EXIT_SUCCESS}, status))
+        vsnprintf(reason, sizeof reason, format, arguments);
 }
 
 bool fail(const char *format, ...)

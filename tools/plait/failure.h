@@ -6,7 +6,7 @@
 #include <plait/plait.h>
 #include <stdbool.h>
 
-/* These three record a reason and return false. */
+/* These three record a reason and return false. Any thread may call them. */
 
 /* Something went wrong while running: exit status 1. */
 __attribute__((cold, format(printf, 1, 2))) bool fail(const char *format, ...);

@@ -38,6 +38,7 @@ static const char help[] =
     "  --memory KIND[,KIND]    host, cuda or cuda-managed; a second is the other side's\n"
     "  --window N              operations in flight in a bandwidth test (default: 64)\n"
     "  --ranks N               processes of a collective test (default: 2, or mpirun's)\n"
+    "  --threads N             run a bandwidth test in N threads over a pool; gives the total\n"
     "  --time SECONDS          how long to measure each size (default: 0.25)\n"
     "  --verify                check every byte, and fail on a difference\n"
     "  --json                  print one JSON object a line\n"

@@ -35,15 +35,17 @@ static inline bool poll_once(struct side *side, struct vigil *vigil)
     return ++vigil->polls % POLLS_PER_CLOCK_READ != 0 || keep_waiting(side, vigil);
 }
 
-/* The target's part: makes progress until the initiator's signal. */
+/* The target's part: makes progress until the initiator's signal. A strand sleeps while there is
+ * nothing to do, and leaves its CPU to the initiators. */
 static bool attend(struct side *side, uint64_t iterations)
 {
     (void)iterations;
     plait_request *request = &side->signal;
+    bool polls = side->part == side->endpoint;
     do {
         plait_tag_receive(side->worker, side->endpoint, TAG_SIGNAL, ~(uint64_t)TAG_BUSY_BIT,
                           plait_bytes(NULL, 0), request);
-        for (struct vigil vigil = {0}; plait_request_status(request) == PLAIT_PENDING;)
+        for (struct vigil vigil = {0}; polls && plait_request_status(request) == PLAIT_PENDING;)
             if (!poll_once(side, &vigil))
                 return false;
         if (!side_finish(side, request, plait_request_status(request)))
@@ -54,8 +56,8 @@ static bool attend(struct side *side, uint64_t iterations)
 
 static bool say_busy(struct side *side)
 {
-    plait_status status = plait_tag_send(side->endpoint, TAG_SIGNAL | TAG_BUSY_BIT,
-                                         plait_bytes(NULL, 0), &side->signal);
+    plait_status status =
+        plait_tag_send(side->part, TAG_SIGNAL | TAG_BUSY_BIT, plait_bytes(NULL, 0), &side->signal);
     return side_finish(side, &side->signal, status);
 }
 

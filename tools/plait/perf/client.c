@@ -2,9 +2,9 @@
 #include "perf/roles.h"
 
 #include "perf/clock.h"
-#include "perf/control.h"
 #include "perf/output.h"
 #include "perf/pace.h"
+#include "perf/strands.h"
 
 static const size_t words[] = {4, 8};
 
@@ -20,21 +20,39 @@ static bool is_alone(const struct client *client)
     return client->fd == NO_SERVER;
 }
 
+static bool prepare(struct side *side, const struct run *run)
+{
+    return side_prepare(side, run->shape);
+}
+
+static bool prepare_with_server(struct side *side, const struct run *run)
+{
+    return prepare(side, run) && side_await_signal(side);
+}
+
+static bool play_both(struct side *side, const struct run *run)
+{
+    return test_loops(run->test, run->shape)->alone(side, run->iterations);
+}
+
+static bool play(struct side *side, const struct run *run)
+{
+    return test_loops(run->test, run->shape)->client(side, run->iterations);
+}
+
 static bool time_run(void *subject, uint64_t iterations, double *seconds)
 {
     struct client *client = subject;
     struct run *run = &client->run;
     run->iterations = iterations;
     struct side *side = &client->side;
-    bool ready = is_alone(client) ? side_prepare(side, run->shape)
+    bool ready = is_alone(client) ? strands_do(side, prepare, run)
                                   : control_send_run(client->fd, run) &&
-                                        side_prepare(side, run->shape) && side_await_signal(side);
+                                        strands_do(side, prepare_with_server, run);
     if (!ready)
         return false;
-    const struct loops *loops = test_loops(run->test, run->shape);
-    test_loop *loop = is_alone(client) ? loops->alone : loops->client;
     double start = clock_now();
-    bool ok = loop(side, run->iterations);
+    bool ok = strands_do(side, is_alone(client) ? play_both : play, run);
     *seconds = clock_now() - start;
     return ok;
 }
@@ -49,6 +67,8 @@ static bool run_test(struct client *client, const struct test *test)
         count = sizeof words / sizeof *words;
     }
     double messages_per_iteration = test->traits & TO_AND_FRO && !is_alone(client) ? 2 : 1;
+    if (options->threads > 0)
+        messages_per_iteration *= options->threads;
 
     for (size_t i = 0; i < count; i++) {
         struct shape shape = test_shape(test, sizes[i], options->window, options->verify);
@@ -89,7 +109,8 @@ static bool run_with_server(struct client *client, const char *transport)
 {
     struct side *side = &client->side;
     struct greeting answer;
-    bool ok = side_open(side, transport) && control_send_greeting(client->fd, side, transport) &&
+    bool ok = side_open(side, transport) && control_send_threads(client->fd, side) &&
+              control_send_greeting(client->fd, side, transport) &&
               control_receive_greeting(client->fd, side, &answer) &&
               side_connect(side, answer.address, answer.address_size) && run_tests(client) &&
               control_send_end(client->fd) && control_receive_end(client->fd, side);
@@ -101,6 +122,9 @@ static bool run_with_server(struct client *client, const char *transport)
 bool client_run(const struct options *options, const char *transport, int fd)
 {
     struct client client = {.options = options, .fd = fd, .side = side_make(options->timeout)};
+    client.side.threads = options->threads;
+    if (options->mode == MODE_LOCAL)
+        client.side.first_cpu = 0;
     bool ok = (is_alone(&client) ? run_alone : run_with_server)(&client, transport);
     return side_close(&client.side, ok);
 }

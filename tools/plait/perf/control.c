@@ -95,6 +95,27 @@ static const char *next_word(char **rest)
     return *rest ? strsep(rest, " ") : "";
 }
 
+bool control_send_threads(int fd, const struct side *side)
+{
+    return side->threads == 0 || send_line(fd, "threads %u", side->threads);
+}
+
+/* Reads the line that comes after `threads`, which only a side that is not open yet takes. */
+static bool receive_after_threads(int fd, struct side *side, char line[CONTROL_LINE_MAX])
+{
+    static const char prefix[] = "threads ";
+    uint64_t threads;
+    if (!receive_line(fd, side, line))
+        return false;
+    if (side->context || strncmp(line, prefix, strlen(prefix)) != 0)
+        return true;
+    if (!number_parse(line + strlen(prefix), 1, PLAIT_POOL_MAX, &threads))
+        return fail("the other side asked for '%.40s', and a pool has 1 to %d", line,
+                    PLAIT_POOL_MAX);
+    side->threads = (unsigned)threads;
+    return receive_line(fd, side, line);
+}
+
 bool control_send_greeting(int fd, const struct side *side, const char *transport)
 {
     size_t size;
@@ -108,7 +129,7 @@ bool control_send_greeting(int fd, const struct side *side, const char *transpor
 bool control_receive_greeting(int fd, struct side *side, struct greeting *greeting)
 {
     char line[CONTROL_LINE_MAX];
-    if (!receive_line(fd, side, line))
+    if (!receive_after_threads(fd, side, line))
         return false;
     char *rest = line;
     uint64_t version;
@@ -162,6 +183,7 @@ bool control_receive_run(int fd, struct side *side, struct run *run)
         !number_parse(next_word(&rest), 1, UINT64_MAX, &run->iterations) ||
         (rest && !memory_parse(rest, strlen(rest), &run->servers_memory)) ||
         !test_takes_memory(run->test, run->servers_memory) ||
+        (side->threads > 0 && !test_takes_threads(run->test, run->servers_memory)) ||
         test_refuses_size(run->test, (size_t)size))
         return fail("the other side sent a malformed request to run %s", name);
     run->shape = test_shape(run->test, (size_t)size, (unsigned)window, verify == 1);

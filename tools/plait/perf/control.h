@@ -1,5 +1,6 @@
 /* The control channel: lines of text on a stream socket, by which the client says what to run.
  *
+ *     threads COUNT                                the client, if both are to open pools
  *     plait-perf VERSION ADDRESS [TRANSPORT]       the client, then the server in answer
  *     run TEST SIZE WINDOW VERIFY ITERATIONS       the client, any number of times
  *         [MEMORY]                                     the server's, unless that is the host's
@@ -27,6 +28,9 @@ struct run {
     uint64_t iterations;
     enum memory servers_memory;
 };
+
+/* The other side takes it in with the greeting, and sets its own `threads`. */
+bool control_send_threads(int fd, const struct side *side);
 
 bool control_send_greeting(int fd, const struct side *side, const char *transport);
 bool control_receive_greeting(int fd, struct side *side, struct greeting *greeting);

@@ -18,6 +18,7 @@ enum key {
     KEY_MEMORY,
     KEY_WINDOW,
     KEY_RANKS,
+    KEY_THREADS,
     KEY_TIME,
     KEY_TIMEOUT,
     KEY_VERIFY,
@@ -33,6 +34,7 @@ static const struct option known[] = {
     {"memory", required_argument, NULL, KEY_MEMORY},
     {"window", required_argument, NULL, KEY_WINDOW},
     {"ranks", required_argument, NULL, KEY_RANKS},
+    {"threads", required_argument, NULL, KEY_THREADS},
     {"time", required_argument, NULL, KEY_TIME},
     {"timeout", required_argument, NULL, KEY_TIMEOUT},
     {"verify", no_argument, NULL, KEY_VERIFY},
@@ -77,21 +79,12 @@ static bool set_memories(struct options *options, const char *text)
                       text);
 }
 
-static bool set_window(struct options *options, const char *text)
+static bool set_count(unsigned *count, const char *option, unsigned most, const char *text)
 {
-    uint64_t window;
-    if (!number_parse(text, 1, WINDOW_MAX, &window))
-        return fail_usage("--window takes a number from 1 to %d, not '%s'", WINDOW_MAX, text);
-    options->window = (unsigned)window;
-    return true;
-}
-
-static bool set_ranks(struct options *options, const char *text)
-{
-    uint64_t ranks;
-    if (!number_parse(text, 1, RANKS_MAX, &ranks))
-        return fail_usage("--ranks takes a number from 1 to %d, not '%s'", RANKS_MAX, text);
-    options->ranks = (unsigned)ranks;
+    uint64_t number;
+    if (!number_parse(text, 1, most, &number))
+        return fail_usage("%s takes a number from 1 to %u, not '%s'", option, most, text);
+    *count = (unsigned)number;
     return true;
 }
 
@@ -132,9 +125,11 @@ static bool set(struct options *options, enum key key, const char *value)
     case KEY_MEMORY:
         return set_memories(options, value);
     case KEY_WINDOW:
-        return set_window(options, value);
+        return set_count(&options->window, "--window", WINDOW_MAX, value);
     case KEY_RANKS:
-        return set_ranks(options, value);
+        return set_count(&options->ranks, "--ranks", RANKS_MAX, value);
+    case KEY_THREADS:
+        return set_count(&options->threads, "--threads", PLAIT_POOL_MAX, value);
     case KEY_TIME:
         return set_seconds(&options->time, "--time", value);
     case KEY_TIMEOUT:
@@ -197,6 +192,15 @@ static bool settle_ranks(struct options *options)
     return true;
 }
 
+static bool check_threads(const struct options *options)
+{
+    for (size_t i = 0; i < 2 && options->threads > 0 && options->mode != MODE_LISTEN; i++)
+        if (!options->test || !test_takes_threads(options->test, options->memories[i]))
+            return fail_usage("--threads needs a bandwidth test, such as put-bandwidth, and the "
+                              "host's memory");
+    return true;
+}
+
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
@@ -219,5 +223,6 @@ bool options_parse(struct options *options, int count, char **arguments)
                 for_client);
     if (options->mode != MODE_LOCAL && transport_is_self(options->transport))
         return fail_usage("the transport self has no other side to listen for or connect to");
-    return check_size(options) && check_memories(options) && settle_ranks(options);
+    return check_size(options) && check_memories(options) && check_threads(options) &&
+           settle_ranks(options);
 }

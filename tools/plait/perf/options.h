@@ -18,6 +18,7 @@ struct options {
     size_t size;
     unsigned window;
     unsigned ranks;          /* That a collective test starts on this host. */
+    unsigned threads;        /* 0 for one thread with an unshared worker. */
     double time;             /* Seconds of measuring for each size. */
     double timeout;          /* Seconds for which the other side may be silent. */
     enum memory memories[2]; /* This side's, and the other's. */

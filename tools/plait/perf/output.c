@@ -13,6 +13,9 @@ static void print_heading(const struct options *options, const struct result *re
     if (options_use_device(options))
         printf(", %s memory here and %s there", memory_names[options->memories[0]],
                memory_names[options->memories[1]]);
+    if (options->threads > 0)
+        printf(", the total of %u thread%s over a pool", options->threads,
+               options->threads == 1 ? "" : "s");
     printf("%s\n", options->verify ? ", every byte verified" : "");
     printf("%12s %14s %12s %14s\n", "size",
            result->test->traits & SERIAL ? "latency (us)" : "us/message", "MiB/s",
@@ -44,6 +47,8 @@ void output_result(const struct options *options, const struct result *result, b
                    memory_names[options->memories[1]]);
         if (result->ranks > 0)
             printf(", \"ranks\": %u", result->ranks);
+        if (options->threads > 0)
+            printf(", \"threads\": %u", options->threads);
         printf("}\n");
     } else {
         if (first)

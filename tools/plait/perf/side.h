@@ -5,10 +5,12 @@
 #include "perf/target.h"
 #include "perf/window.h"
 
+#include <stdatomic.h>
+
 enum {
     TAG_DATA = 1,
     TAG_SIGNAL = 2,
-    TAG_KEY = 3,
+    TAG_EXCHANGE = 3,
     TAG_BUSY_BIT = 4 /* With TAG_SIGNAL: not yet, but this side is alive. */
 };
 
@@ -21,17 +23,19 @@ struct shape {
     enum memory memory; /* Of this side. */
 };
 
-/* Active messages that the measuring loop has yet to count. */
+/* Active messages that the handler has seen, and that the measuring loop has taken. In a pool the
+ * handler may run in another strand's thread, so each count has one writer, and is atomic. */
 struct arrivals {
-    uint64_t whole;
+    _Atomic uint64_t whole_count, kept_count, fetched_count;
+    uint64_t taken_count;  /* Of the whole ones. */
     const plait_am **kept; /* A ring of WINDOW_MAX. */
-    uint64_t kept_count, fetched_count;
-    bool failed;
+    atomic_bool failed;
 };
 
 struct side {
     plait_worker *worker;
     plait_endpoint *endpoint;
+    plait_endpoint *part; /* For tags and streams. It is the endpoint, except in a strand. */
     struct shape shape;
     struct window sends;
     struct window receives;
@@ -42,6 +46,12 @@ struct side {
     plait_context *context;
     plait_request signal;
     struct target target;
+
+    /* For strands.h. The side's own worker is then the pool's first, and only sets them up. */
+    unsigned threads; /* 0 for no pool. */
+    int first_cpu;    /* Of those that the strands are pinned to in turn, or -1. */
+    plait_pool *pool;
+    struct side *strands;
 };
 
 /* Whether `transport`, which may be NULL, keeps both sides in one worker. */
@@ -54,6 +64,9 @@ struct side side_make(double timeout);
 bool side_open(struct side *side, const char *transport);
 
 bool side_connect(struct side *side, const void *address, size_t limit);
+
+/* `endpoint` is the pool's. The side closes its strands. */
+bool side_open_strand(struct side *side, unsigned index, plait_endpoint *endpoint);
 
 /* Makes the windows and the target fit the shape. If they fit already, they stay warm. */
 bool side_prepare(struct side *side, struct shape shape);
@@ -72,6 +85,9 @@ bool side_verify(const struct side *side, const struct slot *slot);
 /* Sends an empty message, and waits for one: the sides' way to agree on a moment. */
 bool side_signal(struct side *side);
 bool side_await_signal(struct side *side);
+
+/* Both sides send their own bytes, and receive the other's. */
+bool side_exchange(struct side *side, plait_buffer own, plait_buffer others);
 
 /* Records why an operation did not succeed, PLAIT_PENDING meaning a timeout, and returns false. */
 __attribute__((cold)) bool side_fail(const struct side *side, const plait_request *request,

@@ -6,18 +6,13 @@
 
 #include <string.h>
 
-/* The receive comes first, since settings can make even so short a send wait for one. */
 static bool exchange_keys(struct side *side)
 {
     struct target *target = &side->target;
     size_t size;
     const void *own = plait_region_key(target->region, &size);
-    plait_status received =
-        plait_tag_receive(side->worker, side->endpoint, TAG_KEY, PLAIT_TAG_EXACT,
-                          plait_bytes(target->packed, sizeof target->packed), &target->request);
-    plait_status sent =
-        plait_tag_send(side->endpoint, TAG_KEY, plait_bytes(own, size), &side->signal);
-    if (!side_finish(side, &side->signal, sent) || !side_finish(side, &target->request, received))
+    if (!side_exchange(side, plait_bytes(own, size),
+                       plait_bytes(target->packed, sizeof target->packed)))
         return false;
     if (plait_key_open(side->endpoint, target->packed, sizeof target->packed, &target->key) !=
         PLAIT_OK)

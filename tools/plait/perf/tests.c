@@ -26,9 +26,9 @@ FOR_EACH_KIND bool send_next(struct side *side, enum kind kind)
         return false;
     return flight_started(
         side, window,
-        kind == TAG  ? plait_tag_send(side->endpoint, TAG_DATA, slot->buffer, &slot->request)
+        kind == TAG  ? plait_tag_send(side->part, TAG_DATA, slot->buffer, &slot->request)
         : kind == AM ? plait_am_send(side->endpoint, AM_DATA, NULL, 0, slot->buffer, &slot->request)
-                     : plait_stream_send(side->endpoint, slot->buffer, &slot->request));
+                     : plait_stream_send(side->part, slot->buffer, &slot->request));
 }
 
 /* A tagged receive names its source, so that it fails as soon as the other side dies. */
@@ -49,7 +49,7 @@ FOR_EACH_KIND bool receive_next(struct side *side, enum kind kind)
         kind == TAG  ? plait_tag_receive(side->worker, side->endpoint, TAG_DATA, PLAIT_TAG_EXACT,
                                          slot->buffer, &slot->request)
         : kind == AM ? plait_am_receive(side->worker, am, slot->buffer, &slot->request)
-                     : plait_stream_receive_all(side->endpoint, slot->buffer, &slot->request);
+                     : plait_stream_receive_all(side->part, slot->buffer, &slot->request);
     if (kind == AM)
         plait_am_release(side->worker, am);
     return flight_started(side, window, status);
@@ -154,6 +154,11 @@ bool test_takes_memory(const struct test *test, enum memory memory)
 {
     return memory == MEMORY_HOST ||
            (!test->collective && test->plain != &put_latency && test->plain != &atomic_latency);
+}
+
+bool test_takes_threads(const struct test *test, enum memory memory)
+{
+    return !(test->traits & SERIAL) && memory == MEMORY_HOST;
 }
 
 struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify)

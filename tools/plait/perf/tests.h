@@ -42,6 +42,8 @@ const char *test_refuses_size(const struct test *test, size_t size);
 /* A device's memory has no atomics, and the processor cannot watch it for a put. */
 bool test_takes_memory(const struct test *test, enum memory memory);
 
+bool test_takes_threads(const struct test *test, enum memory memory);
+
 struct shape test_shape(const struct test *test, size_t size, unsigned window, bool verify);
 
 static inline const struct loops *test_loops(const struct test *test, struct shape shape)
