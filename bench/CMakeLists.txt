@@ -19,6 +19,22 @@ if(BENCH_MPICH_HEADERS)
     target_include_directories(allreduce_mpi SYSTEM PRIVATE ${BENCH_MPICH_HEADERS}/mpich)
 endif()
 
+find_package(Threads REQUIRED)
+add_library(threads_driver OBJECT threads/driver.c)
+target_link_libraries(threads_driver PUBLIC Threads::Threads)
+
+add_executable(bench_threads threads/native.c)
+target_link_libraries(bench_threads PRIVATE threads_driver plait::plait)
+
+# Linked with UCX itself. threads.py runs it on that, on another release and on the drop-in.
+find_library(BENCH_UCP ucp)
+find_library(BENCH_UCS ucs)
+if(UCP_INCLUDE_DIR AND BENCH_UCP AND BENCH_UCS)
+    add_executable(bench_threads_ucp threads/ucp.c)
+    target_include_directories(bench_threads_ucp SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
+    target_link_libraries(bench_threads_ucp PRIVATE threads_driver ${BENCH_UCP} ${BENCH_UCS})
+endif()
+
 # Network namespaces, rails and faults. The tests use them too.
 add_library(testbed STATIC testbed/sandbox.c testbed/testbed.c)
 target_include_directories(testbed PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
