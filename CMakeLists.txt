@@ -34,6 +34,10 @@ if(PLAIT_SANITIZE)
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${PLAIT_SANITIZE})
 endif()
+# gcc warns that ThreadSanitizer does not follow fences. Ours order what other processes see.
+if(PLAIT_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    add_compile_options(-Wno-tsan)
+endif()
 
 add_subdirectory(src)
 add_subdirectory(tools/plait)

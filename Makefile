@@ -1,20 +1,23 @@
 # Short names for the usual jobs. The build is CMake's, and the logic is in scripts/.
 #
-#   make            build the library, the command, the examples and the benchmarks
-#   make demo       install what is missing, build, show speeds, and cut a rail under a transfer
-#   make test       install what is missing, build, and run the tests
-#   make test-verbs the same for the RDMA tests, in an emulated machine with Soft-RoCE
-#   make test-cuda  the same for device memory, on a real GPU; it skips where there is none
-#   make lint       install what is missing, and run the linters
-#   make install    install under PREFIX
-#   make clean      remove the build folder
+#   make              build the library, the command, the examples and the benchmarks
+#   make demo         install what is missing, build, show speeds, and cut a rail under a transfer
+#   make test         install what is missing, build, and run the tests
+#   make test-verbs   the same for the RDMA tests, in an emulated machine with Soft-RoCE
+#   make test-cuda    the same for device memory, on a real GPU; it skips where there is none
+#   make test-threads the same for the tests of threads, under ThreadSanitizer, in build-threads
+#   make lint         install what is missing, and run the linters
+#   make install      install under PREFIX
+#   make clean        remove the build folder
 
 BUILD = build
 PREFIX = /usr/local
 CMAKE_FLAGS =
 
-.PHONY: all demo test test-verbs test-cuda lint install clean
+test-threads: BUILD = build-threads
+
+.PHONY: all demo test test-verbs test-cuda test-threads lint install clean
 .NOTPARALLEL:
 
-all demo test test-verbs test-cuda lint install clean:
+all demo test test-verbs test-cuda test-threads lint install clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

@@ -62,6 +62,18 @@ test-cuda)
     "$build/bin/plait" perf --memory cuda
     "$build/bin/plait" perf --memory cuda --transport tcp
     ;;
+test-threads)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"
+    configure -DPLAIT_BUILD_TESTS=ON -DPLAIT_SANITIZE=thread
+    compile --target thread_tests
+    # Older releases of ThreadSanitizer cannot start if addresses have more than 28 random bits. A
+    # container may refuse to turn them off, which matters only on such a kernel.
+    in_place=(setarch "$(uname -m)" --addr-no-randomize)
+    "${in_place[@]}" true || in_place=()
+    # Some roles are killed on purpose, so a report cannot wait for the exit status.
+    TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
+        ctest --test-dir "$build" --output-on-failure --no-tests=error -L threads
+    ;;
 lint)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     require_python_linters "$build"

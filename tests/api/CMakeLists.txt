@@ -32,3 +32,10 @@ add_scenarios(api overloads self shm shm-denied tcp4)
 foreach(name arguments addresses settings lanes reports)
     add_scenarios(api ${name} local)
 endforeach()
+
+# With a progress thread in every role. The other files are mostly about what a side that makes no
+# progress does not do.
+foreach(name protocols floods matching layouts requests ams streams accesses atomics mixtures
+             flushes closes failures connections)
+    add_scenarios(api ${name} shm-threaded tcp4-threaded)
+endforeach()

@@ -283,23 +283,24 @@ static void an_aborted_worker_takes_nothing_in(struct role *me)
 }
 
 static const struct scenario scenarios[] = {
-    {SCENARIO(an_aborted_worker_takes_nothing_in), .roles = 1},
+    {SCENARIO(an_aborted_worker_takes_nothing_in), .unshared = true, .roles = 1},
     {SCENARIO(exit_after_a_first_message), .separate = true},
     {SCENARIO(exit_after_an_eager_flood), .separate = true},
     {SCENARIO(exit_after_rendezvous), .separate = true},
     {SCENARIO(exit_after_closing_the_worker), .separate = true},
-    {SCENARIO(exit_before_the_receiver_looks), .separate = true},
+    {SCENARIO(exit_before_the_receiver_looks), .unshared = true, .separate = true},
     {SCENARIO(close_while_the_peer_is_stopped), .separate = true},
     {SCENARIO(close_after_the_peer_has_exited), .separate = true},
     {SCENARIO(close_after_the_peer_has_closed_its_worker), .separate = true},
     {SCENARIO(the_deadline_ends_an_unmatched_send)},
-    {SCENARIO(the_deadline_ends_an_unanswered_connect), .separate = true},
+    {SCENARIO(the_deadline_ends_an_unanswered_connect), .unshared = true, .separate = true},
     {SCENARIO(a_close_cancels_named_receives_and_the_peer_still_sends)},
     {SCENARIO(a_close_lets_a_matched_receive_finish)},
     {SCENARIO(a_worker_closes_with_work_pending), .separate = true},
     {SCENARIO(a_worker_closes_with_work_pending_on_itself), .roles = 1, .separate = true},
     {SCENARIO(a_worker_closes_in_the_middle_of_a_receive), .separate = true},
-    {SCENARIO(an_answer_counts_though_it_is_read_after_the_deadline), .separate = true},
+    {SCENARIO(an_answer_counts_though_it_is_read_after_the_deadline), .unshared = true,
+     .separate = true},
 };
 
 int main(int argc, char **argv)

@@ -342,7 +342,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_close_is_seen_after_all_the_data)},
     {SCENARIO(a_client_speaks_once_and_leaves), .separate = true},
     {SCENARIO(a_server_speaks_once_and_leaves), .separate = true},
-    {SCENARIO(either_side_may_close_before_the_link_is_up)},
+    {SCENARIO(either_side_may_close_before_the_link_is_up), .unshared = true},
     {SCENARIO(an_abort_is_seen_by_the_other_side)},
     {SCENARIO(both_sides_may_close_at_once), .separate = true},
     {SCENARIO(a_death_is_not_taken_for_a_close), .separate = true},

@@ -281,18 +281,19 @@ static void a_stopped_peer_is_not_dead(struct role *me)
 
 static const struct scenario scenarios[] = {
     {SCENARIO(killed_before_the_connect)},
-    {SCENARIO(killed_before_it_answers)},
-    {SCENARIO(killed_while_idle)},
+    {SCENARIO(killed_before_it_answers), .unshared = true},
+    {SCENARIO(killed_while_idle), .unshared = true},
     {SCENARIO(killed_with_operations_pending_on_two_endpoints)},
     {SCENARIO(the_error_callback_comes_last_and_may_abort)},
-    {SCENARIO(a_death_ends_a_close)},
+    {SCENARIO(a_death_ends_a_close), .unshared = true},
     {SCENARIO(wildcard_receives_stay_for_other_peers), .roles = 3},
     {SCENARIO(a_dead_senders_messages)},
-    {SCENARIO(sender_killed_among_fragments)},
-    {SCENARIO(receiver_killed_among_fragments)},
-    {SCENARIO(sender_killed_in_rendezvous)},
-    {SCENARIO(receiver_killed_in_rendezvous)},
-    {SCENARIO(a_stopped_peer_is_not_dead), .roles = 3, .settings = {"PEER_TIMEOUT=200ms"}},
+    {SCENARIO(sender_killed_among_fragments), .unshared = true},
+    {SCENARIO(receiver_killed_among_fragments), .unshared = true},
+    {SCENARIO(sender_killed_in_rendezvous), .unshared = true},
+    {SCENARIO(receiver_killed_in_rendezvous), .unshared = true},
+    {SCENARIO(a_stopped_peer_is_not_dead), .unshared = true, .roles = 3,
+     .settings = {"PEER_TIMEOUT=200ms"}},
 };
 
 int main(int argc, char **argv)

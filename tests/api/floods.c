@@ -121,7 +121,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(flood_through_a_tiny_window), .transport = "tcp",
      .settings = {"WINDOW=64k", "RENDEZVOUS_THRESHOLD=256k"}},
     {SCENARIO(flood_on_a_tiny_budget), .transport = "shm", .settings = {"SHM_BUDGET=1"}},
-    {SCENARIO(the_last_message_passes_unmatched_ones)},
+    {SCENARIO(the_last_message_passes_unmatched_ones), .unshared = true},
     {SCENARIO(many_rendezvous_matched_in_reverse)},
 };
 

@@ -289,18 +289,20 @@ static void a_flush_of_accesses_needs_no_progress_for_messages(struct role *me)
 
 static const struct scenario scenarios[] = {
     {SCENARIO(a_flush_of_accesses_passes_sends_that_wait_for_a_receive)},
-    {SCENARIO(a_flush_of_accesses_needs_no_progress_for_messages), .separate = true},
-    {SCENARIO(a_completed_send_needs_no_further_call), .separate = true},
-    {SCENARIO(a_completed_burst_needs_no_further_call), .separate = true},
+    {SCENARIO(a_flush_of_accesses_needs_no_progress_for_messages), .unshared = true,
+     .separate = true},
+    {SCENARIO(a_completed_send_needs_no_further_call), .unshared = true, .separate = true},
+    {SCENARIO(a_completed_burst_needs_no_further_call), .unshared = true, .separate = true},
     {SCENARIO(a_flush_of_nothing_ends_at_once)},
-    {SCENARIO(a_flush_waits_for_the_peers_worker), .separate = true},
+    {SCENARIO(a_flush_waits_for_the_peers_worker), .unshared = true, .separate = true},
     {SCENARIO(flushed_messages_are_there_unmatched)},
     {SCENARIO(a_flush_covers_earlier_sends_of_its_endpoint_alone)},
     {SCENARIO(a_worker_flush_waits_for_every_peer), .roles = 3},
-    {SCENARIO(a_flush_ends_though_a_later_send_is_not_taken_in), .separate = true},
-    {SCENARIO(a_flush_in_a_callback_waits_for_due_callbacks)},
-    {SCENARIO(a_worker_flush_in_a_callback_waits_for_due_callbacks)},
-    {SCENARIO(a_close_in_a_callback_waits_for_due_callbacks)},
+    {SCENARIO(a_flush_ends_though_a_later_send_is_not_taken_in), .unshared = true,
+     .separate = true},
+    {SCENARIO(a_flush_in_a_callback_waits_for_due_callbacks), .unshared = true},
+    {SCENARIO(a_worker_flush_in_a_callback_waits_for_due_callbacks), .unshared = true},
+    {SCENARIO(a_close_in_a_callback_waits_for_due_callbacks), .unshared = true},
 };
 
 int main(int argc, char **argv)

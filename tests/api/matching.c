@@ -182,10 +182,10 @@ static void a_named_source_passes_over_older_messages(struct role *me)
 
 static const struct scenario scenarios[] = {
     {SCENARIO(a_probe_describes_a_message_and_leaves_it)},
-    {SCENARIO(a_probe_makes_no_progress), .separate = true},
+    {SCENARIO(a_probe_makes_no_progress), .unshared = true, .separate = true},
     {SCENARIO(a_claim_takes_a_message_out_of_matching)},
     {SCENARIO(a_claimed_message_can_be_cut_or_discarded)},
-    {SCENARIO(a_canceled_receive_takes_no_message)},
+    {SCENARIO(a_canceled_receive_takes_no_message), .unshared = true},
     {SCENARIO(cancel_leaves_what_has_matched_or_ended)},
     {SCENARIO(a_posted_receive_waits_for_its_source), .roles = 3, .separate = true},
     {SCENARIO(a_named_source_passes_over_older_messages), .roles = 3, .separate = true},

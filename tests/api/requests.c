@@ -251,7 +251,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_callback_frees_its_request)},
     {SCENARIO(a_callback_sends_waits_and_closes), .separate = true},
     {SCENARIO(a_callback_aborts_the_endpoint_it_came_from)},
-    {SCENARIO(the_callback_is_read_when_the_operation_ends), .roles = 1},
+    {SCENARIO(the_callback_is_read_when_the_operation_ends), .unshared = true, .roles = 1},
     {SCENARIO(a_busy_request_is_refused_and_unharmed)},
     {SCENARIO(a_reused_request_forgets_its_past)},
 };

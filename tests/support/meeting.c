@@ -167,11 +167,16 @@ static bool is_asleep(pid_t process)
     return state == 'S';
 }
 
-void await_sleep(struct role *me, unsigned other)
+void await_thread_sleep(pid_t thread)
 {
     /* The kernel has no event for this. */
-    while (!is_asleep(me->board->seats[other].process))
+    while (!is_asleep(thread))
         usleep(100);
+}
+
+void await_sleep(struct role *me, unsigned other)
+{
+    await_thread_sleep(me->board->seats[other].process);
 }
 
 static void signal_role(struct role *me, unsigned other, int signal_number)

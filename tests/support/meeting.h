@@ -65,6 +65,7 @@ void progress_in_lockstep(struct role *me, unsigned steps);
 /* These make no Plait call, and return once the other process has changed state. */
 void await_end(struct role *me, unsigned other);
 void await_sleep(struct role *me, unsigned other);
+void await_thread_sleep(pid_t thread);
 void kill_role(struct role *me, unsigned other);
 void stop_role(struct role *me, unsigned other);
 void resume_role(struct role *me, unsigned other);

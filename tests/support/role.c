@@ -97,7 +97,10 @@ plait_status finish(struct role *me, plait_request *request)
 
 plait_status finish_call(struct role *me, plait_status started, plait_request *request)
 {
-    assert_status(plait_request_status(request), started);
+    /* A progress thread may have ended it already. */
+    if (started != PLAIT_PENDING ||
+        !(plait_worker_flags(me->worker) & PLAIT_WORKER_PROGRESS_THREAD))
+        assert_status(plait_request_status(request), started);
     return finish(me, request);
 }
 
@@ -107,7 +110,7 @@ plait_status flush_endpoint(struct role *me, plait_endpoint *endpoint)
     return finish_call(me, plait_endpoint_flush(endpoint, &request), &request);
 }
 
-static void open_worker(struct role *me, const char *const *extra)
+void open_context(struct role *me, const char *const *extra)
 {
     const char *const *lists[] = {me->setup->settings, me->scenario->settings, extra};
     const char *settings[COUNT(lists) * SETTINGS_MAX + 1] = {NULL};
@@ -117,7 +120,13 @@ static void open_worker(struct role *me, const char *const *extra)
             settings[count++] = lists[list][i];
     plait_context_options options = {sizeof options, settings};
     assert_ok(plait_context_open(&options, &me->context));
-    assert_ok(plait_worker_open(me->context, NULL, &me->worker));
+}
+
+static void open_worker(struct role *me, const char *const *extra)
+{
+    plait_worker_options options = {.size = sizeof options, .flags = me->scenario->flags};
+    open_context(me, extra);
+    assert_ok(plait_worker_open(me->context, &options, &me->worker));
 }
 
 void join(struct role *me, const char *const *settings)

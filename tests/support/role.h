@@ -35,6 +35,9 @@ void role_run(struct role *me);
  * endpoint, if a lane fits. The settings end with NULL, or are NULL. */
 void join(struct role *me, const char *const *settings);
 
+/* For a bare scenario that opens its worker itself. The settings are as for join. */
+void open_context(struct role *me, const char *const *extra);
+
 /* Closes the role's worker and context before the scenario ends. */
 plait_status leave(struct role *me, int timeout_ms);
 

@@ -185,6 +185,8 @@ void clear_inherited_settings(void)
 
 static bool applies(const struct scenario *scenario)
 {
+    if (scenario->unshared && setup->threaded)
+        return false;
     if (scenario->transport)
         return strcmp(scenario->transport, setup->transport) == 0;
     return !scenario->separate || !over_self();

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct role;
 
@@ -15,8 +16,10 @@ struct scenario {
     void (*prepare)(void); /* If set, the supervisor runs it before it starts the roles. */
     const char *settings[SETTINGS_MAX]; /* On top of the setup's. */
     const char *transport;              /* If set, it runs over this transport alone. */
+    uint64_t flags;                     /* Of each role's worker. */
     unsigned roles;                     /* 0 means two. */
     bool separate; /* It needs a process for each role, so it does not run over self. */
+    bool unshared; /* It counts on progress being made by each of its calls, and only by them. */
     bool bare;     /* The body opens its worker itself, if it wants one. */
 };
 

@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #define SHM .transport = "shm", .device = "memory", .settings = {"DEVICES=lo", "TRANSPORTS=shm"}
-#define TCP(setting) \
-    .transport = "tcp", .device = "lo", .settings = {"DEVICES=lo", "TRANSPORTS=tcp", setting}
+#define TCP(...) \
+    .transport = "tcp", .device = "lo", .settings = {"DEVICES=lo", "TRANSPORTS=tcp", __VA_ARGS__}
 /* The TCP socket only sets the lanes up. A guest can stall, which must not pass for a dead lane. */
 #define VERBS(devices)                                         \
     .transport = "verbs", .family = AF_INET, .in_guest = true, \
@@ -36,6 +36,16 @@ static const struct setup setups[] = {
     {.name = "shm-receiver-unfenced", SHM, .unfenced = {false, true}},
     {.name = "tcp4", TCP("TCP_FAMILY=ipv4"), .family = AF_INET},
     {.name = "tcp6", TCP("TCP_FAMILY=ipv6"), .family = AF_INET6},
+    /* Every worker is shared and has a progress thread. */
+    {.name = "shm-threaded",
+     .transport = "shm",
+     .device = "memory",
+     .threaded = true,
+     .settings = {"DEVICES=lo", "TRANSPORTS=shm", "PROGRESS_THREAD=1"}},
+    {.name = "tcp4-threaded",
+     TCP("TCP_FAMILY=ipv4", "PROGRESS_THREAD=1"),
+     .family = AF_INET,
+     .threaded = true},
     {.name = "verbs", VERBS("DEVICES=lo,rxe0"), .device = "rxe0:1"},
     {.name = "verbs-rails", VERBS("DEVICES=lo,rxe0,rxe1")},
     /* For scenarios that choose their cards themselves, and may fall back on TCP. */

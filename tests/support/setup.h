@@ -17,6 +17,7 @@ struct setup {
     unsigned denied[2];    /* The copies that the kernel refuses to even roles, and to odd ones. */
     bool unfenced[2];      /* Whether it refuses them membarrier. */
     bool in_guest;         /* It needs the cards of rxe-vm, where all is many times slower. */
+    bool threaded;         /* Its workers make progress without calls. */
     const char *settings[SETTINGS_MAX];
 };
 
