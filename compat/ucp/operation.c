@@ -51,7 +51,7 @@ ucs_status_t dropin_tidy(struct operation *operation, ucs_status_t status)
     return status;
 }
 
-static void deliver(struct operation *operation, ucs_status_t status)
+static inline void deliver(struct operation *operation, ucs_status_t status)
 {
     if (operation->handle != &operation->own)
         operation->handle->operation = NULL;
@@ -111,7 +111,8 @@ static ucs_status_ptr_t answer(struct operation *operation, const ucp_request_pa
 }
 
 /* A receive that has matched has to stay pending. */
-static ucs_status_ptr_t force(struct operation *operation, const ucp_request_param_t *param)
+static OUT_OF_LINE ucs_status_ptr_t force(struct operation *operation,
+                                          const ucp_request_param_t *param)
 {
     if (dropin_detach(operation))
         return NULL;
@@ -121,8 +122,9 @@ static ucs_status_ptr_t force(struct operation *operation, const ucp_request_par
     return answer(operation, param, UCS_ERR_NO_RESOURCE);
 }
 
-static ucs_status_ptr_t conclude_ended(struct operation *operation,
-                                       const ucp_request_param_t *param, plait_status ended)
+static OUT_OF_LINE ucs_status_ptr_t conclude_ended(struct operation *operation,
+                                                   const ucp_request_param_t *param,
+                                                   plait_status ended)
 {
     ucs_status_t status;
     bool owes = dropin_vouches(operation) && operation->own.worker->due_count > 0;

@@ -25,7 +25,7 @@ static void recycle(struct operation *operation)
 {
     struct visitor *home = operation->home;
     atomic_store_explicit(&operation->claims, 0, memory_order_relaxed);
-    if (pthread_equal(home->thread, pthread_self())) {
+    if (home->thread == &dropin_thread) {
         dropin_recycle(operation);
         return;
     }
@@ -146,7 +146,8 @@ static bool withdraw(struct operation *operation)
 }
 
 /* A receive that has matched has to stay pending. */
-static ucs_status_ptr_t force(struct operation *operation, const ucp_request_param_t *param)
+static OUT_OF_LINE ucs_status_ptr_t force(struct operation *operation,
+                                          const ucp_request_param_t *param)
 {
     if (dropin_detach(operation))
         return NULL;
@@ -157,8 +158,9 @@ static ucs_status_ptr_t force(struct operation *operation, const ucp_request_par
     return dropin_answer(operation, param, UCS_ERR_NO_RESOURCE);
 }
 
-static ucs_status_ptr_t conclude_ended(struct operation *operation,
-                                       const ucp_request_param_t *param, plait_status ended)
+static OUT_OF_LINE ucs_status_ptr_t conclude_ended(struct operation *operation,
+                                                   const ucp_request_param_t *param,
+                                                   plait_status ended)
 {
     struct sharing *sharing = operation->own.worker->sharing;
     ucs_status_t status;

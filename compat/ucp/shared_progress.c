@@ -36,7 +36,7 @@ unsigned dropin_shared_progress(struct ucp_worker *worker)
         return 0;
     unsigned count = 0;
     if (dropin_enter(worker)) {
-        count = dropin_shared_run_due(worker);
+        count = UNLIKELY(worker->sharing->owed > 0) ? dropin_shared_run_due(worker) : 0;
         count += plait_progress(worker->native);
         if (!TAILQ_EMPTY(&worker->inbox.waiting))
             count += dropin_run_handlers(worker);

@@ -9,6 +9,8 @@
 /* These outlast a progress that finds nothing to do. */
 enum { TRIES_BEFORE_SLEEP = 100 };
 
+_Thread_local char dropin_thread;
+
 ucs_status_t dropin_sharing_open(struct ucp_worker *worker)
 {
     uint64_t flags = plait_worker_flags(worker->native);
@@ -72,25 +74,13 @@ void dropin_pass_turn(struct sharing *sharing)
     pthread_mutex_unlock(&sharing->turn);
 }
 
-static OUT_OF_LINE struct visitor *admit(_Atomic(struct visitor *) *chain)
+struct visitor *dropin_admit(_Atomic(struct visitor *) *chain)
 {
     struct visitor *visitor = aligned_alloc(CACHE_LINE, sizeof *visitor);
     if (!visitor)
         return NULL;
-    *visitor = (struct visitor){.thread = pthread_self(), .next = atomic_load(chain)};
+    *visitor = (struct visitor){.thread = &dropin_thread, .next = atomic_load(chain)};
     while (!atomic_compare_exchange_weak(chain, &visitor->next, visitor))
         continue;
     return visitor;
-}
-
-struct visitor *dropin_visitor(struct sharing *sharing)
-{
-    pthread_t self = pthread_self();
-    uint64_t hash = (uint64_t)self * UINT64_C(0x9e3779b97f4a7c15);
-    _Atomic(struct visitor *) *chain = &sharing->visitors[hash >> (64 - VISITOR_BITS)];
-    /* Pairs with the exchange in `admit`. */
-    struct visitor *visitor = atomic_load_explicit(chain, memory_order_acquire);
-    while (visitor && !pthread_equal(visitor->thread, self))
-        visitor = visitor->next;
-    return visitor ? visitor : admit(chain);
 }

@@ -12,9 +12,12 @@
 
 enum { CACHE_LINE = 64, VISITOR_BITS = 6 };
 
-/* A thread that has called. A later thread with the same id inherits this. */
+/* Its address tells the living threads apart, for less than a call of pthread_self. */
+extern _Thread_local char dropin_thread __attribute__((tls_model("initial-exec")));
+
+/* A thread that has called. A later thread on the same stack inherits this. */
 struct visitor {
-    pthread_t thread;
+    const char *thread;
     struct visitor *next;
     _Alignas(CACHE_LINE) struct operation *spare;
     _Atomic(struct operation *) returned; /* by other threads; taken all at once */
@@ -51,8 +54,20 @@ void dropin_sharing_close(struct sharing *sharing);
 /* Whether this thread has got the turn, which it then has to end. */
 bool dropin_try_turn(struct sharing *sharing);
 
+/* The part of dropin_visitor for a thread's first call. */
+struct visitor *dropin_admit(_Atomic(struct visitor *) *chain);
+
 /* The calling thread's. NULL when memory has run out. */
-struct visitor *dropin_visitor(struct sharing *sharing);
+static inline struct visitor *dropin_visitor(struct sharing *sharing)
+{
+    uint64_t hash = (uintptr_t)&dropin_thread * UINT64_C(0x9e3779b97f4a7c15);
+    _Atomic(struct visitor *) *chain = &sharing->visitors[hash >> (64 - VISITOR_BITS)];
+    /* Pairs with the exchange in dropin_admit. */
+    for (struct visitor *at = atomic_load_explicit(chain, memory_order_acquire); at; at = at->next)
+        if (at->thread == &dropin_thread)
+            return at;
+    return dropin_admit(chain);
+}
 
 /* The rest is in shared_progress.c. */
 
