@@ -19,9 +19,10 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
     plait_status status = pl_read_options(options, &own, sizeof own, "plait_context_options");
     if (status != PLAIT_OK)
         return status;
-    plait_context *opened = calloc(1, sizeof *opened);
+    plait_context *opened = pl_fork_prepare() ? calloc(1, sizeof *opened) : NULL;
     if (!opened)
         return pl_fail_memory("a context");
+    opened->generation = pl_fork_generation();
     pl_regions_open(&opened->regions, pl_pin_close);
     status = pl_inventory_open(&opened->inventory, own.settings);
     const char *stats = opened->inventory.settings.text[SETTING_STATS];
@@ -38,6 +39,8 @@ plait_status plait_context_close(plait_context *context)
 {
     if (!context)
         return PLAIT_OK;
+    if (pl_check_generation(context) != PLAIT_OK)
+        return PLAIT_ERR_INVALID;
     size_t workers = atomic_load(&context->workers);
     if (workers > 0)
         return FAIL(PLAIT_ERR_BUSY, "the context still has %zu open worker%s; close workers first",

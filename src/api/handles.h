@@ -2,6 +2,7 @@
 #ifndef PLAIT_API_HANDLES_H
 #define PLAIT_API_HANDLES_H
 
+#include "base/fork.h"
 #include "base/options.h"
 #include "base/stats.h"
 #include "protocol/flow.h"
@@ -12,6 +13,7 @@
 struct plait_context {
     struct inventory inventory;
     char *stats_directory; /* absolute, or NULL */
+    unsigned generation;   /* see fork.h */
     atomic_size_t workers;
     struct regions regions;
 };
@@ -114,6 +116,15 @@ static inline plait_status pl_prepare(const struct engine *engine, plait_request
                                 : pl_buffer_open(&pl_request(request)->buffer, buffer, sends,
                                                  engine && pl_detects_memory(engine));
     return status == PLAIT_OK ? status : pl_request_reject(pl_request(request), status);
+}
+
+/* Closing a parent's handle would write to memory that the child shares with it. */
+static inline plait_status pl_check_generation(const plait_context *context)
+{
+    if (context->generation == pl_fork_generation())
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERR_INVALID, "the context was opened before this process was forked, and is "
+                                   "still its parent's; leave it, and open another");
 }
 
 /* A request's status, and for an error its sentence in plait_last_error. */

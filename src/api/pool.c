@@ -38,10 +38,10 @@ plait_status plait_pool_close(plait_pool *pool, int timeout_ms)
 {
     if (!pool)
         return PLAIT_OK;
-    if (pl_workers_check_closable(pool->crew->workers, pool->crew->count) != PLAIT_OK)
-        return PLAIT_ERR_BUSY;
-    plait_status status =
-        pl_workers_close(pool->crew->workers, pool->crew->count, true, timeout_ms);
+    plait_status status = pl_workers_check_closable(pool->crew->workers, pool->crew->count);
+    if (status != PLAIT_OK)
+        return status;
+    status = pl_workers_close(pool->crew->workers, pool->crew->count, true, timeout_ms);
     free(pool->address);
     free(pool);
     return status;

@@ -119,7 +119,11 @@ plait_status plait_region_allocate(plait_context *context, size_t size,
 
 plait_status plait_region_close(plait_region *region)
 {
-    return region ? pl_region_close(region) : PLAIT_OK;
+    if (!region)
+        return PLAIT_OK;
+    plait_status status =
+        pl_check_generation(CONTAINER_OF(region->regions, plait_context, regions));
+    return status == PLAIT_OK ? pl_region_close(region) : status;
 }
 
 plait_status plait_region_query(const plait_region *region, plait_region_info *info)

@@ -10,7 +10,9 @@ plait_status pl_worker_options_read(const plait_context *context,
     const uint64_t *settings = context->inventory.settings.number;
     plait_worker_options *given = &own->given;
     *own = (struct worker_options){.cpu = (unsigned)settings[SETTING_PROGRESS_CPU]};
-    plait_status status = pl_read_options(options, given, sizeof *given, "plait_worker_options");
+    plait_status status = pl_check_generation(context);
+    if (status == PLAIT_OK)
+        status = pl_read_options(options, given, sizeof *given, "plait_worker_options");
     if (status != PLAIT_OK)
         return status;
     if (given->flags & ~(uint64_t)(PLAIT_WORKER_SHARED | PLAIT_WORKER_PROGRESS_THREAD))
@@ -101,6 +103,8 @@ void pl_workers_destroy(plait_worker *const *workers, size_t count)
 
 plait_status pl_workers_check_closable(plait_worker *const *workers, size_t count)
 {
+    if (pl_check_generation(workers[0]->context) != PLAIT_OK)
+        return PLAIT_ERR_INVALID;
     for (size_t i = 0; i < count; i++) {
         const struct guard *guard = workers[i]->guard;
         if (guard ? pl_guard_in_handler(guard) : workers[i]->engine.ams.detours)

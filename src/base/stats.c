@@ -2,6 +2,7 @@
 #include "base/stats.h"
 
 #include "base/error.h"
+#include "base/fork.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -21,8 +22,7 @@ struct stats_file {
     char directory[];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct stats_file *files;
+static struct stats_file *files; /* under LOCK_STATS */
 
 static int make_directories(const char *directory)
 {
@@ -93,27 +93,16 @@ static int write_file(struct stats_file *file)
 
 static void write_open_files(void)
 {
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_STATS);
     for (struct stats_file *file = files; file; file = file->next)
         if (file->pid == getpid() && !pl_list_empty(&file->sources))
             write_file(file);
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_STATS);
 }
 
-static void take_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void drop_lock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-static void install_hooks(void)
+static void install_hook(void)
 {
     atexit(write_open_files);
-    pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
 static struct stats_file *file_for(const char *directory)
@@ -140,15 +129,15 @@ plait_status pl_stats_join(struct stats_source *source, const char *directory,
                            const struct counters *counters)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_hooks);
-    pthread_mutex_lock(&lock);
+    pthread_once(&once, install_hook);
+    pl_process_lock(LOCK_STATS);
     source->counters = counters;
     source->file = file_for(directory);
     if (source->file) {
         source->file->workers++;
         pl_list_append(&source->file->sources, &source->node);
     }
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_STATS);
     return source->file ? PLAIT_OK : pl_fail_memory("the counters of PLAIT_STATS");
 }
 
@@ -157,11 +146,11 @@ void pl_stats_leave(struct stats_source *source, const struct log *log)
     struct stats_file *file = source->file;
     if (!file)
         return;
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_STATS);
     pl_list_remove(&source->node);
     pl_counters_add(&file->closed, source->counters);
     int error = file->pid == getpid() ? write_file(file) : 0;
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_STATS);
     if (error)
         pl_log(log, LOG_ERROR, "cannot write the counters in %s: %s", file->directory,
                pl_errno_text(error));

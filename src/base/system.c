@@ -1,6 +1,7 @@
 /* system.h on Linux. */
 #include "base/system.h"
 
+#include "base/fork.h"
 #include "base/hash.h"
 #include "base/socket.h"
 
@@ -52,8 +53,12 @@ int pl_sys_random(uint64_t *value)
 
 void pl_sys_close(int *fd)
 {
-    if (*fd >= 0)
-        close(*fd);
+    if (*fd < 0)
+        return;
+    pl_fork_delay();
+    pl_fork_note_socket(*fd, false);
+    close(*fd);
+    pl_fork_allow();
     *fd = -1;
 }
 
@@ -103,9 +108,19 @@ void pl_sys_drain(int fd)
     eventfd_read(fd, &count);
 }
 
+/* Follows pl_fork_delay. */
+static int note_socket(int result)
+{
+    int fd = checked(result);
+    pl_fork_note_socket(fd, true);
+    pl_fork_allow();
+    return fd;
+}
+
 int pl_sys_socket(int family, int type)
 {
-    return checked(socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    pl_fork_delay();
+    return note_socket(socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 int pl_sys_bind(int fd, const struct sockaddr *address, socklen_t size)
@@ -121,7 +136,9 @@ int pl_sys_listen(int fd)
 
 int pl_sys_accept(int fd)
 {
-    return checked((int)TEMP_FAILURE_RETRY(accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)));
+    pl_fork_delay();
+    return note_socket(
+        (int)TEMP_FAILURE_RETRY(accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)));
 }
 
 int pl_sys_connect(int fd, const struct sockaddr *address, socklen_t size)

@@ -1,6 +1,7 @@
 /* Mapping a peer's region through /proc, and the cache of mapping.h. */
 #include "memory/mapping.h"
 
+#include "base/fork.h"
 #include "memory/segment.h"
 
 #include <errno.h>
@@ -14,9 +15,8 @@
 
 #define SWEEP_PERIOD SECOND
 
-/* Guards every list of mappings, and their `users`. It belongs to no worker, since a key may be
- * closed during or after its worker's close. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* LOCK_MAPPINGS guards every list of mappings, and their `users`. It belongs to no worker, since a
+ * key may be closed during or after its worker's close. */
 
 static size_t file_size(const struct key *key)
 {
@@ -123,7 +123,7 @@ static struct mapping *create(plait_id peer, const struct key *key, int *error)
 struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, const struct key *key,
                                    int *error)
 {
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     struct mapping *mapping = find(mappings, peer, key);
     if (!mapping)
         mapping = create(peer, key, error);
@@ -132,7 +132,7 @@ struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, con
         pl_list_remove(&mapping->node);
         pl_list_append(&mappings->all, &mapping->node);
     }
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
     if (mapping && !pl_timer_running(&mappings->sweep))
         pl_timer_start(mappings->loop, &mappings->sweep, SWEEP_PERIOD);
     return mapping;
@@ -140,30 +140,30 @@ struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, con
 
 void pl_mapping_share(struct mapping *mapping)
 {
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     mapping->users++;
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
 }
 
 void pl_mapping_release(struct mapping *mapping)
 {
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     mapping->users--;
     if (!pl_list_linked(&mapping->node) || !pl_page_is_live(mapping->page))
         forget(mapping);
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
 }
 
 static void sweep(struct timer *timer)
 {
     struct mappings *mappings = CONTAINER_OF(timer, struct mappings, sweep);
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     LIST_EACH (node, &mappings->all)
         if (!pl_page_is_live(mapping_at(node)->page))
             forget(mapping_at(node));
     if (!pl_list_empty(&mappings->all))
         pl_timer_start(mappings->loop, timer, SWEEP_PERIOD);
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
 }
 
 void pl_mappings_open(struct mappings *mappings, struct loop *loop)
@@ -178,18 +178,18 @@ void pl_mappings_drop(struct mappings *mappings, plait_id peer)
     /* Only the worker touches the timer, so it tells without the lock that there are none. */
     if (!pl_timer_running(&mappings->sweep))
         return;
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     LIST_EACH (node, &mappings->all)
         if (mapping_at(node)->peer == peer)
             forget(mapping_at(node));
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
 }
 
 void pl_mappings_close(struct mappings *mappings)
 {
     pl_timer_stop(&mappings->sweep);
-    pthread_mutex_lock(&lock);
+    pl_process_lock(LOCK_MAPPINGS);
     LIST_EACH (node, &mappings->all)
         forget(mapping_at(node));
-    pthread_mutex_unlock(&lock);
+    pl_process_unlock(LOCK_MAPPINGS);
 }
