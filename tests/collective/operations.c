@@ -103,7 +103,7 @@ static void try_enlarged(const struct trial *trial, void *argument)
 static void large_buffers_go_in_fragments(void **state)
 {
     (void)state;
-    enum { LARGE = 600001 };
+    enum { LARGE = 1100001 };
     static const char *const few[] = {"ab", "aaab"};
     for (size_t i = 0; i < COUNT(few); i++) {
         assemble(few[i]);

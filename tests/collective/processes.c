@@ -28,7 +28,7 @@ static void match_the_reference(struct role *me)
     assert_ok(plait_team_open(me->worker, addresses, ranks, NULL, &player.team));
     try_every_size(ranks, play, &player);
     if (ranks == 2)
-        try_every_operation(ranks, 1100001, 0, play, &player);
+        try_every_operation(ranks, 2200001, 0, play, &player);
     plait_team_close(player.team);
 }
 
