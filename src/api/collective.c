@@ -1,5 +1,5 @@
 /* plait/collective.h and plait/schedule.h. */
-#include "api/handles.h"
+#include "api/guard.h"
 #include "collective/graph.h"
 
 plait_status plait_collective_start(plait_team *team, const plait_collective *collective,
@@ -10,7 +10,7 @@ plait_status plait_collective_start(plait_team *team, const plait_collective *co
     if (!team || !collective)
         return pl_request_reject(pl_request(request),
                                  pl_fail_null("a collective", team ? "itself" : "the team"));
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     plait_schedule *schedule;
     plait_status status = pl_collective_compile(team, collective, false, &schedule);
     return status == PLAIT_OK ? pl_run_start(schedule, pl_request(request))
@@ -54,7 +54,7 @@ plait_status plait_collective_prepare(plait_team *team, const plait_collective *
         *schedule = NULL;
     if (!team || !collective || !schedule)
         return pl_fail_null(__func__, "the team, the collective or the place of the schedule");
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     return pl_collective_compile(team, collective, true, schedule);
 }
 
@@ -65,7 +65,7 @@ plait_status plait_schedule_open(plait_team *team, const plait_schedule_plan *pl
         *schedule = NULL;
     if (!team || !plan || !schedule)
         return pl_fail_null(__func__, "the team, the plan or the place of the schedule");
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     return pl_plan_compile(team, plan, schedule);
 }
 
@@ -75,7 +75,7 @@ plait_status plait_schedule_start(plait_schedule *schedule, plait_request *reque
         return pl_request_refuse(request);
     if (!schedule)
         return pl_request_reject(pl_request(request), pl_fail_null(__func__, "the schedule"));
-    /*HOLD(pl_worker_of(schedule->team->engine));*/
+    HOLD(pl_worker_of(schedule->team->engine));
     if (schedule->request)
         return pl_request_reject(pl_request(request),
                                  FAIL(PLAIT_ERR_BUSY, "the schedule is still running; wait for it "
@@ -87,7 +87,7 @@ void plait_schedule_close(plait_schedule *schedule)
 {
     if (!schedule)
         return;
-    /*HOLD(pl_worker_of(schedule->team->engine));*/
+    HOLD(pl_worker_of(schedule->team->engine));
     if (schedule->request)
         pl_team_cancel(schedule->team, schedule->sequence,
                        "a schedule was closed while it ran; shrink or close the team");

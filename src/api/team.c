@@ -1,6 +1,6 @@
 /* plait/team.h. */
 #include "collective/team.h"
-#include "api/handles.h"
+#include "api/guard.h"
 
 static plait_status check(const char *function, const plait_worker *worker, unsigned count,
                           const plait_team_options *options, plait_team_options *own,
@@ -29,7 +29,7 @@ static plait_status open_team(plait_worker *worker, const struct address *member
     plait_status status = pl_roster_make(members, count, plait_worker_id(worker), &roster);
     if (status != PLAIT_OK)
         return status;
-    /*HOLD(worker);*/
+    HOLD(worker);
     *team = pl_team_expect_next(&worker->engine, roster, key);
     if (!*team) {
         free(roster);
@@ -125,7 +125,7 @@ plait_status plait_team_split(plait_team *team, int color, int order, plait_team
     plait_status status = prepare(__func__, team, part, request);
     if (status != PLAIT_OK)
         return status;
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     return pl_split(team, color, order, part, pl_request(request));
 }
 
@@ -134,7 +134,7 @@ plait_status plait_team_shrink(plait_team *team, plait_team **survivors, plait_r
     plait_status status = prepare(__func__, team, survivors, request);
     if (status != PLAIT_OK)
         return status;
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     return pl_shrink(team, survivors, pl_request(request));
 }
 
@@ -142,7 +142,7 @@ void plait_team_close(plait_team *team)
 {
     if (!team)
         return;
-    /*HOLD(pl_worker_of(team->engine));*/
+    HOLD(pl_worker_of(team->engine));
     pl_team_close(team);
 }
 

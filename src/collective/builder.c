@@ -4,7 +4,9 @@
 #include "collective/graph.h"
 
 /* Both sides of a message cut it by these, so they are part of the wire protocol. */
-enum { FRAGMENT_MIN = 512 * 1024, FRAGMENTS_MAX = 32 };
+enum { FRAGMENT_MIN = 1024 * 1024, FRAGMENTS_MAX = 32 };
+/* Within a host, a few frames of a ring's largest cost less than an offer. */
+enum { NEARBY_FRAGMENT = 8 * 1024, NEARBY_MAX = 32 * 1024 };
 
 /* An array that grows. */
 struct pile {
@@ -16,6 +18,7 @@ struct builder {
     struct pile steps, edges;
     struct pile readers; /* edges too: each cell has a chain of them */
     uint32_t *counts;    /* of the sends to each rank, and the receives from it */
+    const struct placement *placement;
     size_t scratch_size, element;
     bool in_place, failed;
 };
@@ -61,13 +64,19 @@ static plait_place resolve(const struct builder *builder, plait_place place, siz
     return (plait_place){slot, place.offset + offset};
 }
 
-static size_t fragment_size(const struct builder *builder, size_t size)
+static size_t fragment_size(const struct builder *builder, const plait_task *task)
 {
-    size_t least = pl_round_up(pl_max(FRAGMENT_MIN, size / FRAGMENTS_MAX), 4096);
-    return (least + builder->element - 1) / builder->element * builder->element;
+    const unsigned *host_of = builder->placement->host_of;
+    size_t element = builder->element;
+    if (pl_is_message(task->kind) && task->bytes <= NEARBY_MAX && element <= NEARBY_FRAGMENT &&
+        host_of[task->peer] == host_of[builder->placement->rank])
+        return NEARBY_FRAGMENT / element * element;
+    size_t least = pl_round_up(pl_max(FRAGMENT_MIN, task->bytes / FRAGMENTS_MAX), 4096);
+    return (least + element - 1) / element * element;
 }
 
-static void add_step(struct builder *builder, const plait_task *task, size_t offset, bool absorbs)
+static void add_step(struct builder *builder, const plait_task *task, size_t offset, size_t size,
+                     bool absorbs)
 {
     struct step *step = push(builder, &builder->steps, sizeof *step, STEPS_MAX);
     if (!step)
@@ -75,25 +84,27 @@ static void add_step(struct builder *builder, const plait_task *task, size_t off
     *step = (struct step){.kind = (uint8_t)task->kind,
                           .absorbs = absorbs,
                           .first_edge = NO_EDGE,
-                          .size = pl_min(task->bytes - offset, fragment_size(builder, task->bytes)),
+                          .size = size,
                           .to = resolve(builder, task->to, offset),
                           .from = resolve(builder, task->from, offset),
                           .with = resolve(builder, task->with, offset),
                           .peer = task->peer,
                           .sizemark = (uint32_t)pl_hash(task->bytes)};
-    if (task->kind == PLAIT_TASK_SEND || task->kind == PLAIT_TASK_RECEIVE)
+    if (pl_is_message(task->kind))
         step->index = builder->counts[2 * task->peer + (task->kind == PLAIT_TASK_SEND)]++;
 }
 
 /* `reduction` absorbs what the task receives, or is NULL. */
 static void add(struct builder *builder, plait_task task, const plait_task *reduction)
 {
+    size_t fragment = fragment_size(builder, &task);
     size_t offset = 0;
     do {
-        add_step(builder, &task, offset, reduction);
+        size_t size = pl_min(task.bytes - offset, fragment);
+        add_step(builder, &task, offset, size, reduction);
         if (reduction)
-            add_step(builder, reduction, offset, false);
-        offset += fragment_size(builder, task.bytes);
+            add_step(builder, reduction, offset, size, false);
+        offset += size;
     } while (offset < task.bytes);
 }
 
@@ -263,6 +274,7 @@ static bool complete(struct builder *builder, plait_schedule *schedule, size_t s
     for (size_t i = 0; i < count; i++) {
         struct step *step = &schedule->steps[i];
         step->schedule = schedule;
+        step->count = step->size / schedule->reduction.unit;
         if (step->kind == PLAIT_TASK_RECEIVE)
             schedule->inlets[schedule->inlet_count++] =
                 (struct inlet){pl_inlet_key(step->peer, step->index), step};
@@ -286,7 +298,8 @@ plait_status pl_schedule_build(plait_team *team, const struct reduction *reducti
     pl_list_init(&made->node);
     pl_task_init(&made->chore, pl_run_chore);
     /* Members may count the bytes of other collectives in different types. */
-    struct builder builder = {.element = reduction->function ? reduction->element : 1,
+    struct builder builder = {.placement = &team->roster->placement,
+                              .element = reduction->function ? reduction->element : 1,
                               .in_place = in_place};
     builder.counts = calloc(2 * (size_t)pl_team_size(team), sizeof *builder.counts);
     builder.failed = !builder.counts;

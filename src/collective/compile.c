@@ -209,8 +209,7 @@ static void list_tasks(struct builder *builder, const void *collective)
     pl_algorithm_build(builder, collective);
 }
 
-static OUT_OF_LINE plait_status build(plait_team *team, const plait_collective *given,
-                                      const struct recipe *recipe, plait_schedule **out)
+static plait_status build(plait_team *team, const plait_collective *given, plait_schedule **out)
 {
     struct reduction reduction;
     plait_status status = check_manner(team, given);
@@ -236,7 +235,9 @@ static OUT_OF_LINE plait_status build(plait_team *team, const plait_collective *
     if (status != PLAIT_OK)
         return status;
     plait_schedule *schedule = *out;
-    schedule->recipe = *recipe;
+    schedule->recipe = (struct recipe){given->count, given->width, given->reducer,
+                                       given->kind,  given->flags, given->type,
+                                       given->op,    given->root,  given->input == given->output};
     schedule->reusable = !collective.per_rank;
     schedule->input_size = sides[SLOT_INPUT].size;
     schedule->output_size = sides[SLOT_OUTPUT].size;
@@ -254,7 +255,7 @@ static OUT_OF_LINE plait_status set_mirrors(plait_schedule *schedule, const plai
                : status;
 }
 
-static plait_status set_buffers(plait_schedule *schedule, const plait_collective *given)
+static inline plait_status set_buffers(plait_schedule *schedule, const plait_collective *given)
 {
     uintptr_t input = (uintptr_t)given->input;
     uintptr_t output = (uintptr_t)given->output;
@@ -281,12 +282,23 @@ static plait_schedule *schedule_at(struct list *node)
     return CONTAINER_OF(node, plait_schedule, node);
 }
 
-static plait_schedule *find_cached(plait_team *team, const struct recipe *recipe)
+static bool follows(const struct recipe *recipe, const plait_collective *given)
 {
+    return recipe->count == given->count && recipe->kind == given->kind &&
+           recipe->type == given->type && recipe->op == given->op && recipe->root == given->root &&
+           recipe->flags == given->flags && recipe->width == given->width &&
+           recipe->reducer == given->reducer &&
+           recipe->same_buffer == (given->input == given->output);
+}
+
+static plait_schedule *find_cached(plait_team *team, const plait_collective *given)
+{
+    if (given->size != sizeof *given || given->input_counts || given->input_offsets ||
+        given->output_counts || given->output_offsets)
+        return NULL;
     LIST_EACH (node, &team->cache) {
         plait_schedule *schedule = schedule_at(node);
-        if (!schedule->request && schedule->reusable &&
-            memcmp(&schedule->recipe, recipe, sizeof *recipe) == 0)
+        if (!schedule->request && schedule->reusable && follows(&schedule->recipe, given))
             return schedule;
     }
     return NULL;
@@ -312,37 +324,39 @@ static void trim_cache(plait_team *team)
     }
 }
 
+static OUT_OF_LINE plait_status compile(plait_team *team, const plait_collective *given,
+                                        bool persistent, plait_schedule **schedule)
+{
+    plait_collective own = {0};
+    plait_status status = pl_read_options(given, &own, sizeof own, "plait_collective");
+    if (status != PLAIT_OK)
+        return status;
+    if (!persistent)
+        trim_cache(team);
+    plait_schedule *made = NULL;
+    status = build(team, &own, &made);
+    if (status != PLAIT_OK)
+        return status;
+    status = set_buffers(made, &own);
+    if (status != PLAIT_OK) {
+        pl_schedule_free(made);
+        return status;
+    }
+    pl_list_append(persistent ? &team->schedules : team->cache.next, &made->node);
+    *schedule = made;
+    return PLAIT_OK;
+}
+
 plait_status pl_collective_compile(plait_team *team, const plait_collective *given, bool persistent,
                                    plait_schedule **schedule)
 {
-    plait_collective own;
-    if (UNLIKELY(given->size != sizeof own)) {
-        own = (plait_collective){0};
-        plait_status status = pl_read_options(given, &own, sizeof own, "plait_collective");
-        if (status != PLAIT_OK)
-            return status;
-        given = &own;
-    }
-    struct recipe recipe = {given->count, given->width, given->reducer,
-                            given->kind,  given->flags, given->type,
-                            given->op,    given->root,  given->input == given->output};
-    bool is_plain = !given->input_counts && !given->input_offsets && !given->output_counts &&
-                    !given->output_offsets;
-    plait_schedule *found = persistent || !is_plain ? NULL : find_cached(team, &recipe);
-    if (!found && !persistent)
-        trim_cache(team);
-    plait_status status = found ? PLAIT_OK : build(team, given, &recipe, &found);
-    if (status != PLAIT_OK)
-        return status;
-    status = set_buffers(found, given);
-    if (status != PLAIT_OK) {
-        pl_schedule_free(found);
-        return status;
-    }
+    plait_schedule *found = persistent ? NULL : find_cached(team, given);
+    if (UNLIKELY(!found))
+        return compile(team, given, persistent, schedule);
     if (team->cache.next != &found->node) {
         pl_list_remove(&found->node);
-        pl_list_append(persistent ? &team->schedules : team->cache.next, &found->node);
+        pl_list_append(team->cache.next, &found->node);
     }
     *schedule = found;
-    return PLAIT_OK;
+    return set_buffers(found, given);
 }

@@ -9,14 +9,13 @@ enum step_state {
     STEP_WAITING, /* for other steps, or for its turn */
     STEP_POSTED,  /* a receive that waits only for its message */
     STEP_ACTIVE,  /* its link has it */
-    STEP_FUSED,   /* a reduction that its receive carries out */
     STEP_DONE
 };
 
 /* What has come for a receive that could not take it yet. */
 enum step_news { NEWS_NONE, NEWS_LANDED, NEWS_OFFERED };
 
-enum { NO_EDGE = -1 };
+enum { NO_EDGE = -1, CHORE_MIN = 32 * 1024 };
 
 /* One of the steps that wait for a step. */
 struct edge {
@@ -33,6 +32,7 @@ struct step {
     uint32_t dependencies, waiting;
     int32_t first_edge, last_edge;
     size_t size;
+    size_t count; /* what a reduction's function is told */
     plait_place to, from, with;
 
     /* A send's or a receive's. */
@@ -45,7 +45,6 @@ struct step {
     struct offer offer;
     bool keyed;
     uint8_t keys[KEYS_SIZE];
-    plait_layout layout; /* has a transfer's chunks reduced as they come */
 };
 
 /* A receive, under its peer's rank and its index. */
@@ -62,19 +61,21 @@ struct reduction {
     bool custom;
 };
 
-/* What a collective's schedule depends on, unless it has counts per rank. It has no padding. */
+/* What a collective's schedule depends on, unless it has counts per rank. */
 struct recipe {
     size_t count, width;
     plait_reducer reducer;
-    uint32_t kind, flags, type, op, root, same_buffer;
+    unsigned kind, flags, type, op, root;
+    bool same_buffer;
 };
 
 struct plait_schedule {
     plait_team *team;
     struct request *request; /* NULL unless it is running */
     uint64_t sequence;
-    uint32_t signature; /* of the arguments on which all members agree */
-    bool bound;         /* its steps have their partners */
+    uint32_t signature;   /* of the arguments on which all members agree */
+    bool bound;           /* its steps have their partners */
+    bool opens_with_send; /* and it is bound */
     bool advancing;
     size_t left; /* steps that are not done */
     struct list ready;
@@ -101,9 +102,34 @@ struct plait_schedule {
     plait_status (*conclude)(plait_schedule *schedule, plait_status status);
 };
 
+static inline bool pl_is_message(plait_task_kind kind)
+{
+    return kind == PLAIT_TASK_SEND || kind == PLAIT_TASK_RECEIVE;
+}
+
 static inline uint8_t *pl_step_at(const struct step *step, plait_place place)
 {
     return step->size > 0 ? step->schedule->slots[place.slot] + place.offset : NULL;
+}
+
+static inline void pl_step_ready(struct step *step)
+{
+    plait_schedule *schedule = step->schedule;
+    bool is_chore = step->size >= CHORE_MIN && !pl_is_message(step->kind);
+    pl_list_append(is_chore ? &schedule->chores : &schedule->ready, &step->node);
+}
+
+/* pl_run_advance has to follow, unless the run is advancing. */
+static inline void pl_step_done(struct step *step)
+{
+    plait_schedule *schedule = step->schedule;
+    step->state = STEP_DONE;
+    schedule->left--;
+    for (int32_t edge = step->first_edge; edge != NO_EDGE; edge = schedule->edges[edge].next) {
+        struct step *next = &schedule->steps[schedule->edges[edge].to];
+        if (--next->waiting == 0)
+            pl_step_ready(next);
+    }
 }
 
 static inline bool pl_run_is_doomed(const plait_schedule *schedule)
@@ -161,8 +187,6 @@ void pl_mirrors_free(plait_schedule *schedule);
 
 /* Starts an idle request. */
 plait_status pl_run_start(plait_schedule *schedule, struct request *request);
-/* Notes that a step is done. pl_run_advance has to follow, unless the run is advancing. */
-void pl_step_done(struct step *step);
 /* Does what is ready, and ends the run if that was all. */
 void pl_run_advance(plait_schedule *schedule);
 void pl_run_chore(struct task *task);
@@ -173,7 +197,9 @@ void pl_run_abandon(plait_schedule *schedule);
 
 /* message.c */
 
-void pl_step_send(struct step *step);
+/* Writes a short send at once, if nothing is in its way. pl_step_send has to follow. */
+bool pl_step_write(const struct step *step);
+void pl_step_send(struct step *step, bool is_written);
 void pl_step_receive(struct step *step);
 /* Takes a send or a receive back from its link. */
 void pl_step_withdraw(struct step *step);

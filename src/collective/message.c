@@ -8,6 +8,9 @@
 #include "collective/graph.h"
 #include "protocol/arrival.h"
 
+/* The next step waits out the two crossings that lending adds, which a lone message hides. */
+enum { LEND_MIN = 1024 * 1024 };
+
 static struct step *step_of(struct operation *operation)
 {
     return CONTAINER_OF(operation, struct step, transfer.operation);
@@ -42,7 +45,7 @@ static bool has_credit(const struct partner *partner, size_t body_size)
     return partner->spent - partner->granted + pl_landing_cost(body_size) <= LANDING_BYTES;
 }
 
-static uint8_t *write_head(const struct step *step, uint8_t *at)
+static inline uint8_t *write_head(const struct step *step, uint8_t *at)
 {
     at = pl_write(at, 4, step->schedule->sequence);
     at = pl_write(at, 4, step->index);
@@ -50,8 +53,8 @@ static uint8_t *write_head(const struct step *step, uint8_t *at)
     return pl_write(at, 4, step->partner->reported = step->partner->freed);
 }
 
-static void commit(const struct step *step, struct link *link, enum frame_type type,
-                   const uint8_t *end)
+static inline ALWAYS_INLINE void commit(const struct step *step, struct link *link,
+                                        enum frame_type type, const uint8_t *end)
 {
     struct outlet *outlet = link->outlet;
     size_t size = (size_t)(end - outlet->body);
@@ -71,6 +74,7 @@ static OUT_OF_LINE enum writing write_offer(struct step *step, struct link *link
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a transfer");
         return WRITE_BLOCKED;
     }
+    step->transfer.copied = step->size < LEND_MIN;
     uint8_t *at = pl_write(write_head(step, link->outlet->body), 8, step->size);
     at = pl_write(at, 8, offer.id);
     at = pl_write(at, 8, offer.place);
@@ -90,21 +94,29 @@ static OUT_OF_LINE enum writing block(struct step *step)
     return WRITE_LEFT;
 }
 
+static inline bool is_short(const struct step *step, const struct link *link)
+{
+    return step->size <= pl_min(link->thresholds->eager_max, PART_MAX);
+}
+
+static inline ALWAYS_INLINE void write_short(const struct step *step, struct link *link)
+{
+    uint8_t *at = write_head(step, link->outlet->body);
+    commit(step, link, FRAME_PART, pl_write_bytes(at, pl_step_at(step, step->from), step->size));
+}
+
 static enum writing write_part(struct operation *operation, struct link *link)
 {
     struct step *step = step_of(operation);
     const struct partner *partner = step->partner;
-    bool is_short = step->size <= pl_min(link->thresholds->eager_max, PART_MAX);
-    if (is_short && has_credit(partner, PART_HEAD + step->size)) {
+    if (is_short(step, link) && has_credit(partner, PART_HEAD + step->size)) {
         if (!pl_outlet_reserve(link->outlet, PART_HEAD + step->size))
             return WRITE_BLOCKED;
-        uint8_t *at = write_head(step, link->outlet->body);
-        commit(step, link, FRAME_PART,
-               pl_write_bytes(at, pl_step_at(step, step->from), step->size));
+        write_short(step, link);
         return WRITE_STAGED;
     }
     if (step->schedule->sequence < partner->started ||
-        (!is_short && has_credit(partner, PART_HEAD + ANNOUNCE_MAX)))
+        (!is_short(step, link) && has_credit(partner, PART_HEAD + ANNOUNCE_MAX)))
         return write_offer(step, link);
     return block(step);
 }
@@ -119,9 +131,26 @@ static struct operation *activate(struct step *step)
     return operation;
 }
 
-void pl_step_send(struct step *step)
+bool pl_step_write(const struct step *step)
 {
-    pl_link_submit(step->partner->link, activate(step));
+    struct link *link = step->partner->link;
+    if (UNLIKELY(!link->inline_limit || !is_short(step, link) ||
+                 !has_credit(step->partner, PART_HEAD + step->size) ||
+                 (ptrdiff_t)(PART_HEAD + step->size) >= link->outlet->room))
+        return false;
+    write_short(step, link);
+    return true;
+}
+
+void pl_step_send(struct step *step, bool is_written)
+{
+    struct link *link = step->partner->link;
+    if (!is_written)
+        pl_link_submit(link, activate(step));
+    else if (LIKELY(link->outlet->held == 0))
+        pl_step_done(step);
+    else
+        pl_link_end_when_written(link, activate(step));
 }
 
 void pl_sends_resume(struct partner *partner)
@@ -147,45 +176,24 @@ void pl_step_withdraw(struct step *step)
 
 /* Receiving. */
 
-/* Whether the receive can carry out its reduction, which it then has to. The caller's functions get
- * only aligned memory that no other process can change. */
-static bool fuse(struct step *step)
+/* Carries out the receive's reduction on the lane's own memory, if nothing else holds that up. The
+ * caller's functions get only aligned memory that no other process can change. */
+static inline ALWAYS_INLINE bool absorb(struct step *step, const uint8_t *data)
 {
-    if (!step->absorbs || step[1].waiting != 1 || step->schedule->reduction.custom)
+    const struct reduction *reduction = &step->schedule->reduction;
+    struct step *next = step + 1;
+    if (!step->absorbs || next->waiting != 1 || reduction->custom)
         return false;
-    step[1].state = STEP_FUSED;
+    bool comes_first = next->from.slot == step->to.slot && next->from.offset == step->to.offset;
+    const uint8_t *own = pl_step_at(next, comes_first ? next->with : next->from);
+    reduction->function(pl_step_at(next, next->to), comes_first ? data : own,
+                        comes_first ? own : data, next->count, NULL);
+    next->waiting++; /* so that it never becomes ready */
+    pl_step_done(next);
     return true;
 }
 
-static void reduce_from(const struct step *step, size_t offset, const uint8_t *data, size_t size)
-{
-    const struct reduction *reduction = &step->schedule->reduction;
-    const struct step *next = step + 1;
-    bool comes_first = next->from.slot == step->to.slot && next->from.offset == step->to.offset;
-    const uint8_t *own = pl_step_at(next, comes_first ? next->with : next->from) + offset;
-    reduction->function(pl_step_at(next, next->to) + offset, comes_first ? data : own,
-                        comes_first ? own : data, size / reduction->unit, NULL);
-}
-
-/* A chunk that divides a number goes by way of the receive's own place. */
-static int reduce_chunk(void *user_data, size_t offset, const void *from, size_t size)
-{
-    const struct step *step = user_data;
-    size_t mask = step->schedule->reduction.unit - 1;
-    if ((offset | size) & mask) {
-        uint8_t *via = pl_step_at(step, step->to);
-        memcpy(via + offset, from, size);
-        size = ((offset + size) & ~mask) - (offset & ~mask);
-        offset &= ~mask;
-        from = via + offset;
-    }
-    reduce_from(step, offset, from, size);
-    return 0;
-}
-
-/* In memory, reducing out of the ring saves a pass over the data. On a network, chunks that go
- * straight to their place save more. */
-static void fetch(struct step *step)
+static OUT_OF_LINE void fetch(struct step *step)
 {
     const struct partner *partner = step->partner;
     struct link *link = partner->link;
@@ -193,19 +201,14 @@ static void fetch(struct step *step)
         pl_partner_blame(step->partner, step->schedule->sequence);
         return;
     }
-    if (!link->connection->channel && fuse(step)) {
-        step->layout =
-            (plait_layout){.kind = PLAIT_LAYOUT_PACKED, .unpack = reduce_chunk, .user_data = step};
-        step->buffer = (struct buffer){.size = step->size, .layout = &step->layout};
-    } else {
-        pl_buffer_open_plain(&step->buffer, plait_bytes(pl_step_at(step, step->to), step->size));
-    }
+    pl_buffer_open_plain(&step->buffer, plait_bytes(pl_step_at(step, step->to), step->size));
     activate(step);
     pl_bulk_fetch(link, &step->transfer, &step->offer, step->keyed ? step->keys : NULL,
                   &step->buffer, step->size);
 }
 
-static struct step *find_receive(const plait_schedule *schedule, unsigned peer, uint32_t index)
+static inline struct step *find_receive(const plait_schedule *schedule, unsigned peer,
+                                        uint32_t index)
 {
     uint64_t key = pl_inlet_key(peer, index);
     for (size_t low = 0, high = schedule->inlet_count; low < high;) {
@@ -238,21 +241,21 @@ static OUT_OF_LINE void mismatch(const struct partner *partner, uint64_t sequenc
                   (int)pl_roster_find(team->roster, partner->id), sequence, buffer);
 }
 
-static void note_offer(struct step *step, struct reader *reader)
+static void note_offer(struct step *step, struct reader reader)
 {
-    step->offer.id = pl_read(reader, 8);
-    step->offer.place = pl_read(reader, 8);
-    step->offer.epoch = pl_read(reader, 8);
-    step->keyed = reader->left == KEYS_SIZE;
+    step->offer.id = pl_read(&reader, 8);
+    step->offer.place = pl_read(&reader, 8);
+    step->offer.epoch = pl_read(&reader, 8);
+    step->keyed = reader.left == KEYS_SIZE;
     if (step->keyed)
-        memcpy(step->keys, reader->at, KEYS_SIZE);
+        memcpy(step->keys, reader.at, KEYS_SIZE);
     step->news = NEWS_OFFERED;
 }
 
 /* Gives a run a frame whose size has been checked. Returns false if that has to wait. */
-static bool take(void *taker, struct partner *partner, const struct frame *frame)
+static inline ALWAYS_INLINE bool take(plait_schedule *schedule, struct partner *partner,
+                                      const struct frame *frame)
 {
-    plait_schedule *schedule = taker;
     struct reader reader = pl_reader(frame->body + PART_HEAD, frame->size - PART_HEAD);
     struct step *step =
         find_receive(schedule, partner->rank, (uint32_t)pl_load(frame->body + 4, 4));
@@ -263,16 +266,14 @@ static bool take(void *taker, struct partner *partner, const struct frame *frame
         return true;
     }
     if (frame->type == FRAME_PART_OFFER) {
-        note_offer(step, &reader);
+        note_offer(step, reader);
         if (step->state == STEP_POSTED)
             fetch(step);
     } else if (step->state != STEP_POSTED) {
         step->news = NEWS_LANDED;
         return false;
     } else {
-        if (fuse(step))
-            reduce_from(step, 0, reader.at, size);
-        else
+        if (!absorb(step, reader.at))
             pl_copy(pl_step_at(step, step->to), reader.at, size);
         pl_step_done(step);
     }
@@ -280,11 +281,16 @@ static bool take(void *taker, struct partner *partner, const struct frame *frame
     return true;
 }
 
+static bool take_landed(void *schedule, struct partner *partner, const struct frame *frame)
+{
+    return take(schedule, partner, frame);
+}
+
 void pl_step_receive(struct step *step)
 {
     step->state = STEP_POSTED;
     if (step->news == NEWS_LANDED)
-        pl_landing_sweep(step->partner, step->schedule->sequence, take, step->schedule);
+        pl_landing_sweep(step->partner, step->schedule->sequence, take_landed, step->schedule);
     else if (step->news == NEWS_OFFERED)
         fetch(step);
 }
@@ -292,8 +298,8 @@ void pl_step_receive(struct step *step)
 void pl_run_sweep(plait_schedule *schedule)
 {
     LIST_EACH (node, &schedule->team->landed)
-        pl_landing_sweep(CONTAINER_OF(node, struct partner, landing.node), schedule->sequence, take,
-                         schedule);
+        pl_landing_sweep(CONTAINER_OF(node, struct partner, landing.node), schedule->sequence,
+                         take_landed, schedule);
 }
 
 static plait_schedule *find_run(plait_team *team, uint64_t sequence)

@@ -16,6 +16,7 @@ void pl_partner_free(struct partner *partner)
         pl_link_recall(partner->link, &partner->telling);
         pl_link_release(partner->link);
     }
+    partner->team->engine->teams.latest = NULL;
     pl_map_remove(&partner->team->engine->teams.by_partner, &partner->entry);
     pl_list_remove(&partner->landing.node);
     pl_list_remove(&partner->team_node);
@@ -119,16 +120,20 @@ struct partner *pl_partner_of(plait_team *team, unsigned rank)
         if (status != PLAIT_OK)
             lose(partner, status, plait_last_error());
     }
-    if (partner->rank == NO_RANK)
+    if (partner->rank == NO_RANK && partner->link) {
+        pl_link_connect(partner->link);
         pl_partner_tell(partner);
+    }
     partner->rank = rank;
     return partner;
 }
 
 /* One that was lost stays lost, but is told where this member stands if it comes back. */
-static OUT_OF_LINE struct partner *meet(struct link *link, uint64_t id, struct partner *partner)
+struct partner *pl_partner_meet(struct link *link, uint64_t id)
 {
-    plait_team *team = partner ? NULL : pl_team_expect(pl_engine(link), id);
+    struct engine *engine = pl_engine(link);
+    struct partner *partner = find(engine, id, pl_link_peer(link));
+    plait_team *team = partner ? NULL : pl_team_expect(engine, id);
     if (team)
         partner = create(team, pl_link_peer(link));
     if (!partner) {
@@ -140,13 +145,7 @@ static OUT_OF_LINE struct partner *meet(struct link *link, uint64_t id, struct p
         partner->heard = false;
         link->users++;
     }
-    return partner;
-}
-
-struct partner *pl_partner_hear(struct link *link, uint64_t team)
-{
-    struct partner *partner = find(pl_engine(link), team, pl_link_peer(link));
-    return LIKELY(partner && partner->link) ? partner : meet(link, team, partner);
+    return engine->teams.latest = partner;
 }
 
 static const char *deed_of(plait_status status)

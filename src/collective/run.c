@@ -3,39 +3,13 @@
  * so that starting costs the caller little and the lanes are served in between. */
 #include "collective/graph.h"
 
-enum { CHORE_MIN = 32 * 1024 };
-
-static bool is_message(const struct step *step)
-{
-    return step->kind == PLAIT_TASK_SEND || step->kind == PLAIT_TASK_RECEIVE;
-}
-
-static void make_ready(struct step *step)
-{
-    plait_schedule *schedule = step->schedule;
-    bool is_chore = step->size >= CHORE_MIN && !is_message(step) && step->state != STEP_FUSED;
-    pl_list_append(is_chore ? &schedule->chores : &schedule->ready, &step->node);
-}
-
-void pl_step_done(struct step *step)
-{
-    plait_schedule *schedule = step->schedule;
-    step->state = STEP_DONE;
-    schedule->left--;
-    for (int32_t edge = step->first_edge; edge != NO_EDGE; edge = schedule->edges[edge].next) {
-        struct step *next = &schedule->steps[schedule->edges[edge].to];
-        if (--next->waiting == 0)
-            make_ready(next);
-    }
-}
-
-static void perform(struct list *steps)
+static inline ALWAYS_INLINE void perform(struct list *steps)
 {
     struct step *step = CONTAINER_OF(pl_list_pop(steps), struct step, node);
     const struct reduction *reduction = &step->schedule->reduction;
     switch (step->kind) {
     case PLAIT_TASK_SEND:
-        pl_step_send(step);
+        pl_step_send(step, pl_step_write(step));
         return;
     case PLAIT_TASK_RECEIVE:
         pl_step_receive(step);
@@ -44,10 +18,8 @@ static void perform(struct list *steps)
         pl_copy(pl_step_at(step, step->to), pl_step_at(step, step->from), step->size);
         break;
     case PLAIT_TASK_REDUCE:
-        if (step->state != STEP_FUSED)
-            reduction->function(pl_step_at(step, step->to), pl_step_at(step, step->from),
-                                pl_step_at(step, step->with), step->size / reduction->unit,
-                                reduction->user_data);
+        reduction->function(pl_step_at(step, step->to), pl_step_at(step, step->from),
+                            pl_step_at(step, step->with), step->count, reduction->user_data);
         break;
     default:
         break;
@@ -64,38 +36,48 @@ static plait_status status_of(const plait_team *team)
                                                                           : status;
 }
 
-static void end(plait_schedule *schedule, plait_status status)
+static OUT_OF_LINE void end_slowly(plait_schedule *schedule, struct request *request,
+                                   plait_status status)
 {
     plait_team *team = schedule->team;
     struct completions *completions = &team->engine->completions;
-    struct request *request = schedule->request;
     plait_status result = schedule->conclude ? schedule->conclude(schedule, status) : status;
-    if (UNLIKELY(schedule->mirrors) && result == PLAIT_OK)
+    if (schedule->mirrors && result == PLAIT_OK)
         result = pl_mirrors_copy(schedule, COPY_FROM_HOST);
+    const char *error = team->error ? team->error : plait_status_text(status);
+    if (result == PLAIT_OK)
+        pl_request_end(completions, request, PLAIT_OK);
+    else
+        pl_request_fail(completions, request, result,
+                        "collective %" PRIu64 " of the team failed: %s", schedule->sequence,
+                        status == PLAIT_OK ? plait_last_error() : error);
+}
+
+static inline void end(plait_schedule *schedule, plait_status status)
+{
+    struct request *request = schedule->request;
     schedule->request = NULL;
     pl_list_remove(&schedule->run_node);
-    if (LIKELY(result == PLAIT_OK)) {
-        pl_request_end(completions, request, PLAIT_OK);
-        return;
-    }
-    const char *error = team->error ? team->error : plait_status_text(status);
-    pl_request_fail(completions, request, result, "collective %" PRIu64 " of the team failed: %s",
-                    schedule->sequence, status == PLAIT_OK ? plait_last_error() : error);
+    if (LIKELY(status == PLAIT_OK && !schedule->conclude && !schedule->mirrors))
+        pl_request_end(&schedule->team->engine->completions, request, PLAIT_OK);
+    else
+        end_slowly(schedule, request, status);
 }
 
 static void drain(plait_schedule *schedule)
 {
+    schedule->advancing = true;
     while (!pl_list_empty(&schedule->ready) && !pl_run_is_doomed(schedule))
         perform(&schedule->ready);
+    schedule->advancing = false;
 }
 
 void pl_run_advance(plait_schedule *schedule)
 {
     if (schedule->advancing || !schedule->request)
         return;
-    schedule->advancing = true;
-    drain(schedule);
-    schedule->advancing = false;
+    if (!pl_list_empty(&schedule->ready))
+        drain(schedule);
     if (UNLIKELY(pl_run_is_doomed(schedule)))
         return;
     if (schedule->left == 0)
@@ -117,7 +99,7 @@ void pl_run_check(plait_schedule *schedule)
 {
     for (size_t i = 0; i < schedule->step_count && !pl_run_is_doomed(schedule); i++) {
         const struct step *step = &schedule->steps[i];
-        if (is_message(step) && step->state != STEP_DONE && step->news != NEWS_LANDED &&
+        if (pl_is_message(step->kind) && step->state != STEP_DONE && step->news != NEWS_LANDED &&
             (step->partner->lost || step->partner->fault.from <= schedule->sequence))
             pl_partner_blame(step->partner, schedule->sequence);
     }
@@ -137,7 +119,7 @@ static OUT_OF_LINE void find_partners(plait_schedule *schedule)
     plait_team *team = schedule->team;
     for (size_t i = 0; i < schedule->step_count; i++) {
         struct step *step = &schedule->steps[i];
-        if (is_message(step) && !(step->partner = pl_partner_of(team, step->peer))) {
+        if (pl_is_message(step->kind) && !(step->partner = pl_partner_of(team, step->peer))) {
             struct fault fault = {schedule->sequence, PLAIT_ERR_NO_MEMORY,
                                   team->engine->links.site.id};
             pl_team_break(team, fault, "no memory is left for the messages of rank %u", step->peer);
@@ -145,6 +127,8 @@ static OUT_OF_LINE void find_partners(plait_schedule *schedule)
         }
     }
     schedule->bound = true;
+    schedule->opens_with_send =
+        schedule->step_count > 0 && schedule->steps->kind == PLAIT_TASK_SEND;
 }
 
 static OUT_OF_LINE void answer_partners(plait_team *team)
@@ -166,28 +150,28 @@ static void reset(plait_schedule *schedule)
     schedule->left = schedule->step_count;
     for (size_t i = 0; i < schedule->step_count; i++) {
         struct step *step = &schedule->steps[i];
-        step->state = STEP_WAITING;
+        bool is_posted = step->kind == PLAIT_TASK_RECEIVE && step->dependencies == 0;
+        step->state = is_posted ? STEP_POSTED : STEP_WAITING;
         step->news = NEWS_NONE;
         step->waiting = step->dependencies;
-        if (step->waiting == 0)
-            make_ready(step);
+        if (step->waiting == 0 && !is_posted)
+            pl_step_ready(step);
     }
 }
 
-/* Sends go first, as others wait for them; but not before it is known that they have a link. */
+/* A partner that has a fault may have no link, so nothing is sent before the run is checked. */
 static void begin(plait_schedule *schedule)
 {
     plait_team *team = schedule->team;
-    schedule->advancing = true;
-    if (UNLIKELY(team->troubled)) {
-        pl_run_sweep(schedule);
-        pl_run_check(schedule);
-    } else {
+    if (!pl_list_empty(&schedule->ready) && LIKELY(!team->troubled))
         drain(schedule);
-        if (!pl_list_empty(&team->landed))
-            pl_run_sweep(schedule);
+    if (!pl_list_empty(&team->landed)) {
+        schedule->advancing = true;
+        pl_run_sweep(schedule);
+        schedule->advancing = false;
     }
-    schedule->advancing = false;
+    if (UNLIKELY(team->troubled))
+        pl_run_check(schedule);
     pl_run_advance(schedule);
     if (UNLIKELY(team->asked))
         answer_partners(team);
@@ -198,12 +182,20 @@ plait_status pl_run_start(plait_schedule *schedule, struct request *request)
     plait_team *team = schedule->team;
     if (UNLIKELY(schedule->mirrors) && pl_mirrors_copy(schedule, COPY_TO_HOST) != PLAIT_OK)
         return pl_request_reject(request, PLAIT_ERR_DEVICE);
+    schedule->sequence = team->next++;
+    /* Another member waits for the first message, so the run is set up while that is on its way. */
+    bool is_written = schedule->opens_with_send && !team->troubled && !pl_run_is_doomed(schedule) &&
+                      pl_step_write(schedule->steps);
     pl_request_start(request, REQUEST_COLLECTIVE);
     request->collective.team = team;
-    request->collective.sequence = schedule->sequence = team->next++;
+    request->collective.sequence = schedule->sequence;
     schedule->request = request;
     pl_list_append(&team->runs, &schedule->run_node);
     reset(schedule);
+    if (is_written) {
+        pl_list_pop(&schedule->ready);
+        pl_step_send(schedule->steps, true);
+    }
     if (UNLIKELY(!schedule->bound) && !pl_run_is_doomed(schedule))
         find_partners(schedule);
     if (LIKELY(!pl_run_is_doomed(schedule)))

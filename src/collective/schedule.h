@@ -82,7 +82,7 @@ void pl_build_reduce(struct builder *builder, plait_place to, plait_place left, 
                      size_t size);
 /* A receive into `via`, and a reduction of that with `own`, which is the left operand if
  * `own_first`. `via` is scratch, or `to` if that is not `own`. Scratch is undefined afterwards:
- * where it can, the engine reduces straight out of the lane's memory. Prefer it to the two. */
+ * a short message is reduced straight out of the lane's memory. Prefer it to the two. */
 void pl_build_absorb(struct builder *builder, unsigned peer, plait_place via, plait_place to,
                      plait_place own, bool own_first, size_t size);
 /* Later tasks wait for all earlier ones. */

@@ -165,7 +165,7 @@ void pl_team_cancel_request(struct request *request);
 /* The partner of this rank, which is greeted if it has not been. NULL: memory has run out. */
 struct partner *pl_partner_of(plait_team *team, unsigned rank);
 /* The sender of a frame whose word is a team's id. Returns NULL if the link has failed. */
-struct partner *pl_partner_hear(struct link *link, uint64_t team);
+struct partner *pl_partner_meet(struct link *link, uint64_t id);
 /* Sends it a STANDING frame. One of a closed team is freed after that, possibly at once. */
 void pl_partner_tell(struct partner *partner);
 /* Breaks the team at a collective that cannot end without the partner. */
@@ -173,6 +173,15 @@ void pl_partner_blame(struct partner *partner, uint64_t sequence);
 void pl_partner_free(struct partner *partner);
 void pl_partners_link_lost(struct link *link);
 enum reading pl_standing_frame(struct link *link, const struct frame *frame);
+
+/* As pl_partner_meet, without a look-up if it sent the previous frame too. */
+static inline struct partner *pl_partner_hear(struct link *link, uint64_t id)
+{
+    struct partner *latest = pl_engine(link)->teams.latest;
+    return latest && latest->link == link && latest->team->entry.key == id
+               ? latest
+               : pl_partner_meet(link, id);
+}
 
 /* Notes that one of the partner's frames takes no room any more. */
 static inline void pl_partner_free_room(struct partner *partner, size_t body_size)

@@ -59,7 +59,8 @@ enum staging_way { STAGING_NONE, STAGING_LOADS, STAGING_EXPORTS };
 struct transfer {
     struct operation operation;
     enum transfer_state state;
-    bool lent;
+    bool lent : 1;
+    bool copied : 1;  /* it is never lent; set after the offer */
     bool asked;       /* the receiver has sent its FETCH for packets */
     bool awaits_done; /* the sender does not end by finishing a direct copy; set after the offer */
     uint8_t staging;  /* an enum staging_way */

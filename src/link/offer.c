@@ -35,7 +35,7 @@ bool pl_bulk_offer(struct link *link, struct transfer *transfer, struct buffer *
 {
     if (!pl_transfer_enroll(link, transfer, buffer, size))
         return false;
-    transfer->awaits_done = false;
+    transfer->awaits_done = transfer->copied = false;
     pl_transfer_enter(transfer, TRANSFER_OFFERED);
     *offer = (struct offer){.id = transfer->id};
     if (pl_direct(link)) {
@@ -82,8 +82,8 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.size = size;
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
-    transfer->lent = transfer->copy.local && pl_offer_goes_in_packets(transfer) &&
-                     size >= link->thresholds->lend_min;
+    transfer->lent = transfer->copy.local && !transfer->copied &&
+                     pl_offer_goes_in_packets(transfer) && size >= link->thresholds->lend_min;
     if (!ticket)
         pl_load_choose(transfer);
     pl_transfer_unpin(transfer);

@@ -58,6 +58,7 @@ struct accesses {
 struct teams {
     struct map by_id, by_partner;
     struct list all, partners;
+    struct partner *latest;                 /* to send a frame; or NULL */
     void (*link_failed)(struct link *link); /* or NULL */
 };
 

@@ -121,7 +121,7 @@ enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
  *     STANDING      team        started:8  awaited:8  broken:8  culprit:8  freed:4  cause:1
  *                               flags:1  survivors
  *
- *     part = collective:4  index:4  signature:4  freed:4
+ *     part = collective:4  index:4  signature:4  freed:4    see docs/wire-protocol.md
  *
  * The first four are the forms of a message, and each service has its own four types:
  *
@@ -205,7 +205,7 @@ enum { AIM_LISTED = 1, AIM_SIGNALS = 2 };
 enum { AIM_SIZE = 32, GET_SIZE = AIM_SIZE + 8, ATOMIC_SIZE = AIM_SIZE + 16, RANGE_SIZE = 16 };
 
 /* Each member of a team has room for this much of another's PART and PART_OFFER frames. */
-enum { LANDING_BYTES = 64 * 1024, PART_HEAD = 16, PART_MAX = LANDING_BYTES / 4 };
+enum { LANDING_BYTES = 96 * 1024, PART_HEAD = 16, PART_MAX = 32 * 1024 };
 enum { STANDING_SIZE = 38, STANDING_COURTS = 1, STANDING_LEFT = 2, STANDING_CLOSED = 4 };
 
 /* Added to a LOST lane's id if it had no fault, and was given up to take a buffer back. */

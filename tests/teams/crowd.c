@@ -2,7 +2,6 @@
 #include "teams/crowd.h"
 
 #include <poll.h>
-#include <time.h>
 
 static char transports[32];
 
@@ -19,6 +18,7 @@ struct crowd *crowd_open(unsigned size, size_t words, const char *setting)
     assert_ok(plait_context_open(&options, &crowd->context));
     assert_in_range(size, 1, MEMBERS_MAX);
     crowd->size = size;
+    crowd->opened = time(NULL);
     for (unsigned i = 0; i < size; i++) {
         struct member *member = &crowd->members[i];
         *member = (struct member){.index = i,
@@ -65,16 +65,16 @@ struct member *next_member(struct crowd *crowd, const struct member *after)
 
 void step(struct crowd *crowd)
 {
+    if (time(NULL) - crowd->opened > 120)
+        fail_msg("the crowd has not finished in two minutes");
     unsigned done = 0;
     EACH (member, crowd)
-        done += member->away ? 0 : plait_progress(member->worker);
+        done += plait_progress(member->worker);
     if (done > 0)
         return;
     struct pollfd watches[MEMBERS_MAX];
     nfds_t count = 0;
     EACH (member, crowd) {
-        if (member->away)
-            continue;
         if (plait_worker_arm(member->worker) != PLAIT_OK)
             return;
         watches[count++] = (struct pollfd){plait_worker_fd(member->worker), POLLIN, 0};
@@ -84,9 +84,8 @@ void step(struct crowd *crowd)
 
 plait_status await(struct crowd *crowd, const plait_request *request)
 {
-    for (time_t start = time(NULL); plait_request_status(request) == PLAIT_PENDING; step(crowd))
-        if (time(NULL) - start > 60)
-            fail_msg("a request has not ended in a minute");
+    while (plait_request_status(request) == PLAIT_PENDING)
+        step(crowd);
     return plait_request_status(request);
 }
 

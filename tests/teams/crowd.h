@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 /* The members that have not left. */
@@ -23,12 +24,12 @@ struct member {
     plait_team *team;
     plait_team *next;
     plait_request request;
-    bool away; /* it makes no progress */
     uint64_t *input, *output;
 };
 
 struct crowd {
     plait_context *context;
+    time_t opened;
     unsigned size;
     struct member members[MEMBERS_MAX];
     const void *addresses[MEMBERS_MAX]; /* copies, which outlive their workers */
@@ -43,9 +44,10 @@ struct member *next_member(struct crowd *crowd, const struct member *after);
 /* Aborts its worker. */
 void leave(struct member *member);
 
-/* Every member that is not away makes progress; or, if none has work, waits a moment for some. */
+/* Every member makes progress; or, if none has work, waits a moment for some. It fails once the
+ * crowd is two minutes old. */
 void step(struct crowd *crowd);
-/* Steps until the request has ended. Fails after a minute. */
+/* Steps until the request has ended. */
 plait_status await(struct crowd *crowd, const plait_request *request);
 /* Awaits every member's own request, which has to end like this. */
 void await_all(struct crowd *crowd, plait_status status);

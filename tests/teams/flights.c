@@ -1,9 +1,12 @@
 /* Collectives in flight: several at once, members that run ahead, and what a restart costs. */
 #include "teams/crowd.h"
 
-enum { LARGE = 200000 }; /* words, which make several fragments */
+#include <stdatomic.h>
+#include <unistd.h>
 
-static size_t allocations;
+enum { LARGE = 500000 }; /* words, which make several fragments */
+
+static atomic_size_t allocations;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 #define COUNTED(name, parameters, arguments) \
@@ -76,7 +79,7 @@ TEST(many_are_in_flight)
         fly_many(size, size, NULL);
 }
 
-TEST(chunks_may_divide_numbers)
+TEST(frames_may_be_short)
 {
     fly_many(3, 1, "FRAGMENT_SIZE=1001");
 }
@@ -102,8 +105,8 @@ TEST(a_root_runs_ahead_only_as_far_as_its_credit)
             for (unsigned i = 0; i < 3 && plait_request_status(&root->request); i++)
                 step(crowd);
         }
-        /* A frame of this size takes 64 of the 65,536 bytes. */
-        assert_in_range(sent - received, 0, 1024 + 1);
+        /* A frame of this size takes 64 of the 98,304 bytes. */
+        assert_in_range(sent - received, 0, 1536 + 1);
         assert_started(
             plait_broadcast(leaf->team, leaf->output, WORDS * sizeof(uint64_t), 0, &leaf->request));
         if (sent == received) {
@@ -148,9 +151,9 @@ TEST(later_collectives_cannot_starve_an_earlier_one)
     assert_started(plait_schedule_start(relays[0], &members[0].request));
     for (size_t i = 0; i < LATER; i++)
         assert_started(plait_schedule_start(floods[0][i], &requests[i]));
-    /* Sixteen fill the landing exactly. */
-    assert_ok(await(crowd, &requests[15]));
-    assert_status(plait_request_status(&requests[16]), PLAIT_PENDING);
+    /* Twenty-four fill the landing exactly. */
+    assert_ok(await(crowd, &requests[23]));
+    assert_status(plait_request_status(&requests[24]), PLAIT_PENDING);
     assert_started(plait_schedule_start(relays[2], &members[2].request));
     assert_started(plait_schedule_start(relays[1], &members[1].request));
     await_all(crowd, PLAIT_OK);
@@ -229,7 +232,7 @@ static void restart(size_t words, unsigned rounds)
 TEST(a_restart_allocates_nothing)
 {
     restart(1, 300);
-    restart(LARGE, 30);
+    restart(LARGE, 20);
 }
 
 TEST(schedules_that_are_no_longer_kept_are_made_again)
@@ -240,17 +243,37 @@ TEST(schedules_that_are_no_longer_kept_are_made_again)
     crowd_close(crowd);
 }
 
+TEST(the_progress_thread_runs_them_alone)
+{
+    struct crowd *crowd = crowd_open(3, LARGE, "PROGRESS_THREAD=on");
+    for (unsigned round = 0; round < 6; round++) {
+        size_t words = round % 2 ? 1 : LARGE;
+        EACH (member, crowd)
+            assert_started(start_sum(member, words, round));
+        EACH (member, crowd) {
+            while (plait_request_status(&member->request) == PLAIT_PENDING) {
+                assert_in_range(time(NULL) - crowd->opened, 0, 120);
+                usleep(200);
+            }
+            assert_ok(plait_request_status(&member->request));
+            check_sum(member->output, words, round, 7);
+        }
+    }
+    crowd_close(crowd);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(many_are_in_flight),
-        cmocka_unit_test(chunks_may_divide_numbers),
+        cmocka_unit_test(frames_may_be_short),
         cmocka_unit_test(every_message_may_be_offered),
         cmocka_unit_test(a_root_runs_ahead_only_as_far_as_its_credit),
         cmocka_unit_test(later_collectives_cannot_starve_an_earlier_one),
         cmocka_unit_test(a_small_one_passes_a_large_one),
         cmocka_unit_test(a_restart_allocates_nothing),
         cmocka_unit_test(schedules_that_are_no_longer_kept_are_made_again),
+        cmocka_unit_test(the_progress_thread_runs_them_alone),
     };
     return run_over_transport(argc, argv, tests, COUNT(tests));
 }

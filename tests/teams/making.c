@@ -156,10 +156,8 @@ TEST(closing_the_teams_retires_their_links)
     sum_all(crowd, 1, 1);
     EACH (member, crowd)
         plait_team_close(member->team);
-    for (unsigned steps = 0; count_of(crowd->members, "links.retired") == 0; steps++) {
-        assert_in_range(steps, 0, 60000);
+    while (count_of(crowd->members, "links.retired") == 0)
         step(crowd);
-    }
     EACH (member, crowd)
         assert_ok(plait_team_open(member->worker, crowd->addresses, 2, NULL, &member->team));
     sum_all(crowd, 1, 2);

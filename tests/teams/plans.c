@@ -148,11 +148,11 @@ TEST(tasks_act_as_if_they_ran_in_order)
 TEST(a_message_of_another_size_is_an_error)
 {
     /* The last two share their first fragment. */
-    static const size_t pairs[][2] = {{8, 16}, {16, 0}, {8, 100000}, {MIB, MIB / 2}};
+    static const size_t pairs[][2] = {{8, 16}, {16, 0}, {8, 100000}, {2 * MIB, MIB}};
     for (size_t i = 0; i < COUNT(pairs); i++) {
-        struct crowd *crowd = crowd_open(2, MIB / 8, NULL);
+        struct crowd *crowd = crowd_open(2, 2 * MIB / 8, NULL);
         EACH (member, crowd) {
-            plait_buffer slot = plait_bytes(member->input, MIB);
+            plait_buffer slot = plait_bytes(member->input, 2 * MIB);
             plait_task task = {member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND, !member->index,
                                .bytes = pairs[i][member->index]};
             plait_schedule_start(open_plan(member, &task, 1, &slot, 1), &member->request);

@@ -1,6 +1,6 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-set(names base channel key layout match reduce ring route target)
+set(names base channel key layout match parts reduce ring route target)
 if(PLAIT_HAS_VERBS)
     list(APPEND names cards)
 endif()
@@ -20,6 +20,7 @@ target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(test_puppet PRIVATE -fno-strict-aliasing)
 target_link_libraries(test_puppet PRIVATE plait_static)
 target_link_libraries(test_unit_channel PRIVATE test_puppet)
+target_link_libraries(test_unit_parts PRIVATE test_puppet)
 target_link_libraries(test_unit_target PRIVATE test_puppet)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
