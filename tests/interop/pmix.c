@@ -2,13 +2,15 @@
  *
  *     team              makes one, and checks its ranks and a sum
  *     init, finalize    starts MPI in the same process; checks it and ends it
- *     alone             calls while another process of the job does not */
+ *     stagger           rank 0 gives up on the others, which come once it has made $SIGN */
 #include "expect.h"
 
 #include <mpi.h>
 #include <plait/plait.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { TIMEOUT_MS = 120000 };
 
@@ -19,10 +21,20 @@ static unsigned variable(const char *name)
     return (unsigned)strtoul(text, NULL, 10);
 }
 
+static void nap(int naps)
+{
+    EXPECT(naps < TIMEOUT_MS);
+    usleep(1000);
+}
+
 static void make_team(plait_worker *worker)
 {
     plait_team *team;
-    if (plait_team_open_pmix(worker, TIMEOUT_MS, NULL, &team) != PLAIT_OK)
+    plait_status status;
+    for (int naps = 0;
+         (status = plait_team_open_pmix(worker, TIMEOUT_MS, NULL, &team)) == PLAIT_ERR_BUSY; naps++)
+        nap(naps);
+    if (status != PLAIT_OK)
         disappoint(plait_last_error(), __FILE__, __LINE__);
     unsigned size = plait_team_size(team);
     EXPECT(size == variable("OMPI_COMM_WORLD_SIZE"));
@@ -34,18 +46,24 @@ static void make_team(plait_worker *worker)
     puts("has a team");
 }
 
-static void call_alone(plait_worker *worker)
+static void stagger(plait_worker *worker)
 {
+    const char *sign = getenv("SIGN");
     plait_team *team;
+    EXPECT(sign);
+    if (variable("OMPI_COMM_WORLD_RANK") > 0) {
+        for (int naps = 0; access(sign, F_OK) != 0; naps++)
+            nap(naps);
+        EXPECT(plait_team_open_pmix(worker, TIMEOUT_MS, NULL, &team) == PLAIT_OK);
+        return;
+    }
     EXPECT(plait_team_open_pmix(NULL, 0, NULL, &team) == PLAIT_ERR_INVALID);
     EXPECT(plait_team_open_pmix(worker, 0, NULL, NULL) == PLAIT_ERR_INVALID);
     EXPECT(plait_team_open_pmix(worker, 100, NULL, &team) == PLAIT_ERR_TIMEOUT && !team);
     puts(plait_last_error());
     EXPECT(plait_team_open_pmix(worker, TIMEOUT_MS, NULL, &team) == PLAIT_ERR_BUSY);
     puts(plait_last_error());
-    fflush(stdout);
-    /* The launcher ends the other process. This one's thread is still inside PMIx. */
-    _Exit(3);
+    EXPECT(mkdir(sign, 0700) == 0);
 }
 
 int main(int count, char **arguments)
@@ -62,7 +80,7 @@ int main(int count, char **arguments)
         else if (strcmp(arguments[i], "finalize") == 0)
             EXPECT(MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS && MPI_Finalize() == MPI_SUCCESS);
         else
-            call_alone(worker);
+            stagger(worker);
         EXPECT(plait_worker_close(worker, TIMEOUT_MS) == PLAIT_OK);
     }
     EXPECT(plait_context_close(context) == PLAIT_OK);

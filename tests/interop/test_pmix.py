@@ -29,10 +29,11 @@ class Pmix(InteropTest):
         said = self.launched("-np", "2", self.rank, "team", "init", "team", "finalize").stdout
         self.assertEqual(said, "has a team\n" * 4)
 
-    def test_a_process_that_never_comes(self) -> None:
-        line = ("-np", "1", self.rank, "alone", ":", "-np", "1", "sleep", "400")
-        said = self.launched(*line, status=3).stdout
-        self.assertRegex(said, "have not all met within 100 ms.*\nan earlier .* still waits")
+    def test_a_process_that_comes_too_late(self) -> None:
+        sign = {"SIGN": str(self.scratch() / "sign")}
+        said = self.launched("-np", "2", self.rank, "stagger", "team", more=sign).stdout
+        self.assertRegex(said, "(?s)have not all met within 100 ms.*an earlier .* still waits")
+        self.assertEqual(said.count("has a team\n"), 2)
 
     def test_no_launcher(self) -> None:
         outcome = self.execute(self.rank, "team", status=1, settings=self.settings)

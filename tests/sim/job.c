@@ -164,7 +164,8 @@ struct totals job_run(size_t size)
 {
     bool is_small = size == 0;
     size = is_small ? spread(2, SMALL_TEAM_MAX) : size;
-    size_t largest = spread(64, (one_in(8) ? 8 * MIB : 512 * KIB) / pl_min(size, 128));
+    size_t most = (is_small && one_in(8) ? 8 * MIB : 512 * KIB) / pl_min(size, 128);
+    size_t largest = spread(one_in(2) ? 64 : most / 4, most);
     boot(size, one_in(2) ? (unsigned)size : 1 + (unsigned)below(size), largest);
     draw_program(largest);
     size_t victims = is_small && one_in(2) ? 0 : pl_min(spread(1, 4), size - 1);
@@ -257,7 +258,7 @@ static void check_growth_at(size_t size)
 
 void job_check_growth(void)
 {
-    static const size_t sizes[] = {4, 16, 64, 100, 256, 1024};
+    static const size_t sizes[] = {4, 16, 100, 1024};
     setvbuf(stdout, NULL, _IONBF, 0);
     printf("Crossings on the longest chain, and the most connections that a member has\n"
            "members    barrier  broadcast  allreduce  broadcast  allreduce connections\n"

@@ -14,7 +14,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { REPLAY_EVERY = 50, SEED_SECONDS_MAX = 20, ENOUGH_TO_JUDGE = 500, EXIT_USAGE = 2 };
+enum {
+    REPLAY_EVERY = 50,
+    SEED_SECONDS_MAX = 20,
+    ENOUGH_TO_JUDGE = 500,
+    ENOUGH_TEAMS = 200,
+    EXIT_USAGE = 2
+};
 
 static const char usage[] = "usage: test_sim [--teams | --team SIZE] FIRST COUNT [--trace]\n"
                             "       test_sim --growth\n";
@@ -140,10 +146,10 @@ int main(int argc, char **argv)
         failures = run_range(first + count, traced, tally);
     printf("%" PRIu64 " of %" PRIu64 " seeds failed; %" PRIu64 " operations\n"
            "seeds that replayed: %" PRIu64 ", refetched: %" PRIu64 ", lent pages: %" PRIu64
-           ", retired a link: %" PRIu64 ", gave one up: %" PRIu64 "\n",
+           ", retired a link: %" PRIu64 ", met a failure: %" PRIu64 "\n",
            failures, count, tally->operations, tally->replayed, tally->refetched, tally->lent,
            tally->retired, tally->failed);
-    if (count >= ENOUGH_TO_JUDGE && !faults_have_hit(tally, count)) {
+    if (count >= (runs_teams ? ENOUGH_TEAMS : ENOUGH_TO_JUDGE) && !faults_have_hit(tally, count)) {
         printf("that is too few: the faults no longer hit\n");
         return EXIT_FAILURE;
     }
