@@ -6,15 +6,16 @@ from pathlib import Path
 from harness import BRIEFLY, PLAIT, PROGRAMS, ROOT, Outcome, Settings, damage, results
 from jobs import LAUNCHER_SETTINGS, InteropTest
 
+# PMIx and Open MPI leak.
+LEAKY = {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
+
 
 class Pmix(InteropTest):
     def setUp(self) -> None:
         super().setUp()
         self.mpirun = self.installed("mpirun.openmpi", "openmpi-bin")
         self.rank = self.built("pmix", "libopenmpi-dev and libpmix-dev")
-        # PMIx and Open MPI leak.
-        self.settings = {**LAUNCHER_SETTINGS, "TMPDIR": str(self.scratch())}
-        self.settings["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
+        self.settings = {**LAUNCHER_SETTINGS, **LEAKY, "TMPDIR": str(self.scratch())}
 
     def launched(self, *line: str | Path, status: int = 0, more: Settings | None = None) -> Outcome:
         settings = {**self.settings, **(more or {})}
@@ -71,6 +72,6 @@ class Pmix(InteropTest):
         self.assertIn("Plait, progress thread", [cells[0] for cells in rows[ratio:]])
 
     def test_the_benchmark_checks_its_sums(self) -> None:
-        spoiler = [f"{name}={value}" for name, value in damage("flip 3").items()]
+        spoiler = [f"{name}={value}" for name, value in (damage("flip 3") | LEAKY).items()]
         command = ["env", *spoiler, str(PROGRAMS / "bench_allreduce"), "time", "0.002", "4000"]
         self.assertIn("a sum is wrong", self.launched("-np", "2", *command, status=1).stderr)

@@ -243,7 +243,8 @@ static void check_growth_at(size_t size)
         run_next_step();
         uint64_t crossings = run_next_step();
         printf(" %10" PRIu64, crossings);
-        uint64_t most = measured[i].count > 2 ? 4 * doublings : doublings + 1;
+        /* A long buffer is scattered and gathered again, and a rendezvous takes three crossings. */
+        uint64_t most = (doublings + 1) * (measured[i].count > 2 ? 2 * 3 : 1);
         REQUIRE(crossings >= 1 && crossings <= most, "that is not 1 to %" PRIu64 " crossings",
                 most);
     }
