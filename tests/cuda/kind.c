@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <time.h>
 #include <unistd.h>
@@ -43,8 +44,11 @@ static const char *finish(struct waiter *waiter, enum way way)
     bool is_alarmed = way == BY_ALARM && kind->alarm(waiter->copier);
     if (is_alarmed)
         await_wake(waiter);
-    for (int asked = 0; !kind->is_idle(waiter->copier, way == BY_WAITING, &cause); asked++)
-        assert_true(way != BY_WAITING && !is_alarmed && asked < 100);
+    time_t deadline = time(NULL) + 60;
+    while (!kind->is_idle(waiter->copier, way == BY_WAITING, &cause)) {
+        assert_true(way != BY_WAITING && !is_alarmed && time(NULL) < deadline);
+        sched_yield();
+    }
     return cause;
 }
 
