@@ -58,6 +58,9 @@ endfunction()
 # Adds the whole suite for a kind in choice.c, with the environment variables that follow.
 function(add_kind_suite kind prefix label)
     set(environment ${ARGN})
+    foreach(list moving with_atomics light) # The caller may be in another folder.
+        get_directory_property(${list} DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR} DEFINITION ${list})
+    endforeach()
     foreach(setup shm tcp4)
         add_kind_test(buffers.${setup} ${kind} buffers ${setup})
         add_kind_test(collectives.${setup} ${kind}:sources,sinks,some collectives ${setup})

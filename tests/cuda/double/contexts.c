@@ -27,10 +27,8 @@ static _Thread_local cuda_context stack[DEPTH_MAX];
 static _Thread_local size_t depth;
 static _Thread_local unsigned capture_mode;
 
-void demand(bool is_kept, const char *rule)
+void misused(const char *rule)
 {
-    if (is_kept)
-        return;
     fprintf(stderr, "The CUDA double was misused, in %s: %s.\n", called ? called : "its thread",
             rule);
     abort();
@@ -90,7 +88,7 @@ cuda_result cuInit(unsigned flags)
     return CUDA_OK;
 }
 
-#define NAME(name, number) [number] = "CUDA_ERROR_" #name,
+#define NAME(name, number) [number] = ("CUDA_ERROR_" #name),
 
 cuda_result cuGetErrorName(cuda_result error, const char **name)
 {

@@ -81,7 +81,7 @@ static cuda_pointer reserve(size_t size)
     return (uintptr_t)pages + SKEW;
 }
 
-static struct range *add(enum sort sort, uint8_t *bytes, size_t size)
+static struct range *add(enum sort sort, void *bytes, size_t size)
 {
     struct range *range = malloc(sizeof *range);
     demand(range, "it needs memory");

@@ -44,8 +44,14 @@ void unlock(const cuda_result *ignored);
     if (refusal != CUDA_OK)                                                              \
     return refusal
 
-/* Aborts unless the caller has kept the rule. */
-void demand(bool is_kept, const char *rule);
+_Noreturn void misused(const char *rule);
+
+static inline void demand(bool is_kept, const char *rule)
+{
+    if (!is_kept)
+        misused(rule);
+}
+
 cuda_context current(void);
 
 void start_memory(void);
