@@ -16,10 +16,14 @@ struct parcel *pl_stage_take(struct transfer *transfer, struct list *parcels)
     size_t held = 0;
     LIST_EACH (node, parcels)
         held += pl_parcel_at(node)->data != NULL;
+    bool was_refused = !staging || staging->refused;
     struct parcel *parcel = staging ? pl_parcel_take(staging, held, &transfer->link->task) : NULL;
     if (parcel) {
         parcel->use.transfer = transfer;
         pl_list_append(parcels, &parcel->node);
+    } else if (!was_refused && staging->refused) {
+        pl_log(&transfer->link->links->site.log, LOG_WARN,
+               "device memory will go frame by frame, for lack of staging: %s", plait_last_error());
     }
     return parcel;
 }

@@ -25,6 +25,7 @@ struct buffer {
     uint8_t memory;      /* a plait_memory */
     bool failed;         /* in `unpack`, or in a device's copy */
     bool is_region;      /* so its peer has to hear of that */
+    bool in_turn;        /* its pieces may overlap, so each copy is waited for */
 };
 
 /* The whole address space as one piece, so that `start` is an address. */

@@ -52,6 +52,8 @@ static plait_status create(struct regions *regions, size_t size, unsigned rights
 /* Lets peers at a region whose set-up ended with `status`, or else destroys it. */
 static plait_status publish(plait_region *region, plait_status status, plait_region **out)
 {
+    bool stores = region->key.rights & PLAIT_RIGHT_PUT && region->memory == PLAIT_MEMORY_HOST;
+    region->rights = region->key.rights | (stores ? RIGHT_STORE : 0);
     if (status == PLAIT_OK) {
         pthread_mutex_lock(&region->regions->lock);
         region->key.region = pl_ids_add(&region->regions->table, region);
@@ -171,7 +173,7 @@ plait_region *pl_region_enter(struct regions *regions, uint64_t id, uint64_t sec
 {
     pthread_mutex_lock(&regions->lock);
     plait_region *region = pl_ids_find(&regions->table, id);
-    if (region && region->key.secret == secret && !region->closed && region->key.rights & right)
+    if (region && region->key.secret == secret && !region->closed && region->rights & right)
         return region;
     pthread_mutex_unlock(&regions->lock);
     return NULL;

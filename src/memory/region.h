@@ -25,11 +25,15 @@ struct regions {
     void (*deregister)(struct pin *registration);
 };
 
+/* Of a region that takes puts, and that the processor can write. */
+enum { RIGHT_STORE = 2 * PLAIT_RIGHT_NONE };
+
 struct plait_region {
     struct key key;
     struct regions *regions;
     size_t pins;
     plait_memory memory;
+    unsigned rights; /* the key's, and RIGHT_STORE */
     bool closed;
     struct region_page *page; /* NULL unless it was allocated */
     struct pin *registration; /* NULL unless the cards have it */

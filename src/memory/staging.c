@@ -94,13 +94,14 @@ void pl_parcel_copy(struct parcel *parcel, struct buffer *buffer, size_t offset,
                     size_t size, enum direction direction)
 {
     struct staging *staging = parcel->staging;
-    struct copier **copier = &parcel->copiers[buffer->memory];
-    if (!*copier)
-        *copier = pl_buffer_kind(buffer)->open(wake, parcel);
+    struct copier **own = &parcel->copiers[buffer->memory];
+    if (!*own)
+        *own = pl_buffer_kind(buffer)->open(wake, parcel);
+    struct copier *copier = buffer->in_turn ? NULL : *own;
     if (parcel->data)
         pl_pinning_add(&staging->pinning, buffer);
-    pl_buffer_copy(buffer, offset, other, size, direction, *copier);
-    if (!*copier) {
+    pl_buffer_copy(buffer, offset, other, size, direction, copier);
+    if (!copier) {
         pl_task_defer(staging->loop, parcel->task);
         return;
     }

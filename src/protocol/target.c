@@ -101,6 +101,20 @@ static bool place_ranges(struct visit *visit, const plait_region *region, size_t
     return size == 0;
 }
 
+/* Whether each range lies wholly after the one before it, or each wholly before. */
+static bool ranges_are_apart(const struct iovec *ranges, size_t count)
+{
+    bool rising = true;
+    bool falling = true;
+    for (size_t i = 1; i < count; i++) {
+        uintptr_t before = (uintptr_t)ranges[i - 1].iov_base;
+        uintptr_t start = (uintptr_t)ranges[i].iov_base;
+        rising &= start >= before + ranges[i - 1].iov_len;
+        falling &= start + ranges[i].iov_len <= before;
+    }
+    return rising || falling;
+}
+
 /* Visits. */
 
 static void end_visit(struct visit *visit)
@@ -152,6 +166,9 @@ static plait_region *admit(struct visit *visit, unsigned right, size_t size)
         pl_buffer_open_in(buffer, region->memory,
                           plait_bytes(pl_region_at(region, aim->offset), size));
     buffer->is_region = true;
+    /* The last range that has a byte must win. */
+    buffer->in_turn = listed && right == PLAIT_RIGHT_PUT && pl_buffer_kind(buffer) &&
+                      !ranges_are_apart(visit->ranges, visit->layout.count);
     return region;
 }
 
@@ -173,6 +190,7 @@ static void put_taken(struct engine *engine, struct request *request, plait_stat
         pl_inbox_signal(pl_unconst(link), tag);
 }
 
+/* Also a short one that is refused, or is for a device. */
 static enum reading take_long_put(const struct arrival *arrival, const struct aim *aim)
 {
     struct link *link = arrival->link;
@@ -187,7 +205,7 @@ static enum reading take_long_put(const struct arrival *arrival, const struct ai
         end_visit(visit);
         return pl_reading_on(link);
     } else {
-        /* Its fragments come all the same, and the empty buffer drops them. */
+        /* Its data comes all the same, and the empty buffer drops it. */
         pl_link_tell(link, FRAME_REFUSED, aim->origin);
     }
     pl_arrival_take(arrival, &visit->request, put_taken);
@@ -202,15 +220,9 @@ static enum reading put_frame(struct link *link, const struct frame *frame)
     struct aim aim = pl_aim_read(arrival.head);
     if (arrival.form >= FORM_FIRST || aim.flags & AIM_LISTED)
         return take_long_put(&arrival, &aim);
-    plait_region *region = enter_at(pl_engine(link), &aim, PLAIT_RIGHT_PUT, arrival.info.size);
-    if (!region) {
-        pl_link_tell(link, FRAME_REFUSED, aim.origin);
-        return pl_reading_on(link);
-    }
-    if (UNLIKELY(region->memory != PLAIT_MEMORY_HOST)) {
-        pl_region_leave(region);
+    plait_region *region = enter_at(pl_engine(link), &aim, RIGHT_STORE, arrival.info.size);
+    if (!region)
         return take_long_put(&arrival, &aim);
-    }
     pl_copy_word(pl_region_at(region, aim.offset), arrival.data.at, arrival.info.size);
     pl_region_leave(region);
     if (aim.flags & AIM_SIGNALS)

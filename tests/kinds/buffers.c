@@ -1,6 +1,8 @@
 /* What holds for memory of every kind, at addresses that the kind itself has allocated. */
 #include "block.h"
 
+#include <string.h>
+
 static void every_size_in_every_pairing(struct role *me)
 {
     join_with_kind(me, NULL);
@@ -146,6 +148,30 @@ static void regions_in_every_pairing(struct role *me)
     }
 }
 
+static void the_last_of_overlapping_ranges_wins(struct role *me)
+{
+    enum { COPIES = 8, SIZE = 64 * 1024 };
+    join_with_kind(me, NULL);
+    struct block *block = block_new(ON_DEVICE, SIZE, 0);
+    plait_region *region = NULL;
+    plait_key *key = block_expose(me, block, &region);
+    if (key) {
+        static unsigned char bytes[COPIES][SIZE];
+        plait_range ranges[COPIES];
+        for (uint64_t i = 0; i < COPIES; i++) {
+            payload_fill(bytes[i], SIZE, (i + 1) << 32);
+            ranges[i] = (plait_range){0, SIZE};
+        }
+        plait_put_list(me->endpoint, key, ranges, COPIES, plait_bytes(bytes, sizeof bytes),
+                       &block->request);
+        assert_ok(finish(me, &block->request));
+        assert_ok(flush_endpoint(me, me->endpoint));
+    }
+    block_conceal(me, key, region);
+    block_check(block, me->index == SENDER ? 0 : COPIES);
+    block_free(block);
+}
+
 /* One cached schedule meets each kind of memory in turn. */
 static void a_collective_moves_between_kinds(struct role *me)
 {
@@ -189,6 +215,48 @@ static void a_schedule_runs_on_the_device(struct role *me)
     plait_team_close(team);
     block_free(own);
     block_free(other);
+}
+
+static void a_pools_endpoint_detects_memory(struct role *me)
+{
+    join_with_kind(me, NULL);
+    struct block *block = block_new(ON_DEVICE, 8, me->index);
+    plait_region *region = NULL;
+    plait_key *unused = block_expose(me, block, &region);
+    unsigned char packed[PLAIT_KEY_MAX] = {0};
+    size_t size = 0;
+    const void *bytes = plait_region_key(region, &size);
+    if (bytes)
+        memcpy(packed, bytes, size);
+    share(me, RECEIVER, packed, sizeof packed);
+    plait_pool *pool = NULL;
+    if (me->index == SENDER) {
+        plait_endpoint *endpoint = NULL;
+        plait_key *key = NULL;
+        assert_ok(plait_pool_open(me->context, 2, NULL, &pool));
+        assert_ok(plait_pool_endpoint_open(pool, address_of(me, RECEIVER), PLAIT_ADDRESS_MAX, NULL,
+                                           &endpoint));
+        assert_ok(plait_key_open(endpoint, packed, sizeof packed, &key));
+        plait_request *request = &block->request;
+        plait_put(endpoint, key, 0, block->buffer, request);
+        assert_ok(plait_wait(plait_pool_worker(pool), request, PLAIT_FOREVER));
+        assert_ok(plait_endpoint_fence(endpoint));
+        plait_get(endpoint, key, 0, block->buffer, request);
+        assert_ok(plait_wait(plait_pool_worker(pool), request, PLAIT_FOREVER));
+        plait_am_send(endpoint, 1, NULL, 0, block->buffer, request);
+        assert_ok(plait_wait(plait_pool_worker(pool), request, PLAIT_FOREVER));
+        plait_stream_send(endpoint, block->buffer, request);
+        assert_ok(plait_wait(plait_pool_worker(pool), request, PLAIT_FOREVER));
+        plait_tag_send(endpoint, SENDER, block->buffer, request);
+        assert_ok(plait_wait(plait_pool_worker(pool), request, PLAIT_FOREVER));
+        plait_key_close(key);
+        assert_ok(plait_pool_close(pool, PLAIT_FOREVER));
+    } else {
+        block_end(me, block_receive(me, ON_DEVICE, block->size, SENDER), SENDER);
+    }
+    block_conceal(me, unused, region);
+    block_check(block, SENDER);
+    block_free(block);
 }
 
 static void assert_says(plait_status status, plait_status expected, const char *words)
@@ -266,8 +334,10 @@ static const struct scenario scenarios[] = {
     {WITH_KIND(all_send_to_all_through_one_parcel), .roles = 4},
     {WITH_KIND(a_peer_that_is_away_holds_up_no_other), .roles = 3},
     {WITH_KIND(regions_in_every_pairing)},
+    {WITH_KIND(the_last_of_overlapping_ranges_wins)},
     {WITH_KIND(a_collective_moves_between_kinds)},
     {WITH_KIND(a_schedule_runs_on_the_device)},
+    {WITH_KIND(a_pools_endpoint_detects_memory)},
     {WITH_KIND(atomics_on_device_memory_are_refused)},
     {WITH_KIND(what_cannot_be_is_refused)},
 };

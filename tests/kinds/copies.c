@@ -3,6 +3,7 @@
 #include "block.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* The fixture exports from 2 MiB on. */
 enum { STAGED = 1536 * 1024, LARGE = 12 * 1024 * 1024, LANE_OVERHEAD_MAX = 64 * 1024 };
@@ -100,6 +101,25 @@ static void an_alarm_wakes_a_sleeping_worker(struct role *me)
     join_with_kind(me, NULL);
     block_pass(me, ON_DEVICE, ON_DEVICE, STAGED, 1);
     block_pass(me, ON_DEVICE, ON_DEVICE, LARGE, 2);
+    assert_true(fixture.alarms > 0);
+}
+
+static void end_unattended(struct role *me, struct block *block, uint64_t tag)
+{
+    while (plait_request_status(&block->request) == PLAIT_PENDING)
+        usleep(1000);
+    block_end(me, block, tag);
+}
+
+static void an_alarm_wakes_a_progress_thread(struct role *me)
+{
+    fixture.pace = PACE_ALARMED;
+    join_with_kind(me, (const char *[]){"PROGRESS_THREAD=on", NULL});
+    for (size_t size = 6; size <= LARGE; size *= 8)
+        end_unattended(me,
+                       me->index == SENDER ? block_send(me->endpoint, ON_DEVICE, size, size)
+                                           : block_receive(me, ON_DEVICE, size, size),
+                       size);
     assert_true(fixture.alarms > 0);
 }
 
@@ -389,6 +409,7 @@ static const struct scenario scenarios[] = {
     {WITH_KIND(the_sender_has_no_pool)},
     {WITH_KIND(the_receiver_can_map_no_pool)},
     {WITH_KIND(an_alarm_wakes_a_sleeping_worker)},
+    {WITH_KIND(an_alarm_wakes_a_progress_thread)},
     {WITH_KIND(a_kind_needs_no_alarm)},
     {WITH_KIND(a_kind_needs_no_copier)},
     {WITH_KIND(an_abort_waits_for_the_senders_copies)},

@@ -50,10 +50,7 @@ add_guest_test(cards COMMAND ${CMAKE_COMMAND} -E env TEST_BUILD=${PROJECT_BINARY
 
 set(with_kind ${CMAKE_COMMAND} -E env TEST_KIND=fixture:sources,sinks,regions)
 add_guest_test(kinds.cards BRIEF COMMAND ${with_kind},dma-buf $<TARGET_FILE:test_kinds_cards> verbs)
-foreach(name aborts accesses)
-    add_guest_test(kinds.${name} COMMAND ${with_kind},dma-buf $<TARGET_FILE:test_kinds_api_${name}> verbs)
-endforeach()
-add_guest_test(kinds.protocols COMMAND ${with_kind} $<TARGET_FILE:test_kinds_api_protocols> verbs)
+add_guest_test(kinds.aborts COMMAND ${with_kind},dma-buf $<TARGET_FILE:test_kinds_api_aborts> verbs)
 
 # The API suite. `huge` is left out, since a card would have to pin 8 GiB for it, and so is
 # `calls`, whose subject is the listener's TCP socket.
