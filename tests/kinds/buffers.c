@@ -100,8 +100,13 @@ static void a_peer_that_is_away_holds_up_no_other(struct role *me)
     if (me->index == AWAY)
         await_message(me, 1);
     meet(me);
-    if (me->index == AWAY)
+    if (me->index == AWAY) {
         slow = block_receive(me, ON_HOST, SIZE, 1);
+        while (counter(me, "staging.borrowed_bytes") == 0 &&
+               counter(me, "lanes.%s/%s.received_bytes", me->setup->transport, me->setup->device) <
+                   MIB / 2)
+            advance(me);
+    }
     while (me->index == SENDER && counter(me, "staging.sent_bytes") == 0)
         advance(me);
     for (uint64_t tag = 2; tag < 6; tag++)

@@ -2,6 +2,7 @@
  * can show that. */
 #include "block.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,6 +15,27 @@ static void assert_nothing_is_left(struct role *me)
     meet_idle(me);
     assert_ok(leave(me, PLAIT_FOREVER));
     assert_int_equal(fixture.under_way + fixture.pins + fixture.imports, 0);
+}
+
+static void the_fixture_is_untouchable_late_and_out_of_order(struct role *me)
+{
+    (void)me;
+    char host[] = "..";
+    const struct kind *kind = &fixture.kind;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_true(write(ends[1], disguise(host), 1) < 0 && errno == EFAULT);
+    assert_int_equal(close(ends[0]) + close(ends[1]), 0);
+
+    const char *cause = NULL;
+    struct copier *copier = kind->open(NULL, NULL);
+    kind->copy(copier, disguise(host), "1", 1, COPY_FROM_HOST);
+    kind->copy(copier, disguise(host), "22", 2, COPY_FROM_HOST);
+    assert_string_equal(host, "..");
+    assert_false(kind->is_idle(copier, false, &cause));
+    assert_true(kind->is_idle(copier, true, &cause));
+    assert_string_equal(host, "12");
+    kind->close(copier);
 }
 
 static uint64_t through_the_ring(const struct role *me)
@@ -35,14 +57,16 @@ static void local_peers_make_two_copies(struct role *me)
                      3 * LARGE);
     assert_int_equal(counter(me, "staging.received_bytes"), 0);
     assert_in_range(through_the_ring(me), 1, LANE_OVERHEAD_MAX);
-    if (me->index == SENDER)
-        assert_true(fixture.overtaken > 0);
     assert_nothing_is_left(me);
 }
 
 static void local_devices_make_one_copy(struct role *me)
 {
     join_with_kind(me, NULL);
+    char byte;
+    if (process_vm_readv(me->board->seats[me->partner].process, &(struct iovec){&byte, 1}, 1,
+                         &(struct iovec){&fixture, 1}, 1, 0) != 1)
+        skip_because("the fixture imports by cross-process copy, which this machine denies");
     block_pass(me, ON_DEVICE, ON_DEVICE, LARGE, 1);
     assert_int_equal(fixture.copied, me->index == SENDER ? 0 : LARGE);
     assert_int_equal(counter(me, "staging.imported_bytes"), fixture.copied);
@@ -403,6 +427,7 @@ static void detection_can_be_asked_for(struct role *me)
 }
 
 static const struct scenario scenarios[] = {
+    {SCENARIO(the_fixture_is_untouchable_late_and_out_of_order), .roles = 1, .bare = true},
     {WITH_KIND(local_peers_make_two_copies), .transport = "shm"},
     {WITH_KIND(local_devices_make_one_copy), .transport = "shm"},
     {WITH_KIND(a_refused_import_is_staged), .transport = "shm"},

@@ -19,7 +19,6 @@ struct job {
     const void *from;
     size_t size;
     enum direction direction;
-    size_t serial;
 };
 
 struct copier {
@@ -41,7 +40,6 @@ struct handle {
 
 static _Atomic pid_t owners[OWNERS];
 static atomic_uint copiers;
-static atomic_size_t started, latest_ended;
 
 static void require(bool holds, const char *what)
 {
@@ -103,7 +101,7 @@ static const char *perform(struct job job)
 static const char *copy_now(void *to, const void *from, size_t size, enum direction direction)
 {
     fixture.waited += size;
-    return perform((struct job){to, from, size, direction, 0});
+    return perform((struct job){to, from, size, direction});
 }
 
 static struct copier *open_copier(void (*wake)(void *), void *argument)
@@ -142,7 +140,7 @@ static void copy(struct copier *copier, void *to, const void *from, size_t size,
         require(jobs, "no memory is left");
         copier->jobs = jobs;
     }
-    copier->jobs[copier->count++] = (struct job){to, from, size, direction, ++started};
+    copier->jobs[copier->count++] = (struct job){to, from, size, direction};
     copier->polls_left =
         1 + (unsigned)(pl_hash(size + copier->uses++ + copier->number) % POLLS_MAX);
     copier->alarmed = false;
@@ -154,7 +152,6 @@ static void perform_latest(struct copier *copier)
     struct job job = copier->jobs[--copier->count];
     const char *cause = perform(job);
     copier->cause = copier->cause ? copier->cause : cause;
-    fixture.overtaken += atomic_exchange(&latest_ended, job.serial) > job.serial;
     fixture.under_way--;
 }
 

@@ -25,7 +25,7 @@ struct fixture {
     size_t failing_from; /* If not 0, copies fail once `copied` has come to this. */
     /* And read these. */
     atomic_size_t copied, waited; /* Bytes in all, and those of `copy_now`. */
-    atomic_size_t under_way, overtaken, look_ups, alarms, pins, imports;
+    atomic_size_t under_way, look_ups, alarms, pins, imports;
 };
 
 extern struct fixture fixture;

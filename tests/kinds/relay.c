@@ -120,11 +120,18 @@ static void ignore(void *argument)
     (void)argument;
 }
 
+static void close_common(void)
+{
+    close_relay(common);
+}
+
 plait_memory relay_open(void)
 {
     static struct kind kind;
     real = chosen_kind()->kind;
     common = open_relay(ignore, NULL);
+    if (atexit(close_common) != 0)
+        abort();
     kind = (struct kind){.name = real->name,
                          .eager_max = SIZE_MAX,
                          .is_possible = real->is_possible,
