@@ -42,7 +42,7 @@ target_compile_definitions(test_cuda_loading PRIVATE OLD_DRIVER="$<TARGET_FILE:c
 file(GLOB toolkits /usr/local/cuda-*/include)
 find_path(PLAIT_CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATH_SUFFIXES include
           PATHS /usr/local/cuda/include ${toolkits})
-if(PLAIT_CUDA_HEADERS)
+if(EXISTS ${PLAIT_CUDA_HEADERS}/cuda.h)
     file(STRINGS ${PLAIT_CUDA_HEADERS}/cuda.h recent_cuda REGEX "CUDAAPI cuCtxGetId")
 endif()
 if(recent_cuda)
