@@ -70,8 +70,9 @@ test-threads)
     # container may refuse to turn them off, which matters only on such a kernel.
     in_place=(setarch "$(uname -m)" --addr-no-randomize)
     "${in_place[@]}" true || in_place=()
-    # Some roles are killed on purpose, so a report cannot wait for the exit status.
-    TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
+    # Some roles are killed on purpose, so a report cannot wait for the exit status. The other
+    # roles then print their stacks from a signal handler.
+    TSAN_OPTIONS="halt_on_error=1 report_signal_unsafe=0 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
         ctest --test-dir "$build" --output-on-failure --no-tests=error -L threads
     ;;
 lint)

@@ -3,6 +3,7 @@
 
 #include "support/check.h"
 #include "support/role.h"
+#include "support/setup.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -84,8 +85,17 @@ void advance(struct role *me)
         rest(me, plait_worker_fd(me->worker));
 }
 
+void catch_up(const struct role *me)
+{
+    uint64_t value;
+    if (me->worker)
+        assert_ok(plait_worker_counter(me->worker, "links.opened", &value));
+}
+
 void arrive(struct role *me)
 {
+    if (me->setup->threaded)
+        catch_up(me);
     me->board->seats[me->index].meetings++;
     ring_bells(me->board);
 }
@@ -104,6 +114,8 @@ void meet(struct role *me)
     arrive(me);
     while (!all_arrived(me))
         advance(me);
+    if (me->setup->threaded)
+        catch_up(me);
 }
 
 void meet_idle(struct role *me)
@@ -111,6 +123,8 @@ void meet_idle(struct role *me)
     arrive(me);
     while (!all_arrived(me))
         rest(me, -1);
+    if (me->setup->threaded)
+        catch_up(me);
 }
 
 void share(struct role *me, unsigned owner, void *data, size_t size)

@@ -53,6 +53,11 @@ void meet(struct role *me);
 void meet_idle(struct role *me);
 void arrive(struct role *me);
 
+/* Passes through the worker's lock, and makes no progress. A role and its progress thread take
+ * turns at a region as the peer's messages say, an order that ThreadSanitizer cannot follow without
+ * this. Meetings do it under a threaded setup. */
+void catch_up(const struct role *me);
+
 /* Copies one role's data to the others. They make progress meanwhile. */
 void share(struct role *me, unsigned owner, void *data, size_t size);
 

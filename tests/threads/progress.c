@@ -44,12 +44,6 @@ static void use_target(struct role *me, struct target *target)
     store_word(target->model, sizeof word, word + 5);
 }
 
-/* Under the worker's lock, so that this thread sees all that the progress thread has written. */
-static void catch_up(struct role *me)
-{
-    counter(me, "links.opened");
-}
-
 static void accesses_complete_against_a_target_that_sleeps(struct role *me)
 {
     join_unequally(me);
