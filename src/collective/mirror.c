@@ -22,9 +22,9 @@ static void free_mirror(struct mirror *mirror)
 
 static bool is_written(const struct mirror *mirror, struct span span)
 {
-    for (size_t i = 0; i < pl_ranges_count(mirror->written); i++)
-        if (mirror->written->list[i].start <= span.start &&
-            span.end <= mirror->written->list[i].end)
+    const struct ranges *written = mirror->written;
+    for (size_t i = 0; written && i < written->count; i++)
+        if (written->list[i].start <= span.start && span.end <= written->list[i].end)
             return true;
     return false;
 }

@@ -17,16 +17,6 @@ static const char *open_fixture(plait_memory *memory)
     return NULL;
 }
 
-static void *allocate_fixture(size_t size)
-{
-    return disguise(calloc(1, size));
-}
-
-static void free_fixture(void *data)
-{
-    free(undisguise(data));
-}
-
 /* The driver opens descriptors whenever it likes, and keeps them. */
 static const char *open_cuda(plait_memory *memory)
 {
@@ -51,7 +41,7 @@ static void free_cuda(void *data)
 }
 
 static const struct test_kind kinds[] = {
-    {"fixture", open_fixture, allocate_fixture, free_fixture},
+    {"fixture", open_fixture, fixture_allocate, fixture_free},
     {"cuda", open_cuda, allocate_cuda, free_cuda},
 };
 

@@ -60,6 +60,16 @@ void *undisguise(const void *address)
     return (void *)((uintptr_t)address & (((uintptr_t)1 << OWNER_SHIFT) - 1));
 }
 
+void *fixture_allocate(size_t size)
+{
+    return disguise(calloc(1, size));
+}
+
+void fixture_free(void *data)
+{
+    free(undisguise(data));
+}
+
 static bool is_possible(void)
 {
     return !fixture.undetectable;

@@ -36,4 +36,7 @@ extern struct fixture fixture;
 void *disguise(const void *host);
 void *undisguise(const void *address);
 
+void *fixture_allocate(size_t size);
+void fixture_free(void *data);
+
 #endif
