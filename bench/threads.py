@@ -19,8 +19,12 @@ from pathlib import Path
 import compare
 from compare import UCX_SETTINGS, RunError, output_of, print_line, ucx_title
 
-RECEIVERS = {"put": "asleep", "tag": "polling, on the first sender's core"}
-WORKS = {"put": "8 B puts", "tag": "8 B tagged sends"}
+RECEIVERS = {
+    "put": "asleep",
+    "tag-here": "in the sending threads",
+    "tag": "a process on the first sender's core",
+}
+WORKS = {"put": "8 B puts", "tag-here": "8 B tagged sends", "tag": "8 B tagged sends"}
 COUNTED = {
     "send": "tagged send",
     "receive": "receive, and its wait",

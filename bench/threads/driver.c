@@ -1,11 +1,12 @@
 /* Measures threads on one shared worker, through library.h, and prints one number.
  *
- *     PROGRAM tag|put SENDERS POLLERS SECONDS    8-byte messages a second, of all senders together
- *     PROGRAM idle PEERS 0 SECONDS               the share of a core that the process takes asleep
+ *     PROGRAM put|tag|tag-here SENDERS POLLERS SECONDS   8-byte messages a second, in all
+ *     PROGRAM idle PEERS 0 SECONDS                       the process's share of a core, asleep
  *
- * Senders and then pollers are pinned to the allowed CPUs in turn. A receiver is a child with an
- * unshared worker, on the first sender's CPU. It sleeps during puts, which go to mapped memory.
- * Whoever waits and finds nothing to do yields its CPU, but a poller never does. */
+ * Senders and then pollers are pinned to the allowed CPUs in turn. A receiver has an unshared
+ * worker. It is a child on the first sender's CPU, which sleeps during puts, since they go to
+ * mapped memory; or for tag-here each sender has one, and drains it after each batch. Whoever waits
+ * and finds nothing to do yields its CPU, but a poller never does. */
 #include "library.h"
 
 #include <pthread.h>
@@ -19,15 +20,16 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREADS_MAX = 32, PLACE_SIZE = REGION_SIZE / THREADS_MAX, GRACE_SECONDS = 30 };
+enum { THREADS_MAX = 32, PLACE_SIZE = REGION_SIZE / THREADS_MAX, BATCH = 32, GRACE_SECONDS = 30 };
 
 /* Marks the last message, which says how many came before it. */
 #define LAST (UINT64_C(1) << 63)
 
-enum work { TAG, PUT, IDLE };
+enum work { TAG, TAG_HERE, PUT, IDLE };
 
 struct receiver {
-    int socket;
+    int socket;            /* To a child, */
+    struct worker *worker; /* or else it is here. */
     struct peer *peer;
 };
 
@@ -41,6 +43,7 @@ static enum work work;
 static unsigned senders, pollers;
 static double seconds;
 static cpu_set_t allowed;
+static struct worker *worker;
 static struct receiver receivers[THREADS_MAX];
 static struct thread threads[THREADS_MAX];
 static pthread_barrier_t start;
@@ -56,6 +59,15 @@ static void check(bool ok, const char *why)
 {
     if (!ok)
         give_up(why);
+}
+
+void *allocate(size_t size)
+{
+    size = (size + 127) / 128 * 128;
+    void *memory = aligned_alloc(128, size);
+    if (!memory)
+        give_up("out of memory");
+    return memset(memory, 0, size);
 }
 
 static double read_clock(clockid_t clock)
@@ -87,14 +99,12 @@ static void hear(int socket, void *data, size_t size)
     check(recv(socket, data, size, MSG_WAITALL) == (ssize_t)size, "the other process has gone");
 }
 
-static inline void finish(unsigned slot, bool ended)
+/* `other` is a worker whose progress the operation may need too, or NULL. */
+static inline void finish(struct worker *own, unsigned slot, bool ended, struct worker *other)
 {
-    while (!ended) {
-        unsigned events = library_progress();
-        ended = library_has_ended(slot);
-        if (!ended && events == 0)
+    while (!ended && !library_has_ended(own, slot))
+        if (library_progress(own) + (other ? library_progress(other) : 0) == 0)
             sched_yield();
-    }
 }
 
 static void receive_until_the_last(void)
@@ -102,15 +112,15 @@ static void receive_until_the_last(void)
     static uint64_t words[SLOTS];
     bool ended[SLOTS];
     for (unsigned slot = 0; slot < SLOTS; slot++)
-        ended[slot] = library_receive(slot, &words[slot]);
+        ended[slot] = library_receive(worker, slot, &words[slot]);
     for (uint64_t count = 0;; count++) {
         unsigned slot = count % SLOTS;
-        finish(slot, ended[slot] || library_has_ended(slot));
+        finish(worker, slot, ended[slot], NULL);
         if (words[slot] & LAST) {
             check(words[slot] == (LAST | count), "messages were lost");
             return;
         }
-        ended[slot] = library_receive(slot, &words[slot]);
+        ended[slot] = library_receive(worker, slot, &words[slot]);
     }
 }
 
@@ -118,7 +128,8 @@ static _Noreturn void be_receiver(int socket)
 {
     static struct offer offer;
     pin(0);
-    uint64_t *region = library_open(false, &offer);
+    uint64_t *region;
+    worker = library_open(false, &offer, &region);
     memset(region, 0, REGION_SIZE);
     say(socket, &offer, sizeof offer);
     receive_until_the_last();
@@ -129,21 +140,40 @@ static _Noreturn void be_receiver(int socket)
     _exit(EXIT_SUCCESS);
 }
 
+/* Takes the greeting or a batch, whose words count on from `first`. */
+static void drain(const struct receiver *receiver, uint64_t first, unsigned count)
+{
+    uint64_t words[BATCH];
+    bool ended[BATCH];
+    for (unsigned slot = 0; slot < count; slot++)
+        ended[slot] = library_receive(receiver->worker, slot, &words[slot]);
+    for (unsigned slot = 0; slot < count; slot++) {
+        finish(receiver->worker, slot, ended[slot], NULL);
+        check(words[slot] == first + slot, "messages were lost");
+    }
+}
+
 static void *run_thread(void *argument)
 {
     struct thread *me = argument;
-    struct peer *peer = receivers[0].peer;
     unsigned slot = me->index;
+    const struct receiver *receiver = &receivers[work == TAG_HERE ? slot : 0];
     pin(slot);
     pthread_barrier_wait(&start);
     while (!atomic_load_explicit(&stop, memory_order_relaxed)) {
         if (slot >= senders) {
-            library_progress();
+            library_progress(worker);
             continue;
         }
-        me->count++;
-        finish(slot, work == TAG ? library_send(slot, peer, &me->count)
-                                 : library_put(slot, peer, (size_t)slot * PLACE_SIZE, &me->count));
+        for (unsigned i = 0; i < BATCH; i++) {
+            me->count++;
+            bool ended = work == PUT ? library_put(receiver->peer, slot, (size_t)slot * PLACE_SIZE,
+                                                   &me->count)
+                                     : library_send(receiver->peer, slot, &me->count);
+            finish(worker, slot, ended, receiver->worker);
+        }
+        if (work == TAG_HERE)
+            drain(receiver, me->count - BATCH + 1, BATCH);
     }
     return NULL;
 }
@@ -152,11 +182,17 @@ static void greet(struct receiver *receiver)
 {
     static struct offer offer;
     const uint64_t word = 0;
-    hear(receiver->socket, &offer, sizeof offer);
-    receiver->peer = library_connect(&offer);
-    finish(0, library_send(0, receiver->peer, &word));
-    finish(0, library_put(0, receiver->peer, 0, &word));
-    finish(0, library_flush(0, receiver->peer));
+    uint64_t *region;
+    if (work == TAG_HERE)
+        receiver->worker = library_open(false, &offer, &region);
+    else
+        hear(receiver->socket, &offer, sizeof offer);
+    struct peer *peer = receiver->peer = library_connect(worker, &offer);
+    finish(worker, 0, library_send(peer, 0, &word), receiver->worker);
+    finish(worker, 0, library_put(peer, 0, 0, &word), receiver->worker);
+    finish(worker, 0, library_flush(peer, 0), receiver->worker);
+    if (work == TAG_HERE)
+        drain(receiver, word, 1);
 }
 
 /* Returns once the receiver has had the greeting and this many more, and has gone to sleep. */
@@ -164,7 +200,7 @@ static void send_the_last(const struct receiver *receiver, uint64_t count)
 {
     const uint64_t word = LAST | (1 + count);
     char confirmation;
-    finish(0, library_send(0, receiver->peer, &word));
+    finish(worker, 0, library_send(receiver->peer, 0, &word), NULL);
     hear(receiver->socket, &confirmation, 1);
 }
 
@@ -189,8 +225,8 @@ static double measure_rate(void)
     }
     if (work == TAG)
         send_the_last(&receivers[0], count);
-    else
-        finish(0, library_flush(0, receivers[0].peer));
+    else if (work == PUT)
+        finish(worker, 0, library_flush(receivers[0].peer, 0), NULL);
     return (double)count / (read_clock(CLOCK_MONOTONIC) - began);
 }
 
@@ -206,9 +242,11 @@ static double measure_idleness(unsigned peers)
 
 static void read_arguments(int count, char **arguments)
 {
-    static const char usage[] = "the arguments are tag, put or idle; 1 to 16 senders or peers; "
-                                "0 to 16 pollers; and up to 60 seconds";
-    static const char *const names[] = {[TAG] = "tag", [PUT] = "put", [IDLE] = "idle"};
+    static const char usage[] =
+        "the arguments are put, tag, tag-here or idle; 1 to 16 senders or peers; "
+        "0 to 16 pollers; and up to 60 seconds";
+    static const char *const names[] = {
+        [TAG] = "tag", [TAG_HERE] = "tag-here", [PUT] = "put", [IDLE] = "idle"};
     check(count == 5, usage);
     for (work = TAG; strcmp(arguments[1], names[work]) != 0; work++)
         check(work != IDLE, usage);
@@ -225,21 +263,24 @@ int main(int count, char **arguments)
     read_arguments(count, arguments);
     check(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "cannot read the allowed CPUs");
     unsigned lifetime = (unsigned)seconds + GRACE_SECONDS;
-    unsigned peers = work == IDLE ? senders : 1;
+    unsigned peers = work == IDLE ? senders : work != TAG_HERE;
     for (unsigned i = 0; i < peers; i++) {
         int sockets[2];
         check(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0, "cannot make a socket");
         pid_t child = fork();
         check(child >= 0, "cannot fork");
-        alarm(lifetime);
         close(sockets[child != 0]);
-        if (child == 0)
+        if (child == 0) {
+            alarm(lifetime);
             be_receiver(sockets[1]);
+        }
         receivers[i].socket = sockets[0];
     }
     static struct offer own;
-    library_open(true, &own);
-    for (unsigned i = 0; i < peers; i++)
+    uint64_t *region;
+    alarm(lifetime);
+    worker = library_open(true, &own, &region);
+    for (unsigned i = 0; i < (work == TAG_HERE ? senders : peers); i++)
         greet(&receivers[i]);
     double result = work == IDLE ? measure_idleness(peers) : measure_rate();
     for (unsigned i = 0; i < peers; i++)

@@ -1,21 +1,24 @@
 /* library.h on UCP's API, for UCX and for the drop-in alike. A shared worker is in MULTI mode. */
 #include "library.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <ucp/api/ucp.h>
 
+struct worker {
+    ucp_worker_h handle;
+    struct {
+        _Alignas(128) void *request;
+    } slots[SLOTS];
+};
+
 struct peer {
+    struct worker *worker;
     ucp_ep_h endpoint;
     ucp_rkey_h key;
     uint64_t base;
 };
 
 static const ucp_request_param_t plain;
-static ucp_worker_h worker;
-static struct {
-    _Alignas(128) void *request;
-} slots[SLOTS];
 
 static void check(ucs_status_t status)
 {
@@ -23,11 +26,11 @@ static void check(ucs_status_t status)
         give_up(ucs_status_string(status));
 }
 
-static bool started(unsigned slot, ucs_status_ptr_t request)
+static bool started(struct worker *worker, unsigned slot, ucs_status_ptr_t request)
 {
     if (UCS_PTR_IS_ERR(request))
         check(UCS_PTR_STATUS(request));
-    slots[slot].request = request;
+    worker->slots[slot].request = request;
     return !request;
 }
 
@@ -57,8 +60,9 @@ static void *allocate_region(ucp_context_h context, struct offer *offer)
     return attributes.address;
 }
 
-void *library_open(bool shared, struct offer *offer)
+struct worker *library_open(bool shared, struct offer *offer, uint64_t **region)
 {
+    struct worker *worker = allocate(sizeof *worker);
     ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                              .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA};
     ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
@@ -68,60 +72,63 @@ void *library_open(bool shared, struct offer *offer)
                                  UCP_WORKER_ATTR_FIELD_THREAD_MODE | UCP_WORKER_ATTR_FIELD_ADDRESS};
     ucp_context_h context;
     check(ucp_init(&features, NULL, &context));
-    check(ucp_worker_create(context, &wanted, &worker));
-    check(ucp_worker_query(worker, &got));
+    check(ucp_worker_create(context, &wanted, &worker->handle));
+    check(ucp_worker_query(worker->handle, &got));
     if (shared && got.thread_mode != UCS_THREAD_MODE_MULTI)
         give_up("this library was built without MULTI mode");
     copy_out(offer->address, got.address, got.address_length);
-    ucp_worker_release_address(worker, got.address);
-    return allocate_region(context, offer);
+    ucp_worker_release_address(worker->handle, got.address);
+    *region = allocate_region(context, offer);
+    return worker;
 }
 
-struct peer *library_connect(const struct offer *offer)
+struct peer *library_connect(struct worker *worker, const struct offer *offer)
 {
     ucp_ep_params_t wanted = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                               .address = (const ucp_address_t *)offer->address};
-    struct peer *peer = malloc(sizeof *peer);
-    if (!peer)
-        give_up("out of memory");
-    check(ucp_ep_create(worker, &wanted, &peer->endpoint));
+    struct peer *peer = allocate(sizeof *peer);
+    peer->worker = worker;
+    check(ucp_ep_create(worker->handle, &wanted, &peer->endpoint));
     check(ucp_ep_rkey_unpack(peer->endpoint, offer->key, &peer->key));
     peer->base = offer->base;
     return peer;
 }
 
-unsigned library_progress(void)
+unsigned library_progress(struct worker *worker)
 {
-    return ucp_worker_progress(worker);
+    return ucp_worker_progress(worker->handle);
 }
 
-bool library_send(unsigned slot, struct peer *peer, const uint64_t *word)
+bool library_send(struct peer *peer, unsigned slot, const uint64_t *word)
 {
-    return started(slot, ucp_tag_send_nbx(peer->endpoint, word, sizeof *word, 0, &plain));
+    return started(peer->worker, slot,
+                   ucp_tag_send_nbx(peer->endpoint, word, sizeof *word, 0, &plain));
 }
 
-bool library_receive(unsigned slot, uint64_t *word)
+bool library_receive(struct worker *worker, unsigned slot, uint64_t *word)
 {
-    return started(slot, ucp_tag_recv_nbx(worker, word, sizeof *word, 0, UINT64_MAX, &plain));
+    return started(worker, slot,
+                   ucp_tag_recv_nbx(worker->handle, word, sizeof *word, 0, UINT64_MAX, &plain));
 }
 
-bool library_put(unsigned slot, struct peer *peer, size_t offset, const uint64_t *word)
+bool library_put(struct peer *peer, unsigned slot, size_t offset, const uint64_t *word)
 {
-    return started(slot, ucp_put_nbx(peer->endpoint, word, sizeof *word, peer->base + offset,
-                                     peer->key, &plain));
+    return started(
+        peer->worker, slot,
+        ucp_put_nbx(peer->endpoint, word, sizeof *word, peer->base + offset, peer->key, &plain));
 }
 
-bool library_flush(unsigned slot, struct peer *peer)
+bool library_flush(struct peer *peer, unsigned slot)
 {
-    return started(slot, ucp_ep_flush_nbx(peer->endpoint, &plain));
+    return started(peer->worker, slot, ucp_ep_flush_nbx(peer->endpoint, &plain));
 }
 
-bool library_has_ended(unsigned slot)
+bool library_has_ended(struct worker *worker, unsigned slot)
 {
-    ucs_status_t status = ucp_request_check_status(slots[slot].request);
+    ucs_status_t status = ucp_request_check_status(worker->slots[slot].request);
     if (status == UCS_INPROGRESS)
         return false;
     check(status);
-    ucp_request_free(slots[slot].request);
+    ucp_request_free(worker->slots[slot].request);
     return true;
 }
