@@ -74,7 +74,8 @@ plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_bu
 /** An endpoint to the sender: the partner of the one that sent the message if that is open here,
  *  else any other. If there is none, it is one of the worker's own, which only sends: closing it is
  *  a flush, and aborting it does nothing. It has no error callback, and is valid as long as the
- *  message; operations started on it go on after that. */
+ *  message; operations started on it go on after that. On a shared worker, any endpoint that this
+ * gives is valid as long as the message, and becomes the worker's own if it is closed meanwhile. */
 plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
                                      plait_endpoint **endpoint);
 

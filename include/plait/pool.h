@@ -4,7 +4,7 @@
  *
  * plait_progress, plait_wait, plait_worker_fd, plait_worker_arm and plait_worker_wake on one of a
  * pool's workers also serve those that no thread attends to. So plait_wait takes any request of
- * the pool. */
+ * the pool, as plait_cancel does. */
 #ifndef PLAIT_POOL_H
 #define PLAIT_POOL_H
 
@@ -31,7 +31,8 @@ plait_status plait_pool_open(plait_context *context, size_t workers,
 plait_status plait_pool_close(plait_pool *pool, int timeout_ms);
 
 /** Valid until the pool closes. `size` may be NULL. Every call that takes an address takes this
- *  one; plait_endpoint_open and plait_address_id then mean the pool's worker 0. */
+ *  one; those that need one worker take the pool's worker 0. As a `limit`, PLAIT_ADDRESS_MAX
+ *  may be too small for it. */
 const void *plait_pool_address(const plait_pool *pool, size_t *size);
 
 /** The worker with this index, or NULL for one past the last. */

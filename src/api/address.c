@@ -23,10 +23,10 @@ plait_status plait_address_id(const void *address, size_t limit, plait_id *id)
 {
     if (!id)
         return pl_fail_null(__func__, "the place of the id");
-    struct addresses parsed;
-    plait_status status = pl_addresses_parse(address, limit, &parsed);
+    struct address parsed;
+    plait_status status = pl_address_parse_first(address, limit, &parsed);
     if (status == PLAIT_OK)
-        *id = pl_address_view(parsed.workers[0]).worker;
+        *id = parsed.worker;
     return status;
 }
 

@@ -112,20 +112,32 @@ plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_bu
                               : status;
 }
 
+/* NULL when memory has run out. */
+static struct flow *choose_reply(const struct am *am)
+{
+    struct flow *flow = am->number == FLOW_UNNUMBERED ? NULL : pl_flow_find(am->link, am->number);
+    struct list *flows = &pl_peer(am->link)->flows;
+    for (struct list *node = flows->next; (!flow || flow->closing) && node != flows;
+         node = node->next)
+        flow = pl_flow_at(node);
+    if (flow && !flow->closing)
+        return flow;
+    plait_endpoint *own = pl_endpoint_create(am->link, false);
+    return own ? &own->flow : NULL;
+}
+
 plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
                                      plait_endpoint **endpoint)
 {
     if (!worker || !am || !endpoint)
         return pl_fail_null(__func__, "the worker, the message or the place of the endpoint");
     HOLD(worker);
-    const struct am *inside = pl_am(am);
-    struct flow *flow =
-        inside->number == FLOW_UNNUMBERED ? NULL : pl_flow_find(inside->link, inside->number);
-    struct list *flows = &pl_peer(inside->link)->flows;
-    for (struct list *node = flows->next; (!flow || flow->closing) && node != flows;
-         node = node->next)
-        flow = pl_flow_at(node);
-    *endpoint = flow && !flow->closing ? CONTAINER_OF(flow, plait_endpoint, flow)
-                                       : pl_endpoint_create(inside->link, false);
-    return *endpoint ? PLAIT_OK : pl_fail_memory("an endpoint");
+    struct am *inside = pl_am(am);
+    struct flow *flow = worker->guard && inside->reply ? inside->reply : choose_reply(inside);
+    if (flow && worker->guard && !inside->reply) {
+        inside->reply = flow;
+        flow->replies++;
+    }
+    *endpoint = flow ? CONTAINER_OF(flow, plait_endpoint, flow) : NULL;
+    return flow ? PLAIT_OK : pl_fail_memory("an endpoint");
 }

@@ -49,16 +49,13 @@ plait_status plait_pool_endpoint_open(plait_pool *pool, const void *address, siz
                               .peer = pl_address_view(peer.workers[0]).worker,
                               .peer_workers = peer.count,
                               .users = 1};
-    /* The error callback must not see half a bundle. Only this call holds several locks, and takes
-     * them in order; it makes no news, so it lets go of them without a word. */
-    for (size_t i = 0; i < pool->crew->count; i++)
-        pl_guard_take(&pool->crew->guards[i]);
+    /* The error callback must not see half a bundle. */
+    pl_crew_freeze(pool->crew);
     while (status == PLAIT_OK && bundle->count < count)
         status = add_part(bundle, &peer);
     *endpoint = status == PLAIT_OK ? &bundle->whole : NULL;
     atomic_store(&bundle->silent, status != PLAIT_OK);
-    for (size_t i = 0; i < pool->crew->count; i++)
-        pthread_mutex_unlock(&pool->crew->guards[i].mutex);
+    pl_crew_thaw(pool->crew);
     if (status != PLAIT_OK)
         pl_bundle_abort(bundle);
     pl_bundle_let_go(bundle);

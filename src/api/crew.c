@@ -129,6 +129,26 @@ bool pl_crew_take_news(const struct crew *crew)
     return true;
 }
 
+bool pl_crew_in_handler(const struct crew *crew)
+{
+    for (size_t i = pl_caller()->turns > 0 ? crew->count : 0; i-- > 0;)
+        if (pl_guard_in_handler(&crew->guards[i]))
+            return true;
+    return false;
+}
+
+void pl_crew_freeze(struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count; i++)
+        pl_guard_take(&crew->guards[i]);
+}
+
+void pl_crew_thaw(struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count; i++)
+        pthread_mutex_unlock(&crew->guards[i].mutex);
+}
+
 /* Polling. */
 
 /* Says in `polls`, unless it does not get the lock, how often the worker has been polled. */
@@ -184,7 +204,7 @@ static unsigned serve_pool(struct crew *crew, uint64_t own, unsigned polls, bool
 
 unsigned pl_crew_progress(struct guard *guard)
 {
-    if (pl_guard_in_handler(guard))
+    if (pl_crew_in_handler(guard->crew))
         return 0;
     unsigned polls = 1;
     unsigned count = poll_worker(guard, &polls);

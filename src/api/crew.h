@@ -74,6 +74,12 @@ size_t pl_crew_index(struct crew *crew);
 uint64_t pl_crew_news(const struct crew *crew);
 /* Whether anything has happened since this last said so to the calling thread. */
 bool pl_crew_take_news(const struct crew *crew);
+/* Whether this thread is inside a handler of any of its workers. */
+bool pl_crew_in_handler(const struct crew *crew);
+/* Take and release all the workers' locks, for a step that makes no news. Nothing else holds two.
+ */
+void pl_crew_freeze(struct crew *crew);
+void pl_crew_thaw(struct crew *crew);
 /* As plait_progress and plait_worker_arm. */
 unsigned pl_crew_progress(struct guard *guard);
 plait_status pl_crew_arm(struct crew *crew);

@@ -69,16 +69,14 @@ plait_status plait_endpoint_open(plait_worker *worker, const void *address, size
                                  const plait_endpoint_options *options, plait_endpoint **endpoint)
 {
     plait_endpoint_options own;
-    struct addresses peer;
+    struct address peer;
     struct link *link = NULL;
     plait_status status = pl_endpoint_check(__func__, worker, options, &own, endpoint);
     if (status == PLAIT_OK)
-        status = pl_addresses_parse(address, limit, &peer);
-    if (status != PLAIT_OK)
-        return status;
-    struct address first = pl_address_view(peer.workers[0]);
+        status = pl_address_parse_first(address, limit, &peer);
     HOLD(worker);
-    status = pl_link_acquire(&worker->engine.links, &first, &link);
+    if (status == PLAIT_OK)
+        status = pl_link_acquire(&worker->engine.links, &peer, &link);
     return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
 }
 

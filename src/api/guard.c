@@ -134,11 +134,12 @@ unsigned pl_guard_call_back(struct guard *guard)
     struct completions *completions = &guard->worker->engine.completions;
     const struct caller *outer = PEEK(guard->calling);
     sort(guard);
-    if (!pl_completions_due(completions) || (outer && outer != &caller) ||
-        pl_guard_in_handler(guard))
+    if (!pl_completions_due(completions) || (outer && outer != &caller))
         return 0;
     POKE(guard->calling, &caller);
+    caller.turns++;
     unsigned count = pl_completions_take_turn(completions);
+    caller.turns--;
     atomic_store_explicit(&guard->calling, outer, memory_order_release);
     guard->happened = guard->ended = true;
     return count;

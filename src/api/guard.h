@@ -14,6 +14,7 @@ struct caller {
     uint64_t aside_until;      /* and for how long */
     struct spin_backoff backoff;
     unsigned number; /* 0 until it needs one */
+    unsigned turns;  /* at running callbacks, which it is inside */
 };
 
 /* Counts the mapped accesses that some threads make without the lock. */

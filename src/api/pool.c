@@ -92,7 +92,9 @@ plait_status plait_pool_set_handler(plait_pool *pool, unsigned id, plait_am_hand
 /* Gathering. */
 
 struct gathered {
-    plait_request request;
+    struct request request;
+    struct task ended;
+    struct gathering *gathering;
     plait_worker *worker;
 };
 
@@ -106,24 +108,21 @@ struct gathering {
 /* The caller holds the worker's lock. The first error among the parts is the whole's. */
 static void finish(struct gathering *gathering, plait_worker *worker)
 {
-    const struct request *failed = pl_request(&gathering->parts[0].request);
+    const struct request *failed = &gathering->parts[0].request;
     for (size_t i = 1; i < gathering->count && pl_request_status(failed) == PLAIT_OK; i++)
-        failed = pl_request(&gathering->parts[i].request);
+        failed = &gathering->parts[i].request;
     pl_request_end_in_turn(&worker->engine.completions, gathering->whole, pl_request_status(failed),
                            failed->error);
     free(gathering);
 }
 
-/* It is a callback, and not the library's own, so that it follows each worker's earlier ones. */
-static void part_ended(plait_request *request, plait_status status)
+static void part_ended(struct task *task)
 {
-    (void)status;
-    struct gathering *gathering = request->user_data;
-    plait_worker *worker = CONTAINER_OF(request, struct gathered, request)->worker;
-    if (atomic_fetch_sub(&gathering->left, 1) > 1)
-        return;
-    HOLD(worker);
-    finish(gathering, worker);
+    struct gathered *part = CONTAINER_OF(task, struct gathered, ended);
+    struct gathering *gathering = part->gathering;
+    plait_worker *worker = part->worker;
+    if (atomic_fetch_sub(&gathering->left, 1) == 1)
+        finish(gathering, worker);
 }
 
 plait_status pl_gather(struct crew *crew, size_t count, part_starter start, void *argument,
@@ -139,8 +138,10 @@ plait_status pl_gather(struct crew *crew, size_t count, part_starter start, void
     for (size_t i = 0; i < count; i++) {
         struct gathered *part = &gathering->parts[i];
         part->worker = crew->workers[i % crew->count];
-        plait_request_init(&part->request, part_ended, gathering);
-        ended += start(argument, i, &part->request) != PLAIT_PENDING;
+        part->gathering = gathering;
+        pl_task_init(&part->ended, part_ended);
+        pl_request_own(&part->request, &part->ended);
+        ended += start(argument, i, (plait_request *)&part->request) != PLAIT_PENDING;
     }
     if (atomic_fetch_sub(&gathering->left, ended) > ended)
         return PLAIT_PENDING;

@@ -1,5 +1,5 @@
 /* plait/request.h, but for waiting. */
-#include "api/guard.h"
+#include "api/crew.h"
 #include "collective/team.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
@@ -28,38 +28,75 @@ const char *plait_request_error(const plait_request *request)
     return inside && pl_request_status(inside) < 0 ? inside->error : "";
 }
 
+static enum request_kind running_kind(const struct request *request)
+{
+    return request->state.phase == REQUEST_RUNNING ? request->state.kind : REQUEST_OTHER;
+}
+
+/* False only for a request that could be canceled on another worker. */
+static bool belongs_to(const struct request *request, const struct engine *engine)
+{
+    switch (running_kind(request)) {
+    case REQUEST_SEND:
+        return request->flow->engine == engine;
+    case REQUEST_STREAM:
+        return request->receive.stream->engine == engine;
+    case REQUEST_COLLECTIVE:
+        return request->collective.team->engine == engine;
+    case REQUEST_POSTED:
+        return pl_match_holds(&engine->inbox.posted, &request->item);
+    default:
+        return true;
+    }
+}
+
+/* NULL if it is too late. Any of the workers may be ending the request. */
+static plait_worker *find_in_pool(struct crew *crew, const struct request *request)
+{
+    pl_crew_freeze(crew);
+    size_t index = 0;
+    while (index + 1 < crew->count && !belongs_to(request, &crew->workers[index]->engine))
+        index++;
+    enum request_kind kind = running_kind(request);
+    bool may_be_canceled = kind == REQUEST_SEND || kind == REQUEST_STREAM ||
+                           kind == REQUEST_COLLECTIVE || kind == REQUEST_POSTED;
+    pl_crew_thaw(crew);
+    return may_be_canceled ? crew->workers[index] : NULL;
+}
+
+static plait_status fail_too_late(void)
+{
+    return FAIL(PLAIT_ERR_BUSY,
+                "only a send or a receive that has not matched can be canceled, or a collective");
+}
+
 plait_status plait_cancel(plait_worker *worker, plait_request *request)
 {
     struct request *inside = pl_request(request);
     if (!worker || !inside)
         return pl_fail_null(__func__, worker ? "the request" : "the worker");
+    if (worker->guard && worker->guard->crew->count > 1)
+        worker = find_in_pool(worker->guard->crew, inside);
+    if (!worker)
+        return fail_too_late();
     HOLD(worker);
     struct engine *engine = &worker->engine;
     if (!request->callback)
         pl_request_end_early(&engine->completions, inside);
-    switch (inside->state.phase == REQUEST_RUNNING ? inside->state.kind : REQUEST_OTHER) {
+    if (!belongs_to(inside, engine))
+        return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
+    switch (running_kind(inside)) {
     case REQUEST_SEND:
-        if (inside->flow->engine == engine)
-            return pl_send_cancel(inside);
-        break;
+        return pl_send_cancel(inside);
     case REQUEST_STREAM:
-        if (inside->receive.stream->engine == engine)
-            return pl_stream_cancel(inside);
-        break;
+        return pl_stream_cancel(inside);
     case REQUEST_COLLECTIVE:
-        if (inside->collective.team->engine != engine)
-            break;
         pl_team_cancel_request(inside);
         return PLAIT_OK;
     case REQUEST_POSTED:
-        if (!pl_match_holds(&engine->inbox.posted, &inside->item))
-            break;
         pl_receive_end_posted(engine, inside, PLAIT_ERR_CANCELED, "the receive was canceled");
         return PLAIT_OK;
     default:
-        return FAIL(
-            PLAIT_ERR_BUSY,
-            "only a send or a receive that has not matched can be canceled, or a collective");
+        return fail_too_late();
     }
-    return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
 }

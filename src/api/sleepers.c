@@ -44,7 +44,7 @@ static bool should_wake(const struct sleeper *sleeper)
     /* Pairs with each release that had news, and so with what the rest of this reads. */
     pl_crew_news(crew);
     for (size_t i = 0; i < crew->count; i++)
-        if (is_called(sleeper, &crew->guards[i]) && !pl_guard_in_handler(&crew->guards[i]))
+        if (is_called(sleeper, &crew->guards[i]))
             return true;
     return is_over(sleeper);
 }

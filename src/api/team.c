@@ -18,7 +18,7 @@ static plait_status check(const char *function, const plait_worker *worker, unsi
 
 static plait_status parse(const void *bytes, size_t limit, unsigned rank, struct address *member)
 {
-    plait_status status = pl_address_parse(bytes, limit, member);
+    plait_status status = pl_address_parse_first(bytes, limit, member);
     return status == PLAIT_OK ? status : FAIL(status, "rank %u: %s", rank, plait_last_error());
 }
 
@@ -52,7 +52,7 @@ plait_status plait_team_open(plait_worker *worker, const void *const *addresses,
     if (!members)
         return pl_fail_memory("a team");
     for (unsigned rank = 0; rank < count && status == PLAIT_OK; rank++)
-        status = parse(addresses[rank], PLAIT_ADDRESS_MAX, rank, &members[rank]);
+        status = parse(addresses[rank], PLAIT_POOL_ADDRESS_MAX, rank, &members[rank]);
     if (status == PLAIT_OK)
         status = open_team(worker, members, count, own.key, team);
     free(members);

@@ -8,7 +8,7 @@ enum { RUNS_PER_CLOCK_READ = 128 };
 
 static bool is_in_handler(const plait_worker *worker)
 {
-    return worker->guard ? pl_guard_in_handler(worker->guard) : worker->engine.ams.detours;
+    return worker->guard ? pl_crew_in_handler(worker->guard->crew) : worker->engine.ams.detours;
 }
 
 unsigned plait_progress(plait_worker *worker)
@@ -164,7 +164,7 @@ static OUT_OF_LINE plait_status wait_shared(const plait_worker *worker,
     struct guard *guard = worker->guard;
     if (request && pl_crew_has_ended(guard->crew, request))
         return outcome(request);
-    if (pl_guard_in_handler(guard))
+    if (pl_crew_in_handler(guard->crew))
         return pl_fail_in_handler();
     return pl_crew_wait(guard, request, timeout_ms) ? outcome(request)
                                                     : fail_late(request, timeout_ms);

@@ -95,6 +95,15 @@ plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresse
     return status;
 }
 
+plait_status pl_address_parse_first(const void *bytes, size_t limit, struct address *address)
+{
+    struct addresses addresses;
+    plait_status status = pl_addresses_parse(bytes, limit, &addresses);
+    if (status == PLAIT_OK)
+        *address = pl_address_view(addresses.workers[0]);
+    return status;
+}
+
 uint8_t *pl_addresses_join(const struct addresses *addresses)
 {
     size_t size = POOL_ADDRESS_HEAD + RECORD_CHECK;

@@ -33,6 +33,8 @@ struct addresses {
 };
 
 plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresses *addresses);
+/* The first of them. */
+plait_status pl_address_parse_first(const void *bytes, size_t limit, struct address *address);
 /* Gives a pool's address, which the caller frees, or NULL when memory has run out. */
 uint8_t *pl_addresses_join(const struct addresses *addresses);
 

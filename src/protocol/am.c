@@ -1,6 +1,8 @@
 /* Runs the handlers of active messages, and keeps the messages that outlive them. */
 #include "protocol/am.h"
 
+#include "protocol/flow.h"
+
 struct am_handler {
     plait_am_handler run;
     void *user_data;
@@ -37,6 +39,7 @@ struct am *pl_am_keep(struct engine *engine, struct am *am)
                         .link = am->link,
                         .number = am->number,
                         .message = am->message,
+                        .reply = engine->completions.lock ? am->reply : NULL,
                         .kept = true};
     pl_copy(kept->header, am->seen.header, am->seen.header_size);
     kept->seen.header = kept->header;
@@ -48,9 +51,11 @@ struct am *pl_am_keep(struct engine *engine, struct am *am)
     return kept;
 }
 
-/* Lets go of the payload. */
+/* Lets go of the payload, and of the reply's flow. */
 static void finish(struct engine *engine, const struct am *am)
 {
+    if (am->reply && !engine->links.closing)
+        pl_flow_end_reply(am->reply);
     if (am->message)
         pl_message_drop(engine, am->message);
     else if (am->arrival && am->arrival->form == FORM_ANNOUNCE)
@@ -215,6 +220,7 @@ static void assembled(struct link *link, plait_message *message)
     struct am am;
     describe(&am, link, &message->info, message->bytes, pl_message_data(message));
     am.message = message;
+    am.reply = NULL;
     if (message->state != MESSAGE_BROKEN)
         deliver(pl_engine(link), &am);
     else
@@ -245,6 +251,7 @@ static OUT_OF_LINE enum reading am_frame(struct link *link, const struct frame *
         describe(&am, link, &arrival.info, arrival.head,
                  arrival.form == FORM_ANNOUNCE ? NULL : arrival.data.at);
         am.arrival = &arrival;
+        am.reply = NULL;
         deliver(engine, &am);
     }
     return after_message(engine, link);

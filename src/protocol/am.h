@@ -17,6 +17,7 @@ struct am {
      */
     const struct arrival *arrival;
     plait_message *message;
+    struct flow *reply; /* set only on a shared worker, where it keeps that from being freed */
     bool kept;
     struct am *copy;  /* the kept one, if this is on the stack and has been kept */
     struct list node; /* among the kept, or among those that wait for a handler */

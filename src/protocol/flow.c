@@ -63,6 +63,16 @@ void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
     }
 }
 
+/* Another thread may be about to reply on it, so it becomes one of the worker's own. */
+static void keep_for_replies(struct flow *flow)
+{
+    flow->number = FLOW_UNNUMBERED;
+    flow->stream = NULL;
+    flow->closing = false;
+
+    pl_list_append(&pl_peer(flow->link)->flows, &flow->peer_node);
+}
+
 static void destroy(struct flow *flow)
 {
     struct link *link = flow->link;
@@ -71,11 +81,24 @@ static void destroy(struct flow *flow)
         pl_stream_leave(flow->stream);
     pl_list_remove(&flow->unflushed_node);
     pl_list_remove(&flow->peer_node);
-    flow->destroy(flow);
+    if (flow->replies > 0 && !flow->engine->links.closing)
+        keep_for_replies(flow);
+    else
+        flow->destroy(flow);
     if (numbered) {
         pl_peer(link)->numbered--;
         pl_link_release(link);
     }
+}
+
+void pl_flow_end_reply(struct flow *flow)
+{
+    struct list *before = flow->peer_node.previous;
+    bool is_spare = flow->number == FLOW_UNNUMBERED && before != &pl_peer(flow->link)->flows &&
+                    pl_flow_at(before)->number == FLOW_UNNUMBERED;
+    if (--flow->replies == 0 && is_spare && pl_list_empty(&flow->pending) &&
+        pl_accesses_applied(flow) && pl_flow_reached(flow, false) == PLAIT_OK)
+        destroy(flow);
 }
 
 void pl_flow_add(struct flow *flow, struct request *request)

@@ -26,6 +26,9 @@ void pl_flow_abort(struct flow *flow);
 
 /* For the files of this layer. */
 
+/* An active message that was given the flow has gone. A peer keeps one unnumbered flow for good,
+ * and others only while they are in use. */
+void pl_flow_end_reply(struct flow *flow);
 /* Adds a request that has started to the pending ones. */
 void pl_flow_add(struct flow *flow, struct request *request);
 /* Ends a pending send. Only the link's own error makes later flushes fail. */

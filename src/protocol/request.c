@@ -161,10 +161,11 @@ bool pl_completions_sort(struct completions *completions)
     for (; completions->sorted->next != &completions->requests; any = true) {
         struct request *request = request_at(completions->sorted->next);
         bool others_first = completions->sorted != &completions->requests || completions->turn;
-        if (request->callback == run_own)
-            run_own((plait_request *)request, take_due(completions, request));
-        else if (request->callback || (others_first && keeps_its_turn(request)))
+        bool is_own = request->callback == run_own;
+        if ((request->callback && !is_own) || (others_first && keeps_its_turn(request)))
             completions->sorted = &request->node;
+        else if (is_own)
+            run_own((plait_request *)request, take_due(completions, request));
         else
             take_due(completions, request);
     }
@@ -186,7 +187,9 @@ unsigned pl_completions_take_turn(struct completions *completions)
         plait_callback callback = request->callback;
         turn.request = callback ? request : NULL;
         plait_status status = take_sorted(completions, request);
-        if (callback) {
+        if (callback == run_own) {
+            run_own((plait_request *)request, status);
+        } else if (callback) {
             pl_completions_step_out(completions);
             callback((plait_request *)request, status);
             pl_completions_step_in(completions);

@@ -27,7 +27,7 @@ TEST(the_send_path_is_compact)
 TEST(what_there_are_many_of_is_small)
 {
     assert_true(sizeof(struct peer) <= 272);
-    assert_true(sizeof(plait_endpoint) <= 184);
+    assert_true(sizeof(plait_endpoint) <= 192);
     assert_true(sizeof(plait_message) <= 96);
     assert_int_equal(offsetof(struct segment, rings), 4096);
 }
