@@ -59,7 +59,7 @@ static void conclude(plait_team *team)
             "the others had lost this member, and go on without it");
         return;
     }
-    struct address *members = malloc(pl_team_size(team) * sizeof *members);
+    struct address *members = calloc(team->shrink.size, 8 * sizeof *members);
     struct roster *roster = NULL;
     unsigned count = 0;
     for (unsigned rank = 0; members && rank < pl_team_size(team); rank++)

@@ -82,7 +82,7 @@ TEST(a_cancel_spares_earlier_collectives_and_gives_the_buffers_back)
     for (unsigned runs = 0; runs < 60; runs += 1 + runs / 4) {
         struct crowd *crowd = crowd_open(3, LARGE, NULL);
         plait_request later[3] = {PLAIT_REQUEST_INIT, PLAIT_REQUEST_INIT, PLAIT_REQUEST_INIT};
-        uint64_t *data[3];
+        uint64_t *data[3] = {NULL};
         sum_all(crowd, LARGE, 0);
         EACH (member, crowd) {
             unsigned i = member->index;

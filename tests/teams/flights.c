@@ -134,8 +134,8 @@ TEST(later_collectives_cannot_starve_an_earlier_one)
         {{PLAIT_TASK_RECEIVE, 0, .bytes = 8}, {.kind = PLAIT_TASK_FENCE}},
         {{PLAIT_TASK_SEND, 0, .bytes = 8}, {.kind = PLAIT_TASK_FENCE}}};
     uint64_t values[3] = {0, 0, 77};
-    plait_schedule *relays[3];
-    plait_schedule *floods[2][LATER];
+    plait_schedule *relays[3] = {NULL};
+    plait_schedule *floods[2][LATER] = {{NULL}};
     plait_request *requests = allocate(LATER, sizeof *requests);
     EACH (member, crowd) {
         plait_buffer slot = plait_bytes(&values[member->index], 8);
@@ -197,7 +197,7 @@ static void restart(size_t words, unsigned rounds)
 {
     enum { SIZE = 3, WARM = 3 };
     struct crowd *crowd = crowd_open(SIZE, words, NULL);
-    plait_schedule *schedules[SIZE];
+    plait_schedule *schedules[SIZE] = {NULL};
     EACH (member, crowd) {
         plait_collective sum = {sizeof sum,    PLAIT_ALLREDUCE, 0,
                                 member->input, member->output,  words,

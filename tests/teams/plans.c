@@ -18,7 +18,7 @@ TEST(a_chain_is_a_scan)
     for (size_t i = 0; i < COUNT(sizes); i++) {
         size_t bytes = sizes[i] * 8;
         struct crowd *crowd = crowd_open(4, sizes[i], NULL);
-        plait_schedule *schedules[4];
+        plait_schedule *schedules[4] = {NULL};
         EACH (member, crowd) {
             unsigned rank = member->index;
             plait_place in = {0, 0};
@@ -118,7 +118,7 @@ TEST(tasks_act_as_if_they_ran_in_order)
     struct program *programs = allocate(SIZE, sizeof *programs);
     for (uint64_t round = 0; round < 40; round++) {
         uint64_t seed = round;
-        plait_schedule *schedules[SIZE];
+        plait_schedule *schedules[SIZE] = {NULL};
         EACH (member, crowd) {
             programs[member->index].count = 0;
             payload_fill(member->input, sizeof programs->model, SIZE * round + member->index);
@@ -167,7 +167,7 @@ TEST(a_message_of_another_size_is_an_error)
 TEST(closing_a_running_schedule_cancels_it)
 {
     struct crowd *crowd = crowd_open(2, 1, NULL);
-    plait_schedule *schedules[2];
+    plait_schedule *schedules[2] = {NULL};
     EACH (member, crowd) {
         plait_task task = {PLAIT_TASK_RECEIVE, .peer = !member->index};
         schedules[member->index] = open_plan(member, &task, 1, NULL, 0);
