@@ -69,12 +69,14 @@ void step(struct crowd *crowd)
         fail_msg("the crowd has not finished in two minutes");
     unsigned done = 0;
     EACH (member, crowd)
-        done += plait_progress(member->worker);
+        done += member->away ? 0 : plait_progress(member->worker);
     if (done > 0)
         return;
     struct pollfd watches[MEMBERS_MAX];
     nfds_t count = 0;
     EACH (member, crowd) {
+        if (member->away)
+            continue;
         if (plait_worker_arm(member->worker) != PLAIT_OK)
             return;
         watches[count++] = (struct pollfd){plait_worker_fd(member->worker), POLLIN, 0};

@@ -24,6 +24,7 @@ struct member {
     plait_team *team;
     plait_team *next;
     plait_request request;
+    bool away; /* it makes no progress in a step */
     uint64_t *input, *output;
 };
 

@@ -198,6 +198,45 @@ TEST(a_member_that_closes_the_team_is_left_out)
     }
 }
 
+/* The leader's word to member 1 is stuck behind other messages when the leader dies. Member 2 has
+ * it, and has closed the team by the time that member 1 takes over. */
+TEST(a_new_leader_adopts_what_the_old_one_decided)
+{
+    enum { FLOOD = 256, BYTES = 4096 };
+    struct crowd *crowd = crowd_open(3, BYTES / 8, "WINDOW=256k");
+    struct member *members = crowd->members;
+    plait_request *sends = allocate(FLOOD, sizeof *sends);
+    plait_endpoint *endpoint = NULL;
+    assert_ok(plait_endpoint_open(members[0].worker, crowd->addresses[1], PLAIT_ADDRESS_MAX, NULL,
+                                  &endpoint));
+    assert_started(plait_am_send(endpoint, 0, NULL, 0, plait_bytes(NULL, 0), &sends[0]));
+    assert_started(plait_endpoint_flush(endpoint, &sends[1]));
+    assert_ok(await(crowd, &sends[1]));
+    for (size_t i = 0; i < FLOOD; i++)
+        assert_started(
+            plait_am_send(endpoint, 0, NULL, 0, plait_bytes(members[0].input, BYTES), &sends[i]));
+    EACH (member, crowd)
+        assert_started(plait_team_shrink(member->team, &member->next, &member->request));
+    members[1].away = true;
+    assert_ok(await(crowd, &members[2].request));
+    plait_team_close(members[2].team);
+    assert_status(plait_request_status(&sends[FLOOD - 1]), PLAIT_PENDING);
+    leave(&members[0]);
+    members[1].away = false;
+    await_all(crowd, PLAIT_OK);
+    EACH (member, crowd) {
+        member->team = member->next;
+        assert_int_equal(plait_team_size(member->team), 3);
+        start_sum(member, 1, 1);
+    }
+    EACH (member, crowd)
+        assert_failed(crowd, member, "rank 0 is gone");
+    shrink_all(crowd);
+    sum_all(crowd, 1, 2);
+    free(sends);
+    crowd_close(crowd);
+}
+
 static void close_in_callback(plait_request *request, plait_status status)
 {
     struct member *member = request->user_data;
@@ -340,6 +379,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(two_roots_are_found_out),
         cmocka_unit_test(a_split_fails_with_its_team),
         cmocka_unit_test(a_member_that_closes_the_team_is_left_out),
+        cmocka_unit_test(a_new_leader_adopts_what_the_old_one_decided),
         cmocka_unit_test(closing_a_worker_cancels_its_collectives),
         cmocka_unit_test(survivors_agree_whenever_members_leave),
     };
