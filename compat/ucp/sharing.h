@@ -16,7 +16,7 @@ enum { CACHE_LINE = 64, VISITOR_BITS = 6 };
 extern _Thread_local char dropin_thread __attribute__((tls_model("initial-exec")));
 
 /* A thread that has called. A later thread on the same stack inherits this. */
-struct visitor {
+struct visitor { /* NOLINT(clang-analyzer-optin.performance.Padding): others read the first line */
     const char *thread;
     struct visitor *next;
     _Alignas(CACHE_LINE) struct operation *spare;
@@ -24,7 +24,7 @@ struct visitor {
     uint64_t seen;                        /* `events`, when its last ucp_worker_wait ended */
 };
 
-struct sharing {
+struct sharing { /* NOLINT(clang-analyzer-optin.performance.Padding): against false sharing */
     _Atomic(struct visitor *) visitors[1 << VISITOR_BITS];
     bool has_thread; /* Plait's, for progress */
 

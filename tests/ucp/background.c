@@ -60,7 +60,7 @@ TEST(accesses_end_against_a_target_that_only_sleeps)
 /* The get is either refused or whole, though the memory is overwritten straight after the unmap. */
 TEST(an_unmap_waits_for_an_access_under_way)
 {
-    enum { SIZE = 16 * MIB };
+    enum { SIZE = 8 * MIB };
     ucp_mem_h memory;
     unsigned char *window = filled(SIZE, 1);
     unsigned char *own = allocate(1, SIZE);

@@ -357,7 +357,7 @@ static void *add_blocking(void *unused)
 TEST(blocking_calls_sleep_together)
 {
     pthread_t threads[THREADS];
-    uint64_t word = 0;
+    static uint64_t word;
     ucp_mem_h memory = map_far(&word, sizeof word, &packed_key);
     window_address = (uintptr_t)&word;
     start_threads(threads, add_blocking);
@@ -365,7 +365,7 @@ TEST(blocking_calls_sleep_together)
     serve_far();
     join_threads(threads);
     stop_serving();
-    assert_int_equal(word, THREADS * ROUNDS);
+    assert_int_equal(__atomic_load_n(&word, __ATOMIC_ACQUIRE), THREADS * ROUNDS);
     ucp_rkey_buffer_release(packed_key);
     assert_ucs(ucp_mem_unmap(far.context, memory), UCS_OK);
 }
