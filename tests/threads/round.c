@@ -200,7 +200,9 @@ void exchange_on_stream(struct strand *strand)
 static void flush_or_fence(struct strand *strand)
 {
     const struct party *party = &strand->loom->party;
-    size_t choice = random_below(&strand->own, 3);
+    /* A full flush waits for other strands' sends, and so for their partners. If both roles made
+     * them, two could wait for each other. */
+    size_t choice = random_below(&strand->own, party->me->index == 0 ? 3 : 2);
     if (choice == 0) {
         assert_ok(plait_endpoint_fence(party->endpoint));
         return;
