@@ -19,7 +19,6 @@ from compare import RunError, output_of, print_heading, print_line, print_settin
 SOURCES = Path(__file__).resolve().parent / "allreduce"
 TRANSPORTS = ("shm", "tcp")
 SIZES = {"8 B": 8, "1 MiB": 1 << 20}
-OVERLAP_BYTES = 16 << 20
 
 Settings = dict[str, str]
 
@@ -36,7 +35,6 @@ ON_UCX = {
     "OMPI_MCA_pml_ucx_devices": "any",
     "OMPI_MCA_btl": "self",
 }
-# UCC has no other way to reach a peer's memory than UCX.
 ON_UCC = {**ON_UCX, "OMPI_MCA_coll_ucc_enable": "1", "OMPI_MCA_coll_ucc_priority": "100"}
 # Each library reads its own of these, and so has only that one way between its ranks.
 WAYS = {
@@ -160,11 +158,11 @@ def compare_times(libraries: list[Library], options: argparse.Namespace) -> None
     )
 
 
-def compare_overlap(libraries: list[Library], trials: int) -> None:
+def compare_overlap(libraries: list[Library], trials: int, mib: int) -> None:
     titles = ["usual time", "complete at the first test", "inside its calls", "beside computing"]
-    print_heading([f"{OVERLAP_BYTES >> 20} MiB over TCP", *titles])
+    print_heading([f"{mib} MiB over TCP", *titles])
     for library in libraries:
-        [result] = library.results("tcp", trials / 5, "overlap", trials, OVERLAP_BYTES)
+        [result] = library.results("tcp", trials / 5, "overlap", trials, mib << 20)
         print_line(
             [
                 library.title,
@@ -198,6 +196,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--trials", type=int, default=21, help="of overlap; default: 21; 0 for none"
     )
+    parser.add_argument("--mib", type=int, default=16, help="the size in a trial; default: 16")
     options = parser.parse_args()
     if options.rounds < 0 or options.trials < 0 or not options.time > 0:
         parser.error("--rounds and --trials cannot be negative, and --time must be positive")
@@ -221,7 +220,7 @@ def main() -> None:
         if options.rounds > 0:
             compare_times([plait, *peers], options)
         if options.trials > 0:
-            compare_overlap([threaded, plait, *peers], options.trials)
+            compare_overlap([threaded, plait, *peers], options.trials, options.mib)
     print_settings(("PLAIT_", "UCX_", "UCC_", "OMPI_MCA_", "MPIR_CVAR_", "FI_"))
 
 

@@ -62,7 +62,7 @@ class Pmix(InteropTest):
         command = [sys.executable, "-B", str(ROOT / "bench" / "collectives.py")]
         command += ["--plait", str(PROGRAMS / "bench_allreduce"), "--transport", "tcp"]
         command += ["--mpicc", self.installed("mpicc.openmpi", "libopenmpi-dev")]
-        command += ["--rounds", "1", "--time", "0.002", "--trials", "1"]
+        command += ["--rounds", "1", "--time", "0.002", "--trials", "1", "--mib", "1"]
         lines = self.execute(*command, settings=self.settings).stdout.splitlines()
         rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("|")]
         ratio = next(place for place, cells in enumerate(rows) if cells[0] == "ratio")
