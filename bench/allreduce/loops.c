@@ -213,16 +213,19 @@ static double number_within(const char *text, double least, double most, const c
 
 int main(int count, char **arguments)
 {
-    require(count >= 4 && (strcmp(arguments[1], "time") == 0 || strcmp(arguments[1], "overlap") == 0),
+    require(count >= 4 &&
+                (strcmp(arguments[1], "time") == 0 || strcmp(arguments[1], "overlap") == 0),
             "give 'time SECONDS' or 'overlap TRIALS', and then sizes in bytes");
     bool overlaps = strcmp(arguments[1], "overlap") == 0;
-    double amount = overlaps ? number_within(arguments[2], 1, TRIALS_MAX, "trials are 1 to 1000")
-                             : number_within(arguments[2], 0.001, 3600, "seconds are 0.001 to 3600");
+    double amount = overlaps
+                        ? number_within(arguments[2], 1, TRIALS_MAX, "trials are 1 to 1000")
+                        : number_within(arguments[2], 0.001, 3600, "seconds are 0.001 to 3600");
     pin();
     library_open(&rank, &ranks);
     require(ranks <= RANKS_MAX, "it takes up to 64 ranks");
     for (int i = 3; i < count; i++) {
-        data.count = (size_t)number_within(arguments[i], 4, BYTES_MAX, "sizes are 4 B to 1 GiB") / 4;
+        data.count =
+            (size_t)number_within(arguments[i], 4, BYTES_MAX, "sizes are 4 B to 1 GiB") / 4;
         size_t bytes = data.count * sizeof(float);
         size_t pages = (bytes + PAGE - 1) / PAGE;
         data.input = aligned_alloc(PAGE, pages * PAGE);

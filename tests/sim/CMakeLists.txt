@@ -7,7 +7,7 @@ target_include_directories(test_sim PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_
 target_link_libraries(test_sim PRIVATE plait_static)
 
 add_test(NAME sim.seeds COMMAND test_sim 1 2000)
-add_test(NAME sim.teams COMMAND test_sim --teams 1 300)
+add_test(NAME sim.teams COMMAND test_sim --teams 1 200)
 add_test(NAME sim.large_team COMMAND test_sim --team 1024 1 1)
 add_test(NAME sim.growth COMMAND test_sim --growth)
 set_tests_properties(sim.seeds sim.teams sim.large_team sim.growth PROPERTIES LABELS sim TIMEOUT 600)

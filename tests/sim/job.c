@@ -190,8 +190,8 @@ struct totals job_run(size_t size)
 #define LATENCY MILLISECOND
 
 static const struct step measured[] = {
-    {PLAIT_BARRIER, 0, 0},      {PLAIT_BROADCAST, 2, 1},    {PLAIT_ALLREDUCE, 2, 0},
-    {PLAIT_BROADCAST, 8192, 1}, {PLAIT_ALLREDUCE, 8192, 0},
+    {PLAIT_BARRIER, 0, 0},       {PLAIT_BROADCAST, 2, 1},     {PLAIT_ALLREDUCE, 2, 0},
+    {PLAIT_BROADCAST, 16384, 1}, {PLAIT_ALLREDUCE, 16384, 0},
 };
 
 static bool is_anyone_busy(void)
@@ -263,7 +263,7 @@ void job_check_growth(void)
     setvbuf(stdout, NULL, _IONBF, 0);
     printf("Crossings on the longest chain, and the most connections that a member has\n"
            "members    barrier  broadcast  allreduce  broadcast  allreduce connections\n"
-           "                          8 B        8 B     32 KiB     32 KiB\n");
+           "                          8 B        8 B     64 KiB     64 KiB\n");
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         check_growth_at(sizes[i]);
 }
