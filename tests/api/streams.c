@@ -304,7 +304,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {SCENARIO(bytes_keep_their_order_however_they_are_cut)},
         {SCENARIO(ready_names_the_endpoints_with_bytes_in_turn), .separate = true},
-        {SCENARIO(each_endpoint_reads_only_its_partners_stream), .separate = true},
+        {SCENARIO(each_endpoint_reads_only_its_partners_stream), .unshared = true,
+         .separate = true},
         {SCENARIO(bytes_wait_for_an_endpoint_that_opens_after_the_peer_has_gone), .separate = true},
         {SCENARIO(bytes_that_a_failed_link_cut_short_end_in_an_error), .separate = true},
         {SCENARIO(an_abort_or_a_failed_send_breaks_the_stream), .separate = true},
