@@ -5,7 +5,9 @@
  * Every member starts a team's collectives, schedules and splits in the same order. One that fails
  * after it has started, or is canceled, *breaks* the team on that member: all that it started
  * later, or starts from then on, fails too, and so does whatever another member cannot finish
- * without it. plait_team_shrink then gives the survivors a new team.
+ * without it. plait_team_shrink then gives the survivors a new team. The exception is a failure
+ * after the last message, in copying a result to a device or in making a split's team: only that
+ * member's request fails.
  *
  * Nothing waits for a dead member. One that lives and has not yet joined in is waited for: bound
  * that with plait_wait's timeout, and give up with plait_cancel. */
@@ -69,8 +71,8 @@ plait_status plait_team_split(plait_team *team, int color, int order, plait_team
 plait_status plait_team_shrink(plait_team *team, plait_team **survivors, plait_request *request);
 
 /** Cancels what is pending on the team and frees it, with its schedules. It waits for nobody, and
- *  collectives that have ended here still end on the others. Closing the worker closes its teams.
- *  NULL is ignored. */
+ *  collectives that have ended here still end on the others, unless one that began before them is
+ *  pending. Closing the worker closes its teams. NULL is ignored. */
 void plait_team_close(plait_team *team);
 
 /** These three give 0 for NULL, and the last also for a rank that the team does not have. */

@@ -30,8 +30,14 @@ static void ended(struct operation *operation, plait_status status)
 {
     struct step *step = step_of(operation);
     if (UNLIKELY(status != PLAIT_OK)) {
-        step->state = STEP_DONE;
-        pl_partner_blame(step->partner, step->schedule->sequence);
+        const struct partner *partner = step->partner;
+        /* Its giving up a transfer may pass the STANDING frame that says why. */
+        bool word_follows = (status == PLAIT_ERR_PEER_CLOSED || status == PLAIT_ERR_CANCELED) &&
+                            !partner->lost && !pl_link_failed(partner->link) &&
+                            partner->fault.from > step->schedule->sequence;
+        step->state = word_follows ? STEP_WAITING : STEP_DONE;
+        if (!word_follows)
+            pl_partner_blame(step->partner, step->schedule->sequence);
         return;
     }
     pl_step_done(step);

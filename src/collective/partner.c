@@ -4,14 +4,23 @@
 #include "collective/graph.h"
 #include "link/channel.h"
 #include "protocol/arrival.h"
+#include "protocol/budget.h"
 
 static struct partner *partner_at(struct operation *telling)
 {
     return CONTAINER_OF(telling, struct partner, telling);
 }
 
+void pl_partner_discharge(struct partner *partner)
+{
+    if (partner->charged)
+        pl_budget_give(partner->team->engine, sizeof *partner + LANDING_BYTES);
+    partner->charged = false;
+}
+
 void pl_partner_free(struct partner *partner)
 {
+    pl_partner_discharge(partner);
     if (partner->link) {
         pl_link_recall(partner->link, &partner->telling);
         pl_link_release(partner->link);
@@ -34,8 +43,9 @@ static enum writing write_standing(struct operation *operation, struct link *lin
     size_t extra = partner->courts && shrink->survivors ? shrink->size : 0;
     if (!pl_outlet_reserve(outlet, STANDING_SIZE + extra))
         return WRITE_BLOCKED;
-    unsigned flags = (partner->courted && shrink->request ? STANDING_COURTS : 0) |
-                     (shrink->left ? STANDING_LEFT : 0) |
+    /* One that was lost is not counted in, so it must not count this member in either. */
+    unsigned flags = (partner->courted && shrink->request && !partner->lost ? STANDING_COURTS : 0) |
+                     (shrink->left || partner->lost ? STANDING_LEFT : 0) |
                      (team->state == TEAM_CLOSED ? STANDING_CLOSED : 0);
     uint8_t *at = pl_write(outlet->body, 8, team->next);
     at = pl_write(at, 8, partner->asked >= partner->started ? partner->asked : NO_SEQUENCE);
@@ -128,18 +138,39 @@ struct partner *pl_partner_of(plait_team *team, unsigned rank)
     return partner;
 }
 
+/* What a peer makes of a team that has not been opened here counts as its held messages do. Returns
+ * NULL if the link has failed. */
+static struct partner *admit(struct link *link, uint64_t id)
+{
+    struct engine *engine = pl_engine(link);
+    if (!pl_budget_take(link, sizeof(struct partner) + LANDING_BYTES))
+        return NULL;
+    plait_team *team = pl_team_expect(engine, id);
+    struct partner *partner = team ? create(team, pl_link_peer(link)) : NULL;
+    if (!partner) {
+        pl_budget_give(engine, sizeof *partner + LANDING_BYTES);
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for its team");
+        return NULL;
+    }
+    partner->charged = true;
+    if (team->state != TEAM_EXPECTED)
+        pl_partner_discharge(partner);
+    return partner;
+}
+
 /* One that was lost stays lost, but is told where this member stands if it comes back. */
 struct partner *pl_partner_meet(struct link *link, uint64_t id)
 {
     struct engine *engine = pl_engine(link);
     struct partner *partner = find(engine, id, pl_link_peer(link));
-    plait_team *team = partner ? NULL : pl_team_expect(engine, id);
-    if (team)
-        partner = create(team, pl_link_peer(link));
-    if (!partner) {
-        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for its team");
+    if (link->call || (partner && partner->id != pl_link_peer(link))) {
+        pl_link_refuse(link, "a frame about a team of which it cannot be a member");
         return NULL;
     }
+    if (!partner)
+        partner = admit(link, id);
+    if (!partner)
+        return NULL;
     if (!partner->link) {
         partner->link = link;
         partner->heard = false;

@@ -42,8 +42,11 @@ plait_team *pl_team_expect(struct engine *engine, uint64_t id)
 plait_team *pl_team_expect_next(struct engine *engine, const struct roster *roster, uint64_t key)
 {
     uint64_t base = pl_hash(roster->hash + pl_hash(key));
-    for (uint64_t earlier = 0;; earlier++) {
-        plait_team *team = pl_team_expect(engine, pl_hash(base + earlier));
+    plait_team *first = pl_team_expect(engine, pl_hash(base));
+    if (!first || first->state == TEAM_EXPECTED)
+        return first;
+    for (;; first->successors++) {
+        plait_team *team = pl_team_expect(engine, pl_hash(base + first->successors + 1));
         if (!team || team->state == TEAM_EXPECTED)
             return team;
     }
@@ -58,6 +61,8 @@ void pl_team_open(plait_team *team, struct roster *roster)
 {
     team->roster = roster;
     team->state = TEAM_OPEN;
+    LIST_EACH (node, &team->partners)
+        pl_partner_discharge(CONTAINER_OF(node, struct partner, team_node));
 }
 
 void pl_team_tell(plait_team *team)

@@ -71,6 +71,8 @@ struct plait_team {
     struct task reaper; /* ends the runs that a fault has doomed */
     char *error;        /* the fault's sentence; may be NULL */
     struct shrink shrink;
+    uint64_t
+        successors; /* of the first team with its members and key: those that are not expected */
 };
 
 /* Frames that wait for their receives, oldest first, between `first` and `end`. */
@@ -95,6 +97,7 @@ struct partner {
     uint64_t started;       /* how many collectives it is known to have started */
     uint64_t asked, wanted; /* this member, or that one, waits to hear that this one has started */
     struct operation telling;
+    bool charged;         /* to the budget, while its team is only expected */
     bool heard;           /* it has greeted this member */
     bool left;            /* it takes no part in shrinking */
     bool courted, courts; /* this member, or that one, awaits the other's word on shrinking */
@@ -170,6 +173,7 @@ struct partner *pl_partner_meet(struct link *link, uint64_t id);
 void pl_partner_tell(struct partner *partner);
 /* Breaks the team at a collective that cannot end without the partner. */
 void pl_partner_blame(struct partner *partner, uint64_t sequence);
+void pl_partner_discharge(struct partner *partner);
 void pl_partner_free(struct partner *partner);
 void pl_partners_link_lost(struct link *link);
 enum reading pl_standing_frame(struct link *link, const struct frame *frame);

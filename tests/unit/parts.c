@@ -1,6 +1,7 @@
 /* The frames of collectives, from a peer that does not keep their rules. */
 #include "puppet.h"
 
+#include "collective/team.h"
 #include "link/channel.h"
 
 enum { PATIENCE_MS = 20000, TEAM = 77 };
@@ -54,14 +55,45 @@ static void more_parts_than_its_credit(void **state)
     assert_refused(puppet, "without credit");
 }
 
+static void a_frame_in_another_members_name(void **state)
+{
+    struct puppet *puppet = *state;
+    struct link *link = puppet->endpoint->flow.link;
+    struct partner *other = pl_partner_meet(link, TEAM);
+    assert_non_null(other);
+    other->id++; /* as if it were another's, whose team and id give the same key */
+    pl_engine(link)->teams.latest = NULL;
+    puppet_frame(puppet, FRAME_PART, TEAM, (uint64_t[2]){0}, 2);
+    assert_refused(puppet, "cannot be a member");
+}
+
+static void more_teams_than_the_limit_on_held_messages(void **state)
+{
+    struct puppet *puppet = *state;
+    const struct link *link = puppet->endpoint->flow.link;
+    struct budget *budget = &pl_engine(link)->budget;
+    budget->soft = MIB;
+    budget->hard = 2 * MIB;
+    for (uint64_t team = 1; team <= 2 * MIB / LANDING_BYTES + 1; team++)
+        puppet_frame(puppet, FRAME_PART, team, (uint64_t[2]){0}, 2);
+    while (!pl_link_failed(link))
+        assert_int_equal(plait_wait(puppet->worker, NULL, PATIENCE_MS), PLAIT_OK);
+    assert_contains(pl_link_error(link), "PLAIT_UNEXPECTED_LIMIT");
+    assert_in_range(budget->held, MIB, 2 * MIB);
+}
+
 #define PLAYED(name) cmocka_unit_test_setup_teardown(name, puppet_connect, puppet_close)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PLAYED(a_part_without_its_head),      PLAYED(an_offer_without_its_fields),
-        PLAYED(a_standing_that_is_cut_short), PLAYED(a_fault_without_a_cause),
+        PLAYED(a_part_without_its_head),
+        PLAYED(an_offer_without_its_fields),
+        PLAYED(a_standing_that_is_cut_short),
+        PLAYED(a_fault_without_a_cause),
         PLAYED(more_parts_than_its_credit),
+        PLAYED(a_frame_in_another_members_name),
+        PLAYED(more_teams_than_the_limit_on_held_messages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
