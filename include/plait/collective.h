@@ -103,7 +103,7 @@ typedef struct plait_collective {
     size_t width;
     plait_reducer reducer; /**< For the custom operators. */
     void *user_data;
-    /** In place, only the output's matters. A device's buffer is staged through the host. */
+    /** In place, either states both. A device's buffer is staged through the host. */
     plait_memory input_memory, output_memory;
 } plait_collective;
 

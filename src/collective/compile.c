@@ -248,11 +248,13 @@ static plait_status build(plait_team *team, const plait_collective *given, plait
 
 static OUT_OF_LINE plait_status set_mirrors(plait_schedule *schedule, const plait_collective *given)
 {
+    plait_memory output_memory = given->input == given->output && !given->output_memory
+                                     ? given->input_memory
+                                     : given->output_memory;
     plait_status status =
         pl_mirror_set(schedule, SLOT_INPUT, given->input_memory, pl_unconst(given->input));
-    return status == PLAIT_OK
-               ? pl_mirror_set(schedule, SLOT_OUTPUT, given->output_memory, given->output)
-               : status;
+    return status == PLAIT_OK ? pl_mirror_set(schedule, SLOT_OUTPUT, output_memory, given->output)
+                              : status;
 }
 
 static inline plait_status set_buffers(plait_schedule *schedule, const plait_collective *given)

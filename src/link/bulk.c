@@ -190,7 +190,7 @@ void pl_bulk_stop(struct link *link, struct list *stopped)
         transfer->operation.expendable = pl_transfer_release(transfer);
         pl_list_append(stopped, &transfer->node);
     }
-    pl_unload_stop(link);
+    pl_stage_stop(link);
 }
 
 void pl_bulk_abandon(struct list *stopped, plait_status status)

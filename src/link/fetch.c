@@ -287,8 +287,12 @@ static enum reading loan_frame(struct link *link, const struct frame *frame)
     uint64_t offset = pl_read(&reader, 8);
     uint64_t size = pl_read(&reader, 8);
     struct transfer *transfer = find_fetching(link, frame->word);
-    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word))
+    if (!transfer && pl_ids_expired(&link->links->transfers, frame->word)) {
+        uint64_t loan = pl_read(&reader, 8);
+        if (loan)
+            pl_link_tell(link, FRAME_RETURN, loan);
         return READ_ON;
+    }
     /* Loans that were on their way when one was spurned leave a gap. */
     if (transfer && offset > transfer->copy.done && link->connection->spurns_loans)
         return READ_ON;

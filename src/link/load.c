@@ -213,7 +213,7 @@ size_t pl_load_push(struct transfer *transfer)
     return size;
 }
 
-/* The receiver's answers. A loan that is found nowhere has been withdrawn. */
+/* The receiver's answers. */
 
 static enum reading return_frame(struct link *link, const struct frame *frame)
 {
@@ -247,10 +247,14 @@ static enum reading spurn_frame(struct link *link, const struct frame *frame)
     if (frame->word != 0)
         return READ_ON;
     link->connection->loans_spurned = true;
+    pl_link_schedule(link);
     LIST_EACH (node, &link->connection->outbound) {
-        if (pl_parcel_at(node)->use.loan)
-            send_again(pl_parcel_at(node)->use.transfer);
-        pl_parcel_at(node)->use.loan = 0;
+        struct parcel *parcel = pl_parcel_at(node);
+        if (!parcel->use.transfer)
+            pl_stage_give(parcel);
+        else if (parcel->use.loan)
+            send_again(parcel->use.transfer);
+        parcel->use.loan = 0;
     }
     return READ_ON;
 }

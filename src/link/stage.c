@@ -35,15 +35,31 @@ void pl_stage_give(struct parcel *parcel)
         pl_buffer_kind(parcel->use.transfer->buffer)->release(parcel->use.imported);
 }
 
+/* A parcel that is lent stays with the link until it is returned. Filled again, it would put some
+ * other message's bytes into the peer's buffer, which may be a region. */
 void pl_stage_release(struct transfer *transfer)
 {
-    struct connection *connection = transfer->link->connection;
-    LIST_EACH (node,
-               transfer->state < TRANSFER_UNBEGUN ? &connection->outbound : &connection->inbound) {
-        if (pl_parcel_at(node)->use.transfer == transfer) {
-            pl_stage_give(pl_parcel_at(node));
-            /* Another transfer may be waiting for it. */
-            pl_link_schedule(transfer->link);
-        }
+    struct link *link = transfer->link;
+    bool sends = transfer->state < TRANSFER_UNBEGUN;
+    LIST_EACH (node, sends ? &link->connection->outbound : &link->connection->inbound) {
+        struct parcel *parcel = pl_parcel_at(node);
+        uint64_t loan = parcel->use.loan;
+        if (parcel->use.transfer != transfer)
+            continue;
+        if (sends && loan)
+            parcel->use.transfer = NULL;
+        else
+            pl_stage_give(parcel);
+        if (!sends && loan)
+            pl_link_tell(link, FRAME_RETURN, loan);
+        /* Another transfer may be waiting for it. */
+        pl_link_schedule(link);
     }
+}
+
+void pl_stage_stop(struct link *link)
+{
+    LIST_EACH (node, &link->connection->outbound)
+        pl_stage_give(pl_parcel_at(node));
+    pl_unload_stop(link);
 }

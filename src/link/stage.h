@@ -31,6 +31,8 @@ struct parcel *pl_stage_take(struct transfer *transfer, struct list *parcels);
 void pl_stage_give(struct parcel *parcel);
 /* After this, no copy here touches the transfer's buffer. */
 void pl_stage_release(struct transfer *transfer);
+/* For a link that has no transfer any more, and is torn down. */
+void pl_stage_stop(struct link *link);
 
 /* Sets `staging`, once the FETCH has been read. */
 void pl_load_choose(struct transfer *transfer);

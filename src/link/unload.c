@@ -129,6 +129,10 @@ bool pl_unload_loan(struct transfer *transfer, struct span span, struct reader *
         pl_link_refuse(link, "a loan of memory that it does not have");
         return false;
     }
+    /* Its worker has closed, and the pool reads as zeros. */
+    connection->spurns_loans |= !pl_page_is_live(connection->lender->page);
+    if (connection->spurns_loans)
+        return false;
     uint8_t *from = connection->lender->data + place;
     struct parcel *parcel = NULL;
     if (pl_buffer_kind(transfer->buffer)) {

@@ -260,11 +260,17 @@ static bool fill_answer(struct visit *visit, uint8_t *body, size_t size)
         visit->reads_region ? enter(visit->engine, &visit->aim, PLAIT_RIGHT_GET) : NULL;
     if (visit->reads_region && !region)
         return false;
+    /* A device takes too long for the lock of all the context's regions. */
+    bool pins = region && pl_buffer_kind(buffer);
+    if (pins)
+        pl_region_pin(region);
     if (buffer->layout)
         pl_buffer_gather(buffer, visit->answered, body, size);
     else if (size > 0)
         pl_copy_word(body, buffer->data + visit->answered, size);
-    if (region)
+    if (pins)
+        pl_region_unpin(region);
+    else if (region)
         pl_region_leave(region);
     visit->answered += size;
     return !pl_buffer_failed(buffer);

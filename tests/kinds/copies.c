@@ -221,6 +221,35 @@ static void a_withdrawal_waits_for_an_import(struct role *me)
     abort_while_held(me, RECEIVER, LARGE);
 }
 
+/* The receiver copies all four parcels only after the sender has needed some for a third role. */
+static void a_withdrawn_loan_is_not_filled_again(struct role *me)
+{
+    enum { THIRD = 2 };
+    fixture.pace = me->index == RECEIVER ? PACE_HELD : PACE_POLLED;
+    join_with_kind(me, NULL);
+    struct block *block = me->index == SENDER ? block_send(me->endpoint, ON_DEVICE, STAGED, 1)
+                                              : block_receive(me, ON_DEVICE, STAGED, me->index);
+    while (me->index == RECEIVER && counter(me, "staging.borrowed_bytes") < STAGED)
+        plait_progress(me->worker);
+    meet(me);
+    meet_idle(me);
+    if (me->index == SENDER) {
+        abort_endpoint(me, me->endpoint);
+        end_given_back(me, block, PLAIT_ERR_CANCELED);
+        me->endpoint = open_endpoint(me, THIRD, NULL);
+        block = block_send(me->endpoint, ON_DEVICE, STAGED, THIRD);
+    }
+    if (me->index != RECEIVER)
+        block_end(me, block, THIRD);
+    meet_idle(me);
+    if (me->index == RECEIVER) {
+        assert_status(finish(me, &block->request), PLAIT_ERR_PEER_CLOSED);
+        block_check(block, 1);
+        block_free(block);
+    }
+    assert_nothing_is_left(me);
+}
+
 static void a_match_is_not_canceled_under_its_copies(struct role *me)
 {
     struct block *block = start_and_hold(me, RECEIVER, STAGED);
@@ -440,6 +469,7 @@ static const struct scenario scenarios[] = {
     {WITH_KIND(an_abort_waits_for_the_senders_copies)},
     {WITH_KIND(a_withdrawal_waits_for_the_receivers_copies)},
     {WITH_KIND(a_withdrawal_waits_for_an_import), .transport = "shm"},
+    {WITH_KIND(a_withdrawn_loan_is_not_filled_again), .roles = 3, .transport = "shm"},
     {WITH_KIND(a_match_is_not_canceled_under_its_copies)},
     {WITH_KIND(closing_waits_for_the_senders_copies)},
     {WITH_KIND(closing_waits_for_the_receivers_copies)},

@@ -133,7 +133,7 @@ plait_status __wrap_plait_collective_start(plait_team *team, const plait_collect
     }
     if (moves_output) {
         own.output = disguise(own.output);
-        own.output_memory = stated;
+        own.output_memory = own.input == own.output && mark % 2 ? PLAIT_MEMORY_UNSTATED : stated;
     }
     return __real_plait_collective_start(team, &own, request);
 }
