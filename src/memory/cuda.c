@@ -104,6 +104,8 @@ static void copy(struct copier *copier, void *to, const void *from, size_t size,
     struct cuda_device device = copier->device;
     if (!copier->cause && !copier->is_busy)
         copier->cause = find_device(to, from, direction, &device);
+    else if (!copier->cause)
+        copier->cause = pl_cuda_prepare(direction == COPY_TO_HOST ? from : to);
     if (copier->cause)
         return;
     if (device.context != copier->device.context || device.id != copier->device.id) {

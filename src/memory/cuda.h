@@ -57,6 +57,8 @@ const char *pl_cuda_describe(const void *address, struct cuda_allocation *alloca
 /* For a device's memory that is about to be used. */
 const char *pl_cuda_find(const void *address, struct cuda_allocation *allocation,
                          struct cuda_device *device);
+/* Does to an allocation what pl_cuda_find does, where the device is known. */
+const char *pl_cuda_prepare(const void *address);
 
 /* Makes a context current on this thread, until pl_cuda_leave. They do not nest. */
 const char *pl_cuda_enter(cuda_context context);

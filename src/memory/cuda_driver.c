@@ -194,6 +194,15 @@ static void make_synchronous(const struct cuda_allocation *allocation)
     pl_cuda_leave();
 }
 
+const char *pl_cuda_prepare(const void *address)
+{
+    struct cuda_allocation allocation;
+    const char *cause = pl_cuda_describe(address, &allocation);
+    if (!cause && is_on_device(&allocation))
+        make_synchronous(&allocation);
+    return cause;
+}
+
 const char *pl_cuda_find(const void *address, struct cuda_allocation *allocation,
                          struct cuda_device *device)
 {
