@@ -25,7 +25,7 @@ static const struct counter_section links = {
 static const struct counter_section lanes = {"lanes",
                                              {"connections", "sent_bytes", "received_bytes",
                                               "direct_bytes", "failures", "work_requests",
-                                              "doorbells"}};
+                                              "doorbells", "landing_writes"}};
 
 void pl_counters_init(struct counters *counters)
 {

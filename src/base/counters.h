@@ -44,10 +44,11 @@ enum {
     LANE_DIRECT_BYTES,
     LANE_FAILURES,
     LANE_WORK_REQUESTS,
-    LANE_DOORBELLS
+    LANE_DOORBELLS,
+    LANE_LANDING_WRITES
 };
 
-enum { COUNTER_FIELDS_MAX = 7 };
+enum { COUNTER_FIELDS_MAX = 8 };
 
 struct counter_group {
     uint64_t values[COUNTER_FIELDS_MAX];

@@ -3,6 +3,7 @@
  */
 #include "collective/graph.h"
 #include "link/channel.h"
+#include "link/pairs.h"
 #include "protocol/arrival.h"
 #include "protocol/budget.h"
 
@@ -131,6 +132,7 @@ struct partner *pl_partner_of(plait_team *team, unsigned rank)
             lose(partner, status, plait_last_error());
     }
     if (partner->rank == NO_RANK && partner->link) {
+        pl_pairs_want_landing(partner->link);
         pl_link_connect(partner->link);
         pl_partner_tell(partner);
     }

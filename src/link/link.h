@@ -153,6 +153,7 @@ struct link {
     unsigned
         holds;   /* keep it from retiring or being freed, but do not make it propose when they go */
     bool wanted; /* a user needs it connected */
+    bool lands;  /* a team has used it, so its RDMA lanes get landing blocks */
     struct list queue;
     struct connection *connection;
     struct task task;

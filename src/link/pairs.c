@@ -85,6 +85,15 @@ void pl_pairs_review(struct link *link)
     connection->pairs.stale |= only_cards;
 }
 
+void pl_pairs_want_landing(struct link *link)
+{
+    if (!link->lands && link->connection && link->connection->pairs.in_use) {
+        link->connection->pairs.stale = true;
+        pl_link_schedule(link);
+    }
+    link->lands = true;
+}
+
 void pl_pairs_tell(struct link *link)
 {
     struct connection *connection = link->connection;
@@ -97,6 +106,8 @@ void pl_pairs_tell(struct link *link)
     for (size_t i = 0; i < count; i++) {
         at = pl_write(pl_write(at, 4, lanes[i]->id), 1, lanes[i]->device->rail);
         at = pl_write(at, 1, lanes[i]->peer.rail);
+        if (link->lands)
+            lanes[i]->ops->rdma->open_landing(lanes[i]);
         lanes[i]->ops->rdma->ends(lanes[i], at);
         at += PAIR_ENDS_SIZE;
     }
@@ -186,6 +197,7 @@ static void update(struct lane *lane, const struct pairs *pairs)
     for (size_t i = 0; i < pairs->count; i++) {
         if (pairs->list[i].id != lane->id)
             continue;
+        lane->ops->rdma->hear_landing(lane, pairs->list[i].ends);
         if (lane->state == LANE_OFFERED && join(lane, pairs, &pairs->list[i]))
             pl_greet(lane, GREETING_START);
         return;

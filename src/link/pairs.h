@@ -25,6 +25,8 @@ void pl_pairs_open(struct link *link);
 void pl_pairs_dialed(struct lane *lane, unsigned rail);
 /* Stops holding operations back, once the first lanes have started or failed. */
 void pl_pairs_review(struct link *link);
+/* Gives the link's RDMA lanes landing blocks, and those that it makes later. */
+void pl_pairs_want_landing(struct link *link);
 /* Sends PAIRS, if it is due and a lane has room. */
 void pl_pairs_tell(struct link *link);
 /* Gives up every RDMA lane. With `revoked`, that does not count as their failure. */

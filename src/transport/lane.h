@@ -131,6 +131,10 @@ struct rdma_ops {
     void (*ends)(struct lane *lane, uint8_t *ends);
     /* With `proves`, `ready` follows once the peer's card has acknowledged the next greeting. */
     plait_status (*join)(struct lane *lane, const uint8_t *ends, bool proves);
+    /* Gives it a landing block, which `ends` then names, unless it has one or memory is short. */
+    void (*open_landing)(struct lane *lane);
+    /* Takes the peer's block from its `ends`, if they name one. */
+    void (*hear_landing)(struct lane *lane, const uint8_t *ends);
     /* The most segments and bytes in a move that is not copied. */
     void (*limits)(struct lane *lane, size_t *segments, size_t *size);
     /* Whether it has memory for a copied move now. */

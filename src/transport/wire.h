@@ -53,9 +53,10 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  *
  *     opening = magic:4  oldest version:2  newest version:2
  *     terms   = features:8  window:4  session:8  rail:1
- *     pair    = lane:4  own rail:1  peer's rail:1  ends:48
+ *     pair    = lane:4  own rail:1  peer's rail:1  ends:58
  *     ends    = queue pair for messages:4  for bulk:4  first packet number:4  MTU's code:1
- *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20  zeros
+ *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20
+ *               landing block's address:8  its key:4     both 0 while it has none
  */
 enum greeting_kind {
     GREETING_HELLO = 1,
@@ -83,7 +84,15 @@ enum parting {
     PARTING_LINK_ENDED /* it has retired or failed */
 };
 enum { WIRE_MAGIC = 0x74696c70, WIRE_OLDEST = 1, WIRE_VERSION = 1, GREETING_MAX = 2112 };
-enum { PAIR_ENDS_SIZE = 48, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
+enum { PAIR_LANDING_AT = 46, PAIR_ENDS_SIZE = 58, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
+
+/* A landing block is a ring of slots. Immediate data is in network order, and its counts wrap:
+ *
+ *     write's number:2  writes that this side has taken out of its own block:2
+ *
+ * Writes are numbered from 0, and go to the slot of their number modulo LANDING_SLOTS. In a send's
+ * immediate data the number is 0. */
+enum { LANDING_SLOTS = 64, LANDING_SLOT_BYTES = 192 };
 
 /* Frames are the channel's unit, delivered once and in order.
  *

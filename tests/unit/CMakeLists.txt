@@ -2,7 +2,7 @@
 
 set(names base channel key layout match parts reduce ring route target)
 if(PLAIT_HAS_VERBS)
-    list(APPEND names cards)
+    list(APPEND names cards landing)
 endif()
 foreach(name ${names})
     add_executable(test_unit_${name} ${name}.c)

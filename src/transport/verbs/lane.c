@@ -91,6 +91,7 @@ static void write_ends(struct lane *base, uint8_t *ends)
     at = pl_write(at, 1, depth(station->card->limits.max_qp_rd_atom));
     at = pl_write(pl_write(at, 8, (uintptr_t)station->beacon), 4, station->beacon_region->rkey);
     pl_verbs_advertise(&station->verbs->transport, station->device, at, &size);
+    pl_verbs_landing_tell(lane, ends);
 }
 
 static bool read_ends(struct verbs_lane *lane, const uint8_t *bytes, struct ends *ends)
@@ -266,6 +267,7 @@ static void close_lane(struct lane *base)
 void pl_verbs_lane_free(struct verbs_lane *lane)
 {
     destroy_queue(lane, &lane->messages);
+    pl_verbs_landing_close(lane);
     lane->tray->room += (size_t)2 * QUEUE_DEPTH;
     pl_map_remove(&lane->station->by_number, &lane->number);
     pl_map_remove(&lane->station->verbs->by_serial, &lane->serial);
@@ -302,6 +304,8 @@ static bool can_copy(struct lane *base)
 
 static const struct rdma_ops rdma_ops = {.ends = write_ends,
                                          .join = join,
+                                         .open_landing = pl_verbs_landing_open,
+                                         .hear_landing = pl_verbs_landing_hear,
                                          .limits = limits,
                                          .can_copy = can_copy,
                                          .move = pl_verbs_move,

@@ -1,9 +1,9 @@
 /* Work requests and their completions.
  *
- * A packet is cut into sends, which are posted as one chain. Short ones go inline, and the others
- * are copied to a parcel. Few are signaled: a completion frees the slots of all before it, and the
- * work request's id says how far that is. No request is posted without a free slot, so no send
- * queue overruns. */
+ * A packet is cut into sends, or writes to a landing block, which are posted as one chain. Short
+ * ones go inline, and the others are copied to a parcel. Few are signaled: a completion frees the
+ * slots of all before it, and the work request's id says how far that is. No request is posted
+ * without a free slot, so no send queue overruns. */
 #include "base/bytes.h"
 #include "transport/verbs/verbs.h"
 
@@ -52,39 +52,61 @@ static void post(struct verbs_lane *lane, struct queue *queue, struct ibv_send_w
         pl_verbs_observe(lane);
 }
 
-/* Posts one chain. The last slot is kept for a nudge. Returns how many requests it had. */
+/* The last slot is kept for a nudge. */
+static bool has_room(const struct queue *queue)
+{
+    return pl_queue_used(queue) < QUEUE_DEPTH - 1;
+}
+
+static bool signal_is_due(const struct verbs_lane *lane)
+{
+    return lane->state == VERBS_PROVING ||
+           (uint16_t)(lane->messages.posted - lane->messages.signaled) >= SIGNAL_EVERY - 1;
+}
+
+/* Posts one chain. Returns how many requests it had. */
 static size_t post_sends(struct verbs_lane *lane)
 {
     struct queue *queue = &lane->messages;
     struct ibv_send_wr chain[CHAIN_MAX];
     struct ibv_sge pieces[CHAIN_MAX];
-    uint8_t short_one[INLINE_WANTED];
+    uint8_t short_ones[LANDING_CHAIN_MAX][INLINE_WANTED]; /* of sends, only the last is short */
+    size_t left = pl_outgoing_size(&lane->outgoing);
+    bool lands = pl_verbs_landing_fits(&lane->landing, left);
     size_t count = 0;
-    for (size_t left = pl_outgoing_size(&lane->outgoing);
-         left > 0 && count < CHAIN_MAX && pl_queue_used(queue) < QUEUE_DEPTH - 1; count++) {
-        size_t size = pl_min(left, PARCEL_BYTES);
+    for (; left > 0 && count < CHAIN_MAX && has_room(queue); count++) {
+        size_t size = pl_min(left, lands ? (size_t)LANDING_SLOT_BYTES : PARCEL_BYTES);
         struct parcel *parcel = NULL;
         if (size > queue->inline_max && !(parcel = pl_station_parcel(lane->station)))
             break;
-        uint8_t *bytes = parcel ? parcel->bytes : short_one;
+        uint8_t *bytes = parcel ? parcel->bytes : short_ones[lands ? count : 0];
         pl_outgoing_peek(&lane->outgoing, bytes, size);
         pl_outgoing_advance(&lane->outgoing, size);
         pieces[count] =
             (struct ibv_sge){(uintptr_t)bytes, (uint32_t)size, parcel ? parcel->key : 0};
-        chain[count] = (struct ibv_send_wr){.sg_list = &pieces[count],
-                                            .num_sge = 1,
-                                            .opcode = IBV_WR_SEND,
-                                            .send_flags = parcel ? 0 : IBV_SEND_INLINE};
-        bool signaled = lane->state == VERBS_PROVING ||
-                        (uint16_t)(queue->posted - queue->signaled) >= SIGNAL_EVERY - 1;
+        chain[count] = (struct ibv_send_wr){
+            .sg_list = &pieces[count], .num_sge = 1, .send_flags = parcel ? 0 : IBV_SEND_INLINE};
+        pl_verbs_landing_aim(&lane->landing, &chain[count], lands);
+        bool signaled = signal_is_due(lane);
         enter(lane, queue, &chain[count],
               (struct slot){parcel, signaled, false, size == left ? lane->outgoing.position : 0});
         lane->lane.counters[LANE_SENT_BYTES] += size;
+        lane->lane.counters[LANE_LANDING_WRITES] += lands;
         left -= size;
     }
     if (count > 0)
         post(lane, queue, chain, count);
     return count;
+}
+
+void pl_verbs_return_slots(struct verbs_lane *lane)
+{
+    struct ibv_send_wr request = {0};
+    if (pl_verbs_is_broken(lane) || !has_room(&lane->messages))
+        return;
+    pl_verbs_landing_aim(&lane->landing, &request, false);
+    enter(lane, &lane->messages, &request, (struct slot){.signaled = signal_is_due(lane)});
+    post(lane, &lane->messages, &request, 1);
 }
 
 void pl_verbs_nudge(struct verbs_lane *lane)

@@ -119,8 +119,7 @@ static size_t take_completions(struct tray *tray, struct ibv_wc *completions)
     return held + (count > 0 ? (size_t)count : 0);
 }
 
-static void deliver(struct station *station, const struct ibv_wc *completion,
-                    const struct parcel *parcel)
+static void deliver(struct station *station, const struct ibv_wc *completion, struct parcel *parcel)
 {
     struct map_node *number = pl_map_find(&station->by_number, completion->qp_num);
     if (!number)
@@ -132,8 +131,16 @@ static void deliver(struct station *station, const struct ibv_wc *completion,
     }
     if (UNLIKELY(lane->state == VERBS_PROVING))
         pl_verbs_proven(lane);
+    if (completion->wc_flags & IBV_WC_WITH_IMM &&
+        !pl_verbs_landing_take(&lane->landing, completion, parcel->bytes)) {
+        pl_incoming_fail(&lane->lane, &lane->incoming, PLAIT_ERR_PROTOCOL,
+                         "what came does not fit the landing slots");
+        return;
+    }
     lane->lane.counters[LANE_RECEIVED_BYTES] += completion->byte_len;
     pl_incoming_take(&lane->lane, &lane->incoming, parcel->bytes, completion->byte_len);
+    if (UNLIKELY(pl_verbs_landing_owes(&lane->landing)))
+        pl_verbs_return_slots(lane);
 }
 
 /* Delivers a bounded number of what has arrived, and returns it. */

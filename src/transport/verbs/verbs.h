@@ -4,6 +4,7 @@
  *     station.c  what a worker has on one card: completion queues, receives and buffers
  *     lane.c     a lane's two queue pairs: making, joining and ending them
  *     post.c     work requests, and their completions
+ *     landing.c  slots that a team's short packets are written into
  *     health.c   deadlines of this side's own, and port events */
 #ifndef PLAIT_TRANSPORT_VERBS_VERBS_H
 #define PLAIT_TRANSPORT_VERBS_VERBS_H
@@ -18,7 +19,9 @@ enum {
     PARCEL_BYTES = 8192,
     QUEUE_DEPTH = 64,
     /* Where a send queue is a ring, each entry is as large as the largest may be. */
-    INLINE_WANTED = 220
+    INLINE_WANTED = 220,
+    /* A packet that needs more landing slots than this is sent. */
+    LANDING_CHAIN_MAX = 4
 };
 
 /* Registered memory for one work request. */
@@ -91,6 +94,17 @@ struct queue {
     } slots[QUEUE_DEPTH];
 };
 
+/* The counts are of writes, and wrap. */
+struct verbs_landing {
+    uint8_t *block; /* NULL until a team uses the link */
+    struct ibv_mr *region;
+    uint16_t freed, reported; /* taken out of it, and how many of those the peer was told of */
+
+    uint64_t peer_block; /* 0 until the peer has told of one */
+    uint32_t peer_key;
+    uint16_t written, peer_freed;
+};
+
 enum verbs_state {
     VERBS_WORKING,
     VERBS_PROVING,  /* the first completion is to be told */
@@ -107,6 +121,7 @@ struct verbs_lane {
     struct map_node serial, number;
     struct queue messages, bulk;
     struct moves moves;
+    struct verbs_landing landing;
     uint32_t first_packet; /* the sequence number that both queue pairs start with */
     uint64_t beacon;       /* the peer's */
     uint32_t beacon_key;
@@ -182,11 +197,33 @@ void pl_verbs_disown(struct lane *base, size_t age);
 void pl_verbs_resume(struct verbs_lane *lane);
 /* Sees to it that the latest send is followed by a completion. */
 void pl_verbs_nudge(struct verbs_lane *lane);
+/* Tells the peer of freed landing slots, by a send of no bytes, if the queue has room. */
+void pl_verbs_return_slots(struct verbs_lane *lane);
 /* Asks the peer's card for an answer, which needs no receive there. */
 void pl_verbs_probe(struct verbs_lane *lane);
 void pl_verbs_completed(struct verbs *verbs, const struct ibv_wc *completion);
 /* Takes back what a queue's work requests hold, once none of them can run. */
 void pl_queue_forget(struct verbs_lane *lane, struct queue *queue);
+
+void pl_verbs_landing_open(struct lane *base);
+/* The queue pair for messages has been destroyed. */
+void pl_verbs_landing_close(struct verbs_lane *lane);
+void pl_verbs_landing_tell(const struct verbs_lane *lane, uint8_t *ends);
+void pl_verbs_landing_hear(struct lane *base, const uint8_t *ends);
+/* Whether this many bytes can go to the peer's block now, in one chain. */
+bool pl_verbs_landing_fits(const struct verbs_landing *landing, size_t size);
+/* Makes the request a write to the next slot, or else a send. Either tells of freed slots. */
+void pl_verbs_landing_aim(struct verbs_landing *landing, struct ibv_send_wr *request, bool lands);
+/* For an arrival with immediate data. Copies what a write has brought to `bytes`. Returns false if
+ * the peer has broken the rules. */
+bool pl_verbs_landing_take(struct verbs_landing *landing, const struct ibv_wc *completion,
+                           uint8_t *bytes);
+
+/* Whether so many slots have been freed that word of it should not wait for a packet. */
+static inline bool pl_verbs_landing_owes(const struct verbs_landing *landing)
+{
+    return (uint16_t)(landing->freed - landing->reported) >= LANDING_SLOTS / 2;
+}
 
 void pl_verbs_health_open(struct verbs *verbs);
 /* Harmless on a lane that is observed. */
