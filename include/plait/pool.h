@@ -66,7 +66,7 @@ plait_status plait_pool_flush(plait_pool *pool, plait_request *request);
  *      any other, such as a tagged send      part 0
  *
  *  A key that is opened on it serves all parts. Its error callback runs once, for the first part
- *  that fails. */
+ *  that fails, which need not be the part 0 that plait_endpoint_query describes. */
 plait_status plait_pool_endpoint_open(plait_pool *pool, const void *address, size_t limit,
                                       const plait_endpoint_options *options,
                                       plait_endpoint **endpoint);

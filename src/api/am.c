@@ -60,7 +60,7 @@ static inline ALWAYS_INLINE plait_status send_message(plait_endpoint *endpoint, 
     if (UNLIKELY(fault_of(endpoint, id, header, header_size, flags) ||
                  flags & PLAIT_AM_RENDEZVOUS || !pl_request_is_idle(request) ||
                  !pl_buffer_is_plain(payload) || header_size > SMALL_COPY_MAX ||
-                 !pl_send_can_inline(&endpoint->flow, header_size + payload.size)))
+                 !pl_send_can_inline(endpoint->flow.gate, header_size + payload.size)))
         return send_checked(endpoint, id, header, header_size, payload, flags, request);
     struct envelope envelope = {.word = pl_am_word(id, header_size, flags, endpoint->flow.number),
                                 .head = header,

@@ -10,6 +10,11 @@ static uint64_t bit_of(size_t index)
     return UINT64_C(1) << index;
 }
 
+static uint64_t all_of(const struct crew *crew)
+{
+    return crew->count < PLAIT_POOL_MAX ? bit_of(crew->count) - 1 : UINT64_MAX;
+}
+
 static int add_to_descriptor(const struct crew *crew, int fd)
 {
     return pl_sys_poll_change(crew->fd, EPOLL_CTL_ADD, fd,
@@ -73,8 +78,6 @@ plait_status pl_crew_open(plait_context *context, size_t count, const plait_work
 
 void pl_crew_free(struct crew *crew)
 {
-    for (size_t i = 0; i < crew->count; i++)
-        pthread_mutex_destroy(&crew->guards[i].mutex);
     for (size_t id = 0; id < LOOKOUT_COUNT; id++)
         pl_sys_close(&crew->nudges[id]);
     pl_sys_close(&crew->fd);
@@ -146,7 +149,7 @@ void pl_crew_freeze(struct crew *crew)
 void pl_crew_thaw(struct crew *crew)
 {
     for (size_t i = 0; i < crew->count; i++)
-        pthread_mutex_unlock(&crew->guards[i].mutex);
+        pl_lock_release(&crew->guards[i].lock);
 }
 
 /* Polling. */
@@ -191,8 +194,7 @@ static unsigned serve_pool(struct crew *crew, uint64_t own, unsigned polls, bool
     uint64_t tick = pl_sys_tick();
     uint64_t before = PEEK(crew->tick);
     if (before != tick && atomic_compare_exchange_strong(&crew->tick, &before, tick)) {
-        uint64_t all = UINT64_MAX >> (PLAIT_POOL_MAX - crew->count);
-        uint64_t orphans = atomic_exchange(&crew->unclaimed, all & ~own) & ~own;
+        uint64_t orphans = atomic_exchange(&crew->unclaimed, all_of(crew) & ~own) & ~own;
         atomic_store(&crew->orphans, orphans);
         return poll_orphans(crew, orphans);
     }
@@ -243,7 +245,7 @@ static bool arm_worker(struct guard *guard)
 /* The program answers with progress on one worker, which has to reach those that have work. */
 static void disown_all(struct crew *crew)
 {
-    atomic_store(&crew->unclaimed, UINT64_MAX >> (PLAIT_POOL_MAX - crew->count));
+    atomic_store(&crew->unclaimed, all_of(crew));
     atomic_store(&crew->tick, 0);
 }
 

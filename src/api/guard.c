@@ -2,10 +2,10 @@
 #include "api/crew.h"
 
 enum {
-    /* Pauses, of about 20 ns, between two tries. A poller lets go soon. Another sender will be back
-     * at once, and each change of hands costs ten cache misses, so it is left a long run. */
+    /* Pauses take about 20 ns. The first two are between two looks at the lock. */
     PAUSES_BEHIND_POLLER = 2,
-    PAUSES_BEHIND_SENDER = 128,
+    PAUSES_BEHIND_SENDER = 4,
+    PAUSES_PER_RUN = 256,
     PAUSES_BEFORE_SLEEP = 2048,
     /* How long a poller stays away for each call that another thread has made in a row, in ns. */
     ASIDE_PER_CALL = 250,
@@ -34,36 +34,40 @@ static void release_for(struct engine *engine)
 void pl_guard_init(struct guard *guard, plait_worker *worker, struct crew *crew, size_t index)
 {
     static const struct lock_handlers handlers = {release_for, take_for};
-    *guard = (struct guard){
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .worker = worker, .crew = crew, .index = index};
+    *guard = (struct guard){.worker = worker, .crew = crew, .index = index};
     worker->guard = guard;
     pl_engine_share(&worker->engine, &handlers);
 }
 
-static OUT_OF_LINE void contend(struct guard *guard)
+/* A poller lets go soon. Another sender will be back at once, and each change of hands costs ten
+ * cache misses, so it is left a long run unless it stops. */
+static void contend(struct guard *guard)
 {
     atomic_fetch_add_explicit(&guard->waiting, 1, memory_order_relaxed);
     bool taken = false;
+    unsigned streak = PEEK(guard->streak);
     for (unsigned paused = 0; !taken && paused < PAUSES_BEFORE_SLEEP;) {
-        unsigned pauses = PEEK(guard->streak) ? PAUSES_BEHIND_SENDER : PAUSES_BEHIND_POLLER;
+        unsigned before = streak;
+        unsigned pauses = streak ? PAUSES_BEHIND_SENDER + paused / 4 : PAUSES_BEHIND_POLLER;
         for (unsigned i = 0; i < pauses; i++)
             pl_pause();
         paused += pauses;
-        taken = pthread_mutex_trylock(&guard->mutex) == 0;
+        streak = PEEK(guard->streak);
+        taken = (streak <= before || paused >= PAUSES_PER_RUN) && !PEEK(guard->lock.taken) &&
+                pl_lock_try(&guard->lock);
     }
     if (!taken)
-        pthread_mutex_lock(&guard->mutex);
+        pl_lock_sleep(&guard->lock);
     atomic_fetch_sub_explicit(&guard->waiting, 1, memory_order_relaxed);
 }
 
-void pl_guard_take(struct guard *guard)
+void pl_guard_change_hands(struct guard *guard, bool is_taken)
 {
-    struct caller *self = &caller;
-    if (UNLIKELY(pthread_mutex_trylock(&guard->mutex) != 0))
+    if (!is_taken)
         contend(guard);
-    POKE(guard->streak, PEEK(guard->holder) == self ? PEEK(guard->streak) + 1 : 1);
-    POKE(guard->holder, self);
-    self->aside = NULL;
+    POKE(guard->holder, pl_thread_identity());
+    POKE(guard->streak, 1);
+    caller.aside = NULL;
 }
 
 /* Each look at the lock costs a busy sender a cache miss, so a poller that finds one stays away for
@@ -75,14 +79,14 @@ bool pl_guard_try(struct guard *guard)
         return false;
     self->aside = NULL;
     unsigned streak = PEEK(guard->streak);
-    if (streak > 1 && PEEK(guard->holder) != self) {
+    if (streak > 1 && PEEK(guard->holder) != pl_thread_identity()) {
         self->aside = guard;
         self->aside_until = pl_sys_now() + pl_min((size_t)streak * ASIDE_PER_CALL, ASIDE_MAX);
     }
-    if ((streak == 0 && PEEK(guard->waiting) > 0) || pthread_mutex_trylock(&guard->mutex) != 0)
+    if ((streak == 0 && PEEK(guard->waiting) > 0) || !pl_lock_try(&guard->lock))
         return false;
     POKE(guard->streak, 0);
-    POKE(guard->holder, self);
+    POKE(guard->holder, pl_thread_identity());
     return true;
 }
 
@@ -93,7 +97,7 @@ static void sort(struct guard *guard)
         guard->happened = guard->ended = true;
 }
 
-static OUT_OF_LINE void release_with_news(struct guard *guard, bool due, unsigned lookouts)
+static void release_with_news(struct guard *guard, bool due, unsigned lookouts)
 {
     struct news news = {guard->happened, guard->ended, due};
     guard->happened = guard->ended = false;
@@ -102,11 +106,11 @@ static OUT_OF_LINE void release_with_news(struct guard *guard, bool due, unsigne
         POKE(guard->lookouts, 0);
     /* Pairs with a sleeper, which counts itself and then reads this: one sees the other. */
     atomic_fetch_add(&guard->news, news.happened);
-    pthread_mutex_unlock(&guard->mutex);
+    pl_lock_release(&guard->lock);
     pl_crew_tell(guard, news, lookouts);
 }
 
-void pl_guard_release(struct guard *guard)
+void pl_guard_release_slowly(struct guard *guard)
 {
     struct engine *engine = &guard->worker->engine;
     sort(guard);
@@ -116,7 +120,7 @@ void pl_guard_release(struct guard *guard)
     if (UNLIKELY(guard->happened || lookouts || due != PEEK(guard->due)))
         release_with_news(guard, due, lookouts);
     else
-        pthread_mutex_unlock(&guard->mutex);
+        pl_lock_release(&guard->lock);
 }
 
 unsigned pl_guard_run(struct guard *guard, bool by_program)
@@ -157,11 +161,11 @@ bool pl_guard_is_calling(struct guard *guard, const struct request *request)
     const struct caller *calling = atomic_load(&guard->calling);
     if (!calling || calling == &caller)
         return false;
-    pthread_mutex_lock(&guard->mutex);
+    pl_lock_sleep(&guard->lock);
     const struct turn *turn = guard->worker->engine.completions.turn;
     while (turn && turn->request != request)
         turn = turn->outer;
-    pthread_mutex_unlock(&guard->mutex);
+    pl_lock_release(&guard->lock);
     return turn;
 }
 

@@ -7,6 +7,7 @@
 #define PLAIT_API_GUARD_H
 
 #include "api/handles.h"
+#include "base/lock.h"
 
 /* A thread, as the shared workers know it. */
 struct caller {
@@ -26,8 +27,8 @@ enum { TALLIES = 16 };
 
 /* The fields that are not atomic belong to the lock's holder. The others are written only by it. */
 struct guard {
-    _Alignas(CACHE_LINE) pthread_mutex_t mutex;
-    _Atomic(const struct caller *) holder; /* the latest */
+    _Alignas(CACHE_LINE) struct lock lock;
+    _Atomic(const void *) holder; /* the latest */
     atomic_uint streak;  /* how often in a row that thread has taken it; 0 if it only polled */
     atomic_uint waiting; /* threads that want to take it, each of which counts itself */
 
@@ -49,9 +50,29 @@ struct guard {
 struct caller *pl_caller(void);
 
 void pl_guard_init(struct guard *guard, plait_worker *worker, struct crew *crew, size_t index);
-void pl_guard_take(struct guard *guard);
 bool pl_guard_try(struct guard *guard);
-void pl_guard_release(struct guard *guard);
+/* The slow halves of the next two. */
+void pl_guard_change_hands(struct guard *guard, bool is_taken);
+void pl_guard_release_slowly(struct guard *guard);
+
+static inline void pl_guard_take(struct guard *guard)
+{
+    bool is_taken = pl_lock_try(&guard->lock);
+    unsigned streak = PEEK(guard->streak);
+    if (LIKELY(is_taken && streak > 0 && PEEK(guard->holder) == pl_thread_identity()))
+        POKE(guard->streak, streak + 1);
+    else
+        pl_guard_change_hands(guard, is_taken);
+}
+
+static inline void pl_guard_release(struct guard *guard)
+{
+    if (UNLIKELY(pl_completions_due(&guard->worker->engine.completions) || guard->happened ||
+                 PEEK(guard->due) || PEEK(guard->lookouts)))
+        pl_guard_release_slowly(guard);
+    else
+        pl_lock_release(&guard->lock);
+}
 
 /* With the lock: one run of the event loop. Returns how many things it did. */
 unsigned pl_guard_run(struct guard *guard, bool by_program);
@@ -67,7 +88,7 @@ void pl_guard_tally(struct guard *guard, size_t field, size_t bytes);
 /* With the lock: moves the tallies into the worker's counters. */
 void pl_guard_collect(struct guard *guard);
 
-static inline struct guard *pl_hold(const plait_worker *worker)
+static inline ALWAYS_INLINE struct guard *pl_hold(const plait_worker *worker)
 {
     struct guard *guard = worker ? worker->guard : NULL;
     if (UNLIKELY(guard))
@@ -75,7 +96,7 @@ static inline struct guard *pl_hold(const plait_worker *worker)
     return guard;
 }
 
-static inline void pl_let_go(struct guard *const *guard)
+static inline ALWAYS_INLINE void pl_let_go(struct guard *const *guard)
 {
     if (UNLIKELY(*guard))
         pl_guard_release(*guard);

@@ -9,9 +9,7 @@
 
 void pl_lookout_init(struct lookout *lookout, struct crew *crew, enum lookout_id id)
 {
-    lookout->crew = crew;
-    lookout->id = id;
-    lookout->nap = NAP_MIN;
+    *lookout = (struct lookout){.crew = crew, .id = id, .nap = NAP_MIN};
     for (size_t i = 0; i < crew->count; i++) {
         lookout->visits[i] = PEEK(crew->guards[i].visits);
         lookout->ready[i] = (struct pollfd){.fd = -1, .events = POLLIN};

@@ -15,15 +15,41 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t 
     return status == PLAIT_OK ? pl_send(&endpoint->flow, &envelope, pl_request(request)) : status;
 }
 
+static inline bool is_plain(const plait_endpoint *endpoint, plait_buffer buffer,
+                            const plait_request *request)
+{
+    return endpoint && pl_request_is_idle(request) && (buffer.data || buffer.size == 0);
+}
+
+static inline ALWAYS_INLINE plait_status send_inline(struct flow *flow, const struct link *link,
+                                                     uint64_t tag, plait_buffer buffer,
+                                                     plait_request *request)
+{
+    return pl_send_at_once(flow, link->outlet,
+                           &(struct envelope){.word = tag, .service = SERVICE_TAG}, buffer,
+                           FORM_INLINE, pl_request(request));
+}
+
+/* A shared worker's gate is closed for the sake of its lock, under which the same path serves. */
+static OUT_OF_LINE plait_status send_gated(plait_endpoint *endpoint, uint64_t tag,
+                                           plait_buffer buffer, plait_request *request)
+{
+    if (buffer.size <= SMALL_COPY_MAX && is_plain(endpoint, buffer, request)) {
+        struct flow *flow = &pl_first_part(endpoint)->flow;
+        HOLD(pl_worker_of(flow->engine));
+        if (pl_send_can_inline(flow->link, buffer.size) && !pl_detects_memory(flow->engine))
+            return send_inline(flow, flow->link, tag, buffer, request);
+    }
+    return send_checked(endpoint, tag, buffer, request, false);
+}
+
 plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,
                             plait_request *request)
 {
-    if (LIKELY(endpoint && pl_request_is_idle(request) && (buffer.data || buffer.size == 0) &&
-               pl_send_can_inline(&endpoint->flow, buffer.size)))
-        return pl_send_at_once(&endpoint->flow, endpoint->flow.gate->outlet,
-                               &(struct envelope){.word = tag, .service = SERVICE_TAG}, buffer,
-                               FORM_INLINE, pl_request(request));
-    return send_checked(endpoint, tag, buffer, request, false);
+    if (LIKELY(is_plain(endpoint, buffer, request) &&
+               pl_send_can_inline(endpoint->flow.gate, buffer.size)))
+        return send_inline(&endpoint->flow, endpoint->flow.gate, tag, buffer, request);
+    return send_gated(endpoint, tag, buffer, request);
 }
 
 plait_status plait_tag_send_sync(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,

@@ -13,6 +13,12 @@
 #define PEEK(object) atomic_load_explicit(&(object), memory_order_relaxed)
 #define POKE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 
+/* As pthread_self, without a call. */
+static inline const void *pl_thread_identity(void)
+{
+    return __builtin_thread_pointer();
+}
+
 /* One step of a spin. */
 static inline void pl_pause(void)
 {

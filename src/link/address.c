@@ -64,6 +64,11 @@ plait_status pl_address_parse(const void *bytes, size_t limit, struct address *a
     return address->worker != 0 ? PLAIT_OK : pl_record_damaged(&format);
 }
 
+static bool is_pools(const uint8_t *bytes, size_t limit)
+{
+    return bytes && limit > 0 && bytes[0] == POOL_ADDRESS_VERSION;
+}
+
 static plait_status parse_pool(const uint8_t *bytes, size_t limit, struct addresses *addresses)
 {
     plait_status status = pl_record_check(&pool_format, bytes, limit);
@@ -85,7 +90,7 @@ static plait_status parse_pool(const uint8_t *bytes, size_t limit, struct addres
 
 plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresses *addresses)
 {
-    if (bytes && limit > 0 && *(const uint8_t *)bytes == POOL_ADDRESS_VERSION)
+    if (is_pools(bytes, limit))
         return parse_pool(bytes, limit, addresses);
     struct address address = {0};
     plait_status status = pl_address_parse(bytes, limit, &address);
@@ -97,11 +102,12 @@ plait_status pl_addresses_parse(const void *bytes, size_t limit, struct addresse
 
 plait_status pl_address_parse_first(const void *bytes, size_t limit, struct address *address)
 {
-    struct addresses addresses;
-    plait_status status = pl_addresses_parse(bytes, limit, &addresses);
-    if (status == PLAIT_OK)
-        *address = pl_address_view(addresses.workers[0]);
-    return status;
+    if (!is_pools(bytes, limit))
+        return pl_address_parse(bytes, limit, address);
+    struct addresses addresses = {0};
+    plait_status status = parse_pool(bytes, limit, &addresses);
+    return status == PLAIT_OK ? pl_address_parse(addresses.workers[0], PLAIT_ADDRESS_MAX, address)
+                              : status;
 }
 
 uint8_t *pl_addresses_join(const struct addresses *addresses)

@@ -165,7 +165,7 @@ bool pl_completions_sort(struct completions *completions)
         if ((request->callback && !is_own) || (others_first && keeps_its_turn(request)))
             completions->sorted = &request->node;
         else if (is_own)
-            run_own((plait_request *)request, take_due(completions, request));
+            request->callback((plait_request *)request, take_due(completions, request));
         else
             take_due(completions, request);
     }
@@ -187,13 +187,13 @@ unsigned pl_completions_take_turn(struct completions *completions)
         plait_callback callback = request->callback;
         turn.request = callback ? request : NULL;
         plait_status status = take_sorted(completions, request);
-        if (callback == run_own) {
-            run_own((plait_request *)request, status);
-        } else if (callback) {
+        bool steps_out = callback && callback != run_own;
+        if (steps_out)
             pl_completions_step_out(completions);
+        if (callback)
             callback((plait_request *)request, status);
+        if (steps_out)
             pl_completions_step_in(completions);
-        }
     }
     turn.request = NULL;
     for (; notices > 0 && !pl_list_empty(&completions->notices); notices--, count++)

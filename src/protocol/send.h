@@ -38,10 +38,10 @@ static inline bool pl_send_is_long(const struct link *link, const struct buffer 
            (kind && buffer->size > kind->eager_max);
 }
 
-/* If this is true, the gate is the link. */
-static inline bool pl_send_can_inline(const struct flow *flow, size_t size)
+/* `link` is the flow's gate, or under a lock its link. */
+static inline bool pl_send_can_inline(const struct link *link, size_t size)
 {
-    return size < flow->gate->inline_limit && (ptrdiff_t)size < flow->gate->outlet->room;
+    return size < link->inline_limit && (ptrdiff_t)size < link->outlet->room;
 }
 
 /* Commits a message as one frame, whose body has been filled. */

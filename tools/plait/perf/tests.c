@@ -123,20 +123,20 @@ static const struct loops am_bandwidth = {source_AM, sink_AM, both_AM};
 static const struct loops stream_bandwidth = {source_STREAM, sink_STREAM, both_STREAM};
 
 const struct test tests[] = {
-    {"tag-latency", BY_DEFAULT | SERIAL | TO_AND_FRO, &tag_latency, &tag_latency, 0},
-    {"tag-bandwidth", BY_DEFAULT, &tag_bandwidth, &tag_bandwidth, 0},
-    {"am-latency", SERIAL | TO_AND_FRO, &am_latency, &am_latency, 0},
-    {"am-bandwidth", 0, &am_bandwidth, &am_bandwidth, 0},
-    {"stream-bandwidth", 0, &stream_bandwidth, &stream_bandwidth, 0},
-    {"put-latency", ONE_SIDED | SERIAL | TO_AND_FRO, &put_latency, &put_latency_checked, 0},
-    {"put-bandwidth", ONE_SIDED, &put_bandwidth, &put_bandwidth_checked, 0},
-    {"get-bandwidth", ONE_SIDED, &get_bandwidth, &get_bandwidth_checked, 0},
-    {"atomic-latency", ONE_SIDED | SERIAL | ON_WORDS, &atomic_latency, &atomic_latency_checked, 0},
-    {"barrier", SERIAL, NULL, NULL, PLAIT_BARRIER},
-    {"allreduce", SERIAL, NULL, NULL, PLAIT_ALLREDUCE},
-    {"broadcast", SERIAL, NULL, NULL, PLAIT_BROADCAST},
-    {"alltoall", SERIAL, NULL, NULL, PLAIT_ALLTOALL},
-    {NULL, 0, NULL, NULL, 0},
+    {"tag-latency", &tag_latency, &tag_latency, BY_DEFAULT | SERIAL | TO_AND_FRO, 0},
+    {"tag-bandwidth", &tag_bandwidth, &tag_bandwidth, BY_DEFAULT, 0},
+    {"am-latency", &am_latency, &am_latency, SERIAL | TO_AND_FRO, 0},
+    {"am-bandwidth", &am_bandwidth, &am_bandwidth, 0, 0},
+    {"stream-bandwidth", &stream_bandwidth, &stream_bandwidth, 0, 0},
+    {"put-latency", &put_latency, &put_latency_checked, ONE_SIDED | SERIAL | TO_AND_FRO, 0},
+    {"put-bandwidth", &put_bandwidth, &put_bandwidth_checked, ONE_SIDED, 0},
+    {"get-bandwidth", &get_bandwidth, &get_bandwidth_checked, ONE_SIDED, 0},
+    {"atomic-latency", &atomic_latency, &atomic_latency_checked, ONE_SIDED | SERIAL | ON_WORDS, 0},
+    {"barrier", NULL, NULL, SERIAL, PLAIT_BARRIER},
+    {"allreduce", NULL, NULL, SERIAL, PLAIT_ALLREDUCE},
+    {"broadcast", NULL, NULL, SERIAL, PLAIT_BROADCAST},
+    {"alltoall", NULL, NULL, SERIAL, PLAIT_ALLTOALL},
+    {NULL, NULL, NULL, 0, 0},
 };
 
 const char *test_refuses_size(const struct test *test, size_t size)

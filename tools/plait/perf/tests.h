@@ -24,9 +24,9 @@ enum trait {
 
 struct test {
     const char *name;
-    unsigned traits;
     const struct loops *plain;
-    const struct loops *checked;      /* For --verify. */
+    const struct loops *checked; /* For --verify. */
+    unsigned traits;
     plait_collective_kind collective; /* If not 0, ranks run this in place of any loops. */
 };
 
