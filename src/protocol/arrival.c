@@ -166,11 +166,16 @@ void pl_arrival_take(const struct arrival *arrival, struct request *request, tak
 
 /* Held messages. */
 
-/* What a held message counts for in the budget. One that was offered may hold keys. */
-static size_t cost_of(size_t head_size, size_t size, bool offered)
+/* The memory of a held message. One that was offered may hold keys. */
+static size_t size_of(size_t head_size, size_t size, bool offered)
 {
-    return pl_max(sizeof(plait_message) + head_size + (offered ? KEYS_SIZE : size), SMALL_MESSAGE) +
-           sizeof(struct match_entry);
+    return sizeof(plait_message) + head_size + (offered ? KEYS_SIZE : size);
+}
+
+/* What that counts for in the budget. */
+static size_t cost_of(size_t size)
+{
+    return pl_max(size, SMALL_MESSAGE) + sizeof(struct match_entry);
 }
 
 plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner)
@@ -179,16 +184,14 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     struct engine *engine = pl_engine(link);
     struct match_queue *unexpected = &engine->inbox.unexpected;
     size_t keys_size = arrival->keys ? KEYS_SIZE : 0;
-    size_t size = sizeof(plait_message) + arrival->head_size +
-                  (arrival->form == FORM_ANNOUNCE ? keys_size : arrival->info.size);
-    size_t cost = cost_of(arrival->head_size, arrival->info.size, arrival->form == FORM_ANNOUNCE);
-    if (!pl_budget_take(link, cost))
+    size_t size = size_of(arrival->head_size, arrival->info.size, arrival->form == FORM_ANNOUNCE);
+    if (!pl_budget_take(link, cost_of(size)))
         return NULL;
     plait_message *message = NULL;
     if (owner || pl_match_ensure_room(unexpected))
         message = size <= SMALL_MESSAGE ? pl_slabs_take(&engine->small_messages) : malloc(size);
     if (!message) {
-        pl_budget_give(engine, cost);
+        pl_budget_give(engine, cost_of(size));
         pl_link_fail(
             link, PLAIT_ERR_NO_MEMORY,
             "was given up: no memory is left to hold its message of %zu bytes; receive sooner",
@@ -199,7 +202,6 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
                                .head_size = (uint16_t)arrival->head_size,
                                .service = arrival->service & 7,
                                .unexpected = !owner,
-                               .pooled = size <= SMALL_MESSAGE,
                                .offered = arrival->form == FORM_ANNOUNCE,
                                .offer = arrival->offer};
     pl_copy(message->bytes, arrival->head, arrival->head_size);
@@ -223,12 +225,13 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
 static void discard(struct engine *engine, plait_message *message)
 {
     untie(message, MESSAGE_BROKEN);
-    pl_budget_give(engine, cost_of(message->head_size, message->info.size, message->offered));
+    size_t size = size_of(message->head_size, message->info.size, message->offered);
+    pl_budget_give(engine, cost_of(size));
     if (message->unexpected)
         pl_match_remove(&engine->inbox.unexpected, &message->item);
     else
         pl_list_remove(&message->owner_node);
-    if (message->pooled)
+    if (size <= SMALL_MESSAGE)
         pl_slabs_give(&engine->small_messages, message);
     else
         free(message);

@@ -33,7 +33,7 @@ struct plait_message {
     uint16_t head_size;
     unsigned state : 3, service : 3;
     bool unexpected : 1; /* it is in the match queue; if not, `owner_node` is in its owner's list */
-    bool pooled : 1, offered : 1;
+    bool offered : 1;
     int8_t failure; /* why it is broken */
     /* While it is owed, arriving or announced. */
     struct link *link;

@@ -49,13 +49,13 @@ static bool is_held_back(struct role *me, const struct transfer *send)
 
 static void send_until_held_back(struct role *me, struct flood *flood)
 {
-    for (;;) {
+    for (size_t ended = 1;; ended++) {
         while (flood->started < flood->ended + WINDOW)
             start_next(me, flood);
         if (is_held_back(me, flood->sends[flood->ended % WINDOW]))
             return;
         end_oldest(me, flood);
-        assert_in_range(flood->ended * (flood->size + 16), 0, held_max);
+        assert_in_range(ended * (flood->size + 16), 0, held_max);
     }
 }
 
