@@ -106,8 +106,9 @@ plait_status pl_address_parse_first(const void *bytes, size_t limit, struct addr
         return pl_address_parse(bytes, limit, address);
     struct addresses addresses = {0};
     plait_status status = parse_pool(bytes, limit, &addresses);
-    return status == PLAIT_OK ? pl_address_parse(addresses.workers[0], PLAIT_ADDRESS_MAX, address)
-                              : status;
+    if (status == PLAIT_OK && addresses.workers[0])
+        *address = pl_address_view(addresses.workers[0]);
+    return status;
 }
 
 uint8_t *pl_addresses_join(const struct addresses *addresses)

@@ -161,11 +161,11 @@ bool pl_completions_sort(struct completions *completions)
     for (; completions->sorted->next != &completions->requests; any = true) {
         struct request *request = request_at(completions->sorted->next);
         bool others_first = completions->sorted != &completions->requests || completions->turn;
-        bool is_own = request->callback == run_own;
-        if ((request->callback && !is_own) || (others_first && keeps_its_turn(request)))
+        plait_callback callback = request->callback;
+        if ((callback && callback != run_own) || (others_first && keeps_its_turn(request)))
             completions->sorted = &request->node;
-        else if (is_own)
-            request->callback((plait_request *)request, take_due(completions, request));
+        else if (callback)
+            callback((plait_request *)request, take_due(completions, request));
         else
             take_due(completions, request);
     }
