@@ -6,8 +6,15 @@ target_link_libraries(bench_match PRIVATE plait::plait)
 add_executable(bench_handoff handoff.c)
 target_link_libraries(bench_handoff PRIVATE plait::plait)
 
-add_executable(bench_instructions threads/instructions.c)
-target_link_libraries(bench_instructions PRIVATE plait::plait)
+add_library(instructions_driver OBJECT instructions/driver.c)
+add_executable(bench_instructions instructions/native.c)
+target_link_libraries(bench_instructions PRIVATE instructions_driver plait::plait)
+
+# All that decides which instructions the library has.
+set(toolchain "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" ${CMAKE_SYSTEM_PROCESSOR}
+              $<CONFIG> ${CMAKE_C_FLAGS} ${PLAIT_SANITIZE})
+list(JOIN toolchain ", " toolchain)
+file(GENERATE OUTPUT toolchain.txt CONTENT "${toolchain}\n")
 
 add_executable(bench_allreduce allreduce/loops.c allreduce/plait.c)
 target_link_libraries(bench_allreduce PRIVATE plait::plait)
@@ -26,13 +33,15 @@ target_link_libraries(threads_driver PUBLIC Threads::Threads)
 add_executable(bench_threads threads/native.c)
 target_link_libraries(bench_threads PRIVATE threads_driver plait::plait)
 
-# Linked with UCX itself. threads.py runs it on that, on another release and on the drop-in.
+# Linked with UCX itself. The scripts run them on that, on another release and on the drop-in.
 find_library(BENCH_UCP ucp)
 find_library(BENCH_UCS ucs)
 if(UCP_INCLUDE_DIR AND BENCH_UCP AND BENCH_UCS)
-    add_executable(bench_threads_ucp threads/ucp.c)
-    target_include_directories(bench_threads_ucp SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
-    target_link_libraries(bench_threads_ucp PRIVATE threads_driver ${BENCH_UCP} ${BENCH_UCS})
+    foreach(name threads instructions)
+        add_executable(bench_${name}_ucp ${name}/ucp.c)
+        target_include_directories(bench_${name}_ucp SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
+        target_link_libraries(bench_${name}_ucp PRIVATE ${name}_driver ${BENCH_UCP} ${BENCH_UCS})
+    endforeach()
 endif()
 
 # Network namespaces, rails and faults. The tests use them too.

@@ -7,17 +7,15 @@ rounds' own ratios.
 
 import argparse
 import json
-import os
-import re
 import statistics
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import compare
-from compare import UCX_SETTINGS, RunError, output_of, print_line, ucx_title
+from suite.commands import ROOT, output_of, prefix, print_settings, run
+from suite.markdown import print_heading, print_line, quotients, spread
+from suite.ucx import UCX_SETTINGS, drop_in, ucx_at
 
 RECEIVERS = {
     "put": "asleep",
@@ -25,14 +23,6 @@ RECEIVERS = {
     "tag": "a process on the first sender's core",
 }
 WORKS = {"put": "8 B puts", "tag-here": "8 B tagged sends", "tag": "8 B tagged sends"}
-COUNTED = {
-    "send": "tagged send",
-    "receive": "receive, and its wait",
-    "receive-callback": "receive with a callback",
-    "am-send": "active message, sent",
-    "am-receive": "active message, handled",
-    "put": "put to mapped memory",
-}
 IDLE_PEERS = 8
 IDLE_SECONDS = 5
 
@@ -45,7 +35,7 @@ class Library:
 
     def run(self, work: str, senders: int, pollers: int, seconds: float) -> float:
         command = [str(self.program), work, str(senders), str(pollers), str(seconds)]
-        environment = {**os.environ, "PLAIT_DEVICES": "lo", **self.settings}
+        environment = {"PLAIT_DEVICES": "lo", **self.settings}
         return float(output_of(command, seconds, environment).split()[-1])
 
 
@@ -54,21 +44,17 @@ def libraries(options: argparse.Namespace) -> list[Library]:
     ucp = options.build / "bin/bench_threads_ucp"
     return [
         Library("Plait", options.build / "bin/bench_threads", {}),
-        Library("drop-in", ucp, {"LD_PRELOAD": str(options.build / "lib/plait/libucp.so.0")}),
+        Library("drop-in", ucp, drop_in(options.build)),
         *(
-            Library(
-                ucx_title(str(prefix / "bin/ucx_info")),
-                ucp,
-                {**UCX_SETTINGS["shm"], "LD_LIBRARY_PATH": str(prefix / "lib")},
-            )
-            for prefix in options.ucx
+            Library(ucx.title, ucp, {**UCX_SETTINGS["shm"], **ucx.loading})
+            for ucx in map(ucx_at, options.ucx)
         ),
     ]
 
 
 def in_rounds(options: argparse.Namespace, runs: list[Callable[[], float]]) -> list[list[float]]:
     """Returns each run's results."""
-    rounds = [[run() for run in runs] for _ in range(options.rounds)]
+    rounds = [[one() for one in runs] for _ in range(options.rounds)]
     return [list(results) for results in zip(*rounds, strict=True)]
 
 
@@ -77,14 +63,7 @@ def rate(results: list[float]) -> str:
 
 
 def ratio(above: list[float], below: list[float]) -> str:
-    ratios = [a / b for a, b in zip(above, below, strict=True)]
-    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
-def print_heading(words: list[str], figures: list[str]) -> None:
-    print()
-    print_line(words + figures)
-    print_line(["---"] * len(words) + ["---:"] * len(figures))
+    return spread(quotients(above, below))
 
 
 def shared(options: argparse.Namespace) -> None:
@@ -112,14 +91,14 @@ def poller(options: argparse.Namespace) -> None:
 
 
 def pool(options: argparse.Namespace) -> None:
-    def run(threads: int) -> float:
+    def puts(threads: int) -> float:
         command = [str(options.build / "bin/plait"), "perf", "put-bandwidth", "--size", "8"]
         command += ["--transport", "shm", "--time", str(options.time), "--json"]
         result = json.loads(output_of([*command, "--threads", str(threads)], options.time))
         return float(result["msg_per_s"])
 
     print_heading(["a pool", "receiver"], ["one thread", "two threads", "ratio"])
-    one, two = in_rounds(options, [partial(run, 1), partial(run, 2)])
+    one, two = in_rounds(options, [partial(puts, 1), partial(puts, 2)])
     print_line([WORKS["put"], RECEIVERS["put"], rate(one), rate(two), ratio(two, one)])
 
 
@@ -132,55 +111,21 @@ def idle(options: argparse.Namespace) -> None:
         print_line([f"{IDLE_PEERS} peers over {transport}", "asleep", f"{share:.4%}"])
 
 
-def count_instructions(program: Path, build: Path, work: str) -> float:
-    with tempfile.NamedTemporaryFile("r") as profile:
-        command = ["valgrind", "--tool=callgrind", "--toggle-collect=counted"]
-        command += [f"--callgrind-out-file={profile.name}", str(program), work]
-        messages = int(output_of(command, 0, {**os.environ, "LD_LIBRARY_PATH": str(build / "lib")}))
-        total = re.search(r"^totals: ([1-9]\d*)", Path(profile.name).read_text(), re.MULTILINE)
-    if not total:
-        raise RunError(f"callgrind counted nothing in {program}")
-    return int(total[1]) / messages
-
-
-def instructions(options: argparse.Namespace) -> None:
-    builds = [options.build, *options.baseline]
-    titles = ["instructions", *(f"in {build}" for build in options.baseline)]
-    print_heading(["8 B on an unshared worker", "receiver"], titles)
-    program = options.build / "bin/bench_instructions"
-    for work, words in COUNTED.items():
-        counts = [f"{count_instructions(program, build, work):.1f}" for build in builds]
-        print_line([words, "in the same thread", *counts])
-
-
-PARTS = {part.__name__: part for part in (shared, poller, pool, idle, instructions)}
-
-
-def folder(text: str) -> Path:
-    if not Path(text, "lib").is_dir():
-        raise argparse.ArgumentTypeError(f"{text} has no lib/")
-    return Path(text).resolve()
+PARTS = {part.__name__: part for part in (shared, poller, pool, idle)}
 
 
 def main() -> None:
-    built = Path(__file__).resolve().parent.parent / "build"
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=folder, default=str(built), help="Plait's build folder")
+    parser.add_argument(
+        "--build", type=prefix, default=str(ROOT / "build"), help="Plait's build folder"
+    )
     parser.add_argument(
         "--ucx",
-        type=folder,
+        type=prefix,
         action="append",
         default=[],
         metavar="PREFIX",
         help="where a UCX is installed, such as /usr; repeatable",
-    )
-    parser.add_argument(
-        "--baseline",
-        type=folder,
-        action="append",
-        default=[],
-        metavar="BUILD",
-        help="another build of the library, whose instructions are counted too; repeatable",
     )
     parser.add_argument("--part", choices=PARTS, action="append", help="default: all; repeatable")
     parser.add_argument("--rounds", type=int, default=7, help="default: 7")
@@ -190,8 +135,8 @@ def main() -> None:
         parser.error("--rounds and --time must be positive")
     for name in options.part or PARTS:
         PARTS[name](options)
-    compare.print_settings(("PLAIT_", "UCX_"))
+    print_settings()
 
 
 if __name__ == "__main__":
-    compare.run(main)
+    run(main)

@@ -8,7 +8,8 @@
 {
     build_packages=(gcc libc6-dev make cmake)
     test_packages=(libcmocka-dev libibverbs-dev libucx-dev iproute2 nftables pkg-config python3)
-    interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils)
+    interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils
+        valgrind libfabric-bin)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
 }
@@ -48,6 +49,7 @@ has_package() {
     qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
         ;;
+    libfabric-bin) has_command fi_pingpong ;;
     ucx-utils) has_command ucx_perftest ;;
     *) has_command "$1" ;;
     esac

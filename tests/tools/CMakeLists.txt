@@ -25,3 +25,11 @@ foreach(name arguments info perf ranks remote failures run programs examples ins
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
 endforeach()
+
+# It skips, even in CI, in any build but the kind that the ceilings were counted with.
+find_program(PLAIT_VALGRIND valgrind)
+if(TARGET bench_instructions_ucp AND NOT PLAIT_SANITIZE AND (PLAIT_VALGRIND OR "$ENV{CI}"))
+    add_test(NAME tools.instructions COMMAND ${PLAIT_PYTHON} -B
+             ${PROJECT_SOURCE_DIR}/bench/instructions.py --check --build ${PROJECT_BINARY_DIR})
+    set_tests_properties(tools.instructions PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endif()

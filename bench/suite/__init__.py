@@ -1,0 +1,1 @@
+"""What the benchmarks' scripts share, and the parts of `make bench`."""
