@@ -7,7 +7,7 @@
 # shellcheck disable=SC2034 # The lists are for the scripts that source this one.
 {
     build_packages=(gcc libc6-dev make cmake)
-    test_packages=(libcmocka-dev libibverbs-dev libucx-dev iproute2 nftables pkg-config python3)
+    test_packages=(libcmocka-dev libibverbs-dev libsodium-dev libucx-dev iproute2 nftables pkg-config python3)
     interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils
         valgrind libfabric-bin)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
@@ -38,6 +38,7 @@ has_package() {
     libpmix-dev)
         has_header pmix.h || has_header "../lib/$("${CC:-cc}" -print-multiarch)/pmix2/include/pmix.h"
         ;;
+    libsodium-dev) has_header sodium.h ;;
     libucx-dev) has_header ucp/api/ucp.h ;;
     iproute2) has_command ip ;;
     nftables) PATH=$PATH:/usr/sbin:/sbin has_command nft ;;

@@ -21,7 +21,7 @@ else()
     list(FILTER sources EXCLUDE REGEX "/transport/verbs/[^/]*$")
 endif()
 
-# The same goes for libpmix. Debian keeps its header in a folder of its own.
+# The same goes for libpmix and libsodium. Debian keeps PMIx's header in a folder of its own.
 option(PLAIT_PMIX "Build teams from PMIx if <pmix.h> is there" ON)
 find_path(PLAIT_PMIX_HEADERS pmix.h
           PATH_SUFFIXES pmix ../lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include)
@@ -34,6 +34,18 @@ if(PLAIT_PMIX AND PLAIT_PMIX_HEADERS)
 else()
     message(STATUS "Building without PMIx, which needs its header")
     list(FILTER sources EXCLUDE REGEX /collective/pmix.c$)
+endif()
+
+option(PLAIT_SODIUM "Build PLAIT_AUTH_KEY_FILE if <sodium.h> is there" ON)
+find_file(PLAIT_SODIUM_HEADER sodium.h)
+if(PLAIT_SODIUM AND PLAIT_SODIUM_HEADER)
+    set(PLAIT_HAS_SODIUM ON PARENT_SCOPE)
+    list(FILTER sources EXCLUDE REGEX /base/no_sodium.c$)
+    add_library(plait_no_sodium OBJECT base/no_sodium.c)
+    list(APPEND targets plait_no_sodium)
+else()
+    message(STATUS "Building without shared keys, which need libsodium's header")
+    list(FILTER sources EXCLUDE REGEX /base/shared_key.c$)
 endif()
 
 add_library(plait_objects OBJECT ${sources})

@@ -78,7 +78,8 @@ plait_status plait_worker_counter(const plait_worker *worker, const char *name, 
 #define PLAIT_ADDRESS_MAX 1024
 #define PLAIT_ADDRESS_TEXT_MAX 1664
 
-/** The bytes that let peers reach the worker, valid until it closes. `size` may be NULL. */
+/** The bytes that let peers reach the worker, valid until it closes. They hold a secret, so give
+ *  them only to those who may connect. `size` may be NULL. */
 const void *plait_worker_address(const plait_worker *worker, size_t *size);
 
 /** An address states its own length and needs no alignment. So wherever a call takes one, `limit`

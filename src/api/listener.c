@@ -13,6 +13,7 @@ struct plait_listener {
 
 static plait_call *pop_call(plait_listener *listener)
 {
+    listener->listener.unseen--;
     return CONTAINER_OF(pl_list_pop(&listener->calls), plait_call, node);
 }
 

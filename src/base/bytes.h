@@ -60,6 +60,15 @@ static inline bool pl_same_prefix(const uint8_t *a, const uint8_t *b, size_t bit
            (bits % 8 == 0 || (a[bits / 8] ^ b[bits / 8]) >> (8 - bits % 8) == 0);
 }
 
+/* As memcmp for equality, in a time that does not tell where they differ. */
+static inline bool pl_same_secret(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    volatile unsigned difference = 0;
+    for (size_t i = 0; i < size; i++)
+        difference |= a[i] ^ b[i];
+    return difference == 0;
+}
+
 /* Reading past the end gives zeros and sets `overrun`, so that one check serves a whole decode. */
 struct reader {
     const uint8_t *at;

@@ -51,6 +51,14 @@ static inline struct list *pl_list_pop(struct list *list)
     return node;
 }
 
+static inline size_t pl_list_count(const struct list *list)
+{
+    size_t count = 0;
+    for (const struct list *node = list->next; node != list; node = node->next)
+        count++;
+    return count;
+}
+
 /* Moves every node to the uninitialised head `to`. */
 static inline void pl_list_move(struct list *to, struct list *from)
 {

@@ -19,6 +19,8 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                             .help = "Transports to use, or after ^ not to use"},
     [SETTING_DEVICES] = {"DEVICES", SETTING_IS_TEXT, "all",
                          .help = "Interfaces and RDMA ports to use, or after ^ not to use"},
+    [SETTING_AUTH_KEY_FILE] = {"AUTH_KEY_FILE", SETTING_IS_TEXT, "",
+                               .help = "File with a key that every peer must also have"},
     [SETTING_LOG] = {"LOG", SETTING_IS_CHOICE, "off", .choices = pl_log_levels,
                      .help = "How much to write to standard error"},
     [SETTING_STATS] = {"STATS", SETTING_IS_TEXT, "",

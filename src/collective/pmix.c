@@ -8,10 +8,10 @@
  */
 #include "collective/pmix.h"
 
+#include "base/library.h"
 #include "base/thread.h"
 #include "link/address.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <plait/team.h>
 #include <plait/worker.h>
@@ -22,9 +22,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LIBRARY "libpmix.so.2"
+#define AT(member) offsetof(struct pmix_calls, member)
 
-static struct {
+static struct pmix_calls {
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Put) *put;
@@ -54,29 +54,21 @@ static struct {
 
 static plait_status load(void)
 {
-    const struct {
-        const char *name;
-        void *call;
-    } symbols[] = {
-        {"PMIx_Init", &pmix.init},   {"PMIx_Finalize", &pmix.finalize},
-        {"PMIx_Put", &pmix.put},     {"PMIx_Commit", &pmix.commit},
-        {"PMIx_Fence", &pmix.fence}, {"PMIx_Error_string", &pmix.error_string},
-        {"PMIx_Get", &pmix.get},
+    static const struct symbol symbols[] = {
+        {"PMIx_Init", AT(init)},   {"PMIx_Finalize", AT(finalize)},
+        {"PMIx_Put", AT(put)},     {"PMIx_Commit", AT(commit)},
+        {"PMIx_Fence", AT(fence)}, {"PMIx_Error_string", AT(error_string)},
+        {"PMIx_Get", AT(get)},
     };
     _Static_assert(COUNT_OF(symbols) * sizeof(void *) == sizeof pmix, "every call is looked up");
-    void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        return FAIL(PLAIT_ERR_UNREACHABLE,
-                    "PMIx's library cannot be loaded: %s; install it, or add the launcher's "
-                    "folder of libraries to LD_LIBRARY_PATH",
-                    dlerror());
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        void *symbol = dlsym(handle, symbols[i].name);
-        if (!symbol)
-            return FAIL(PLAIT_ERR_UNREACHABLE, LIBRARY " lacks %s", symbols[i].name);
-        memcpy(symbols[i].call, &symbol, sizeof symbol);
-    }
-    return PLAIT_OK;
+    char buffer[256];
+    struct text fault = pl_text(buffer, sizeof buffer);
+    if (pl_library_load("libpmix.so.2", symbols, COUNT_OF(symbols), &pmix, &fault))
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERR_UNREACHABLE,
+                "PMIx's library %s; install it, or add the launcher's folder of libraries to "
+                "LD_LIBRARY_PATH",
+                buffer);
 }
 
 static plait_status outcome(pmix_status_t result, const char *action)

@@ -20,7 +20,7 @@ struct location pl_location_here(plait_id worker)
 }
 
 struct address pl_address_build(uint8_t *bytes, const struct site *site, struct location location,
-                                struct transport *const *transports)
+                                const uint8_t *secret, struct transport *const *transports)
 {
     uint8_t *at = bytes + ADDRESS_HEAD;
     for (size_t i = 0; i < site->inventory->device_count; i++) {
@@ -32,9 +32,16 @@ struct address pl_address_build(uint8_t *bytes, const struct site *site, struct 
     }
     uint8_t *head = pl_write(bytes + RECORD_FIELDS, 8, site->id);
     head = pl_write(head, 8, location.host);
-    pl_write(head, 4, location.network);
+    pl_write_bytes(pl_write(head, 4, location.network), secret, SECRET_SIZE);
     pl_record_finish(&format, bytes, at);
     return pl_address_view(bytes);
+}
+
+uint8_t *pl_address_write(uint8_t *bytes, const struct address *address, const uint8_t *secret)
+{
+    uint8_t *end = pl_write_bytes(bytes, address->bytes, address->size - RECORD_CHECK);
+    memcpy(bytes + ADDRESS_SECRET_AT, secret, SECRET_SIZE);
+    return bytes + pl_record_finish(&format, bytes, end);
 }
 
 struct address pl_address_view(const uint8_t *bytes)

@@ -20,7 +20,9 @@ struct location pl_location_here(plait_id worker);
 
 /* Writes the address of the site's worker in up to PLAIT_ADDRESS_MAX bytes. */
 struct address pl_address_build(uint8_t *bytes, const struct site *site, struct location location,
-                                struct transport *const *transports);
+                                const uint8_t *secret, struct transport *const *transports);
+/* Writes a copy with another secret, and returns its end. */
+uint8_t *pl_address_write(uint8_t *bytes, const struct address *address, const uint8_t *secret);
 plait_status pl_address_parse(const void *bytes, size_t limit, struct address *address);
 /* For bytes that pl_address_parse has accepted. */
 struct address pl_address_view(const uint8_t *bytes);

@@ -1,6 +1,7 @@
 /* A link that is made through a listener: calling, accepting, and closing it. */
 #include "link/call.h"
 
+#include "link/admission.h"
 #include "link/greeting.h"
 #include "link/paths.h"
 #include "transport/door.h"
@@ -112,7 +113,7 @@ void pl_call_dialed(struct lane *lane)
     lane->patience = pl_setting(lane->site, SETTING_PEER_TIMEOUT);
     call->remote = pl_door_address(route->entry, route->entry_size);
     pl_door_ends(lane, &call->local, NULL);
-    pl_greet_call(lane, call->data, call->data_size);
+    pl_admission_knock(lane);
 }
 
 void pl_call_hear_accept(struct lane *lane, struct reader *reader)

@@ -45,6 +45,7 @@ struct listener {
     struct acceptor acceptor;
     struct links *links;
     union socket_address address;
+    size_t unseen; /* calls that the program has yet to be shown */
     /* Takes over the call. */
     void (*called)(struct listener *listener, plait_call *call);
 };

@@ -1,5 +1,6 @@
 /* From dialing or accepting to a started lane. First connect, a further rail and reconnect are the
- * same steps: on each lane the dialer says HELLO, the acceptor WELCOME, and the dialer START.
+ * same steps: on each lane, once it has been admitted, the dialer says HELLO, the acceptor WELCOME,
+ * and the dialer START.
  *
  * Either side may dial, on several routes, at any time. The follower answers everything at once, so
  * it is the leader's WELCOME or START that decides: it grants one memory lane, or else network
@@ -7,12 +8,15 @@
  *
  * A session is one side's number for one life of the link, and a worker's numbers only rise. So a
  * greeting with a lower one is stale, and a higher one proves that the peer has started over. */
+#include "link/admission.h"
 #include "link/call.h"
 #include "link/channel.h"
 #include "link/greeting.h"
 #include "link/pairs.h"
 #include "link/paths.h"
 #include "link/rails.h"
+
+enum { LANES_MAX = 512 };
 
 static const char session_ended[] = "the peer has given up the link";
 
@@ -178,19 +182,25 @@ void pl_handshake_accepted(struct lane *lane)
     if (links->closing)
         pl_link_close_lane(lane);
     else
-        pl_list_append(&links->strangers, &lane->node);
+        pl_strangers_add(lane);
 }
 
 /* The link that a HELLO is for. Otherwise the lane is refused. */
 static struct link *link_for(struct lane *lane, const struct hello *hello)
 {
     struct links *links = pl_lane_links(lane);
-    struct link *link = pl_link_find(links, hello->call ? hello->call : hello->address.worker);
-    bool fits = link && (link->call != NULL) == (hello->call != 0) &&
+    bool is_call = lane->admission.is_call;
+    struct link *link = pl_link_find(links, lane->admission.name);
+    bool fits = link && (link->call != NULL) == is_call &&
                 (!link->address || pl_address_view(link->address).worker == hello->address.worker);
-    if ((link && !fits) || (!link && hello->call) ||
-        (hello->joins && !(link && link->connection))) {
+    if ((link && !fits) || (!link && is_call) || (hello->joins && !(link && link->connection))) {
         pl_greet_refuse(lane, REFUSAL_GONE, session_ended);
+        return NULL;
+    }
+    const struct connection *connection = link ? link->connection : NULL;
+    if (connection &&
+        pl_list_count(&connection->lanes) + pl_list_count(&connection->started) >= LANES_MAX) {
+        pl_greet_refuse(lane, REFUSAL_LATER, "the link has 512 lanes already");
         return NULL;
     }
     if (!link)
@@ -205,13 +215,7 @@ static struct link *link_for(struct lane *lane, const struct hello *hello)
 static void hear_hello(struct lane *lane, struct reader *reader)
 {
     struct hello hello;
-    const char *fault = pl_greeting_hello(reader, &hello);
-    if (!fault && hello.target != lane->site->id) {
-        pl_greet_refuse(lane, REFUSAL_STRANGER, "another worker is at this address");
-        return;
-    }
-    if (!fault && !hello.call && hello.address.worker == lane->site->id)
-        fault = "the greeting is damaged";
+    const char *fault = pl_greeting_hello(lane, reader, &hello);
     if (!fault && !lane->device)
         fault = "the peer's settings leave this address out";
     if (fault) {
@@ -263,6 +267,10 @@ static void hear_gone(const struct lane *lane)
 static void hear_refusal(struct lane *lane, struct reader *reader)
 {
     uint64_t refusal = pl_read(reader, 1);
+    /* Only the peer may speak of the link. */
+    if (lane->admission.stage == ADMISSION_KNOCKED &&
+        (refusal == REFUSAL_GONE || refusal == REFUSAL_TWIN))
+        refusal = REFUSAL_UNFIT;
     char buffer[REFUSAL_MAX];
     struct text cause = pl_text(buffer, sizeof buffer);
     pl_text_add(&cause, "%s: %.*s", refusal == REFUSAL_REJECTED ? "rejected the call" : "refused",
@@ -293,37 +301,70 @@ static void hear_farewell(struct lane *lane, struct reader *reader)
     pl_verdict_part(link, known ? (enum parting)parting : PARTING_LINK_ENDED);
 }
 
+/* Each of these three returns false if the greeting is out of turn. */
+static bool hear_as_acceptor(struct lane *lane, uint64_t kind, struct reader *reader)
+{
+    /* The socket of an accepted call has a link already, which may be about to lose it. */
+    if (lane->link)
+        pl_link_review(lane->link);
+    if (kind == GREETING_KNOCK && lane->admission.stage == ADMISSION_NONE)
+        pl_admission_hear_knock(lane, reader);
+    else if (kind == GREETING_HELLO)
+        hear_hello(lane, reader);
+    else if (kind == GREETING_CALL && lane->listener)
+        pl_listener_hear(lane, reader);
+    else if (kind == GREETING_CALL)
+        pl_greet_refuse(lane, REFUSAL_UNFIT, pl_greeting_no_listener);
+    else
+        return false;
+    return true;
+}
+
+static bool hear_as_dialer(struct lane *lane, uint64_t kind, struct reader *reader)
+{
+    const char *fault = NULL;
+    if (kind == GREETING_REFUSE)
+        hear_refusal(lane, reader);
+    else if (lane->admission.stage == ADMISSION_KNOCKED)
+        fault = kind == GREETING_CHALLENGE ? pl_admission_hear_challenge(lane, reader)
+                                           : pl_greeting_out_of_turn;
+    else if (kind == GREETING_ACCEPT && lane->state == LANE_CALLING)
+        pl_call_hear_accept(lane, reader);
+    else if (kind == GREETING_WELCOME && lane->state == LANE_DIALED)
+        hear_welcome(lane, reader);
+    else
+        return false;
+    if (fault)
+        drop(lane, DIAL_UNFIT, fault);
+    return true;
+}
+
+static bool hear(struct lane *lane, uint64_t kind, struct reader *reader)
+{
+    enum lane_state state = lane->state;
+    if (state == LANE_ACCEPTED)
+        return hear_as_acceptor(lane, kind, reader);
+    if (state == LANE_DIALED || state == LANE_CALLING)
+        return hear_as_dialer(lane, kind, reader);
+    if (kind == GREETING_START && state == LANE_WELCOMING && lane->link->state < LINK_RETIRED)
+        pl_handshake_start(lane);
+    else if (kind == GREETING_FAREWELL && state == LANE_STARTED)
+        hear_farewell(lane, reader);
+    else if (kind == GREETING_PAIRS && state == LANE_STARTED)
+        pl_pairs_hear(lane->link, reader);
+    else
+        return false;
+    return true;
+}
+
 void pl_handshake_greeting(struct lane *lane, const uint8_t *greeting, size_t size)
 {
     struct reader reader = pl_reader(greeting, size);
     uint64_t kind = pl_read(&reader, 1);
-    enum lane_state state = lane->state;
-    struct link *link = lane->link;
-    if (kind == GREETING_PING && link)
+    if ((kind == GREETING_PING && lane->link) || hear(lane, kind, &reader))
         return;
-    /* The socket of an accepted call has a link already, which may be about to lose it. */
-    if (state == LANE_ACCEPTED && link)
-        pl_link_review(link);
-    if (kind == GREETING_HELLO && state == LANE_ACCEPTED)
-        hear_hello(lane, &reader);
-    else if (kind == GREETING_CALL && lane->listener)
-        pl_listener_hear(lane, &reader);
-    else if (kind == GREETING_CALL && state == LANE_ACCEPTED)
-        pl_greet_refuse(lane, REFUSAL_UNFIT, "this port is a worker's own, and no listener's");
-    else if (kind == GREETING_ACCEPT && state == LANE_CALLING)
-        pl_call_hear_accept(lane, &reader);
-    else if (kind == GREETING_WELCOME && state == LANE_DIALED)
-        hear_welcome(lane, &reader);
-    else if (kind == GREETING_REFUSE && (state == LANE_DIALED || state == LANE_CALLING))
-        hear_refusal(lane, &reader);
-    else if (kind == GREETING_START && state == LANE_WELCOMING && link->state < LINK_RETIRED)
-        pl_handshake_start(lane);
-    else if (kind == GREETING_FAREWELL && state == LANE_STARTED)
-        hear_farewell(lane, &reader);
-    else if (kind == GREETING_PAIRS && state == LANE_STARTED)
-        pl_pairs_hear(link, &reader);
-    else if (state == LANE_STARTED)
-        pl_link_refuse(link, "a greeting out of turn");
+    if (lane->state == LANE_STARTED)
+        pl_link_refuse(lane->link, "a greeting out of turn");
     else
-        drop(lane, DIAL_UNFIT, "a greeting came out of turn");
+        drop(lane, DIAL_UNFIT, pl_greeting_out_of_turn);
 }

@@ -1,6 +1,7 @@
 /* A worker's table of links, and each link's life: made, used, torn down, freed. */
 #include "link/link.h"
 
+#include "link/admission.h"
 #include "link/bulk.h"
 #include "link/call.h"
 #include "link/channel.h"
@@ -241,6 +242,8 @@ static plait_status create_reachable(struct links *links, const struct address *
     *link = pl_link_create(links, peer->worker, peer);
     if (!*link)
         return pl_fail_memory("a link");
+    uint8_t *secret = (*link)->address + ADDRESS_SECRET_AT;
+    pl_pass_make(secret, links->site.id, false, secret);
     pl_link_use_device(*link, pl_routes_best(&routes));
     return PLAIT_OK;
 }
@@ -402,6 +405,7 @@ static enum reading unknown_frame(struct link *link, const struct frame *frame)
 
 static const struct lane_handlers lane_handlers = {
     .accepted = pl_handshake_accepted,
+    .crowded = pl_strangers_shed,
     .greeting = pl_handshake_greeting,
     .ready = lane_ready,
     .moved = pl_remote_moved,
@@ -437,6 +441,18 @@ static plait_status open_site(struct site *site, const struct inventory *invento
     return status;
 }
 
+static plait_status draw_secret(uint8_t *secret)
+{
+    for (size_t done = 0; done < SECRET_SIZE; done += 8) {
+        uint64_t value;
+        int result = pl_sys_random(&value);
+        if (result < 0)
+            return pl_fail_system("draw a worker's secret", -result);
+        pl_store(secret + done, 8, value);
+    }
+    return PLAIT_OK;
+}
+
 plait_status pl_links_open(struct links *links, const struct inventory *inventory, const char *name,
                            const struct link_handlers *handlers)
 {
@@ -444,8 +460,14 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
     links->handlers = handlers;
     links->blocks = pl_channel_pool();
     pl_list_init(&links->all);
-    pl_list_init(&links->strangers);
+    pl_list_init(&links->silent);
+    pl_list_init(&links->challenged);
+    uint8_t secret[SECRET_SIZE];
     plait_status status = open_site(site, inventory, name);
+    if (status == PLAIT_OK)
+        status = draw_secret(secret);
+    if (status == PLAIT_OK)
+        status = draw_secret(links->nonce_key);
     for (size_t i = 0; i < inventory->device_count; i++) {
         links->thresholds[i] = pl_thresholds(&inventory->settings, inventory->devices[i].costs);
         pl_device_counters(site, &inventory->devices[i]);
@@ -456,7 +478,7 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
             status = pl_transports[id]->open(site, &links->transports[id]);
     if (status == PLAIT_OK)
         links->address = pl_address_build(links->address_bytes, site, pl_location_here(site->id),
-                                          links->transports);
+                                          secret, links->transports);
     return status;
 }
 
@@ -469,7 +491,7 @@ static void drain_tasks(struct links *links)
 void pl_links_shut(struct links *links)
 {
     links->closing = true;
-    close_lanes(&links->strangers);
+    pl_strangers_close(links, NULL);
     LIST_EACH (node, &links->all)
         pl_link_fail(CONTAINER_OF(node, struct link, node), PLAIT_ERR_CANCELED,
                      "was given up, because this worker was closed");

@@ -3,6 +3,7 @@
  *     link.c       the table of links, and their life and failure
  *     queue.c      writing operations in order, and ending them
  *     paths.h      what to dial and when, and when to give up
+ *     admission.h  who gets in
  *     handshake.c  from dialing or accepting to a started lane
  *     call.h       links that are made through a listener
  *     pairs.h      making RDMA lanes; remote.h, reading and writing over them
@@ -158,9 +159,9 @@ struct link {
     struct connection *connection;
     struct task task;
     struct list node;
-    struct call *call;         /* NULL unless it was made through a listener */
-    uint8_t *address;          /* the peer's; NULL until its call has been accepted */
-    char *error;               /* may be NULL if memory ran out */
+    struct call *call; /* NULL unless it was made through a listener */
+    uint8_t *address;  /* the peer's, with this side's pass; NULL until a call is accepted */
+    char *error;       /* may be NULL if memory ran out */
     uint64_t taken, delivered; /* the positions that the peer had reached when it failed */
 };
 
@@ -181,11 +182,12 @@ struct links {
     struct transport *transports[TRANSPORT_COUNT];
     struct map by_peer;
     struct list all;
-    struct list strangers; /* accepted lanes that have not said who they are */
+    struct list silent, challenged; /* strangers.c */
     struct ids transfers;
     struct pool blocks;      /* of the channels' replay buffers */
     struct staging *staging; /* NULL until it is needed */
-    uint64_t sessions;
+    uint64_t sessions, nonces;
+    uint8_t nonce_key[SECRET_SIZE];
     bool closing;
     struct thresholds thresholds[DEVICES_MAX]; /* by device */
     struct address address;

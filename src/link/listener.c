@@ -1,9 +1,12 @@
 /* A user's listening socket, and the calls that come in at it. */
+#include "link/admission.h"
 #include "link/call.h"
 #include "link/greeting.h"
 #include "transport/door.h"
 
 #include <errno.h>
+
+enum { UNSEEN_MAX = 1024 };
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
@@ -56,9 +59,7 @@ plait_status pl_listener_open(struct listener *listener, struct links *links,
 void pl_listener_close(struct listener *listener)
 {
     pl_acceptor_close(&listener->acceptor);
-    LIST_EACH (node, &listener->links->strangers)
-        if (pl_lane_at(node)->listener == listener)
-            pl_greet_refuse(pl_lane_at(node), REFUSAL_REJECTED, "the listener has closed");
+    pl_strangers_close(listener->links, listener);
 }
 
 /* A client says nothing more until it is answered, so the lane holds nothing that would be lost. */
@@ -66,13 +67,20 @@ void pl_listener_hear(struct lane *lane, struct reader *reader)
 {
     struct listener *listener = lane->listener;
     struct calling calling;
-    const char *fault = pl_greeting_call(reader, &calling);
-    plait_call *call = fault ? NULL : calloc(1, sizeof *call + calling.data_size);
-    if (!call) {
-        pl_greet_refuse(lane, fault ? REFUSAL_UNFIT : REFUSAL_LATER,
-                        fault ? fault : "the peer has no memory left");
+    const char *fault = pl_greeting_call(lane, reader, &calling);
+    if (fault) {
+        pl_greet_refuse(lane, REFUSAL_UNFIT, fault);
         return;
     }
+    bool is_full = listener->unseen >= UNSEEN_MAX;
+    plait_call *call = is_full ? NULL : calloc(1, sizeof *call + calling.data_size);
+    if (!call) {
+        pl_greet_refuse(lane, REFUSAL_LATER,
+                        is_full ? "the server has 1,024 calls that its program has yet to see"
+                                : "the peer has no memory left");
+        return;
+    }
+    listener->unseen++;
     call->id = calling.call;
     call->data_size = calling.data_size;
     pl_copy(call->data, calling.data, calling.data_size);

@@ -5,8 +5,8 @@
  * and so what a later refusal means. */
 #include "link/paths.h"
 
+#include "link/admission.h"
 #include "link/call.h"
-#include "link/greeting.h"
 #include "link/pairs.h"
 #include "link/rails.h"
 #include "transport/door.h"
@@ -171,7 +171,7 @@ static void dial(struct link *link, struct path *path, uint64_t now)
     else if (path->kind == PATH_CARD)
         pl_pairs_dialed(lane, path->candidate.route.rail);
     else if (lane->ops->greet)
-        pl_greet_hello(lane);
+        pl_admission_knock(lane);
     else
         pl_handshake_start(lane);
 }

@@ -10,6 +10,7 @@ enum { ACCEPTS_PER_RUN = 32 };
 static void resume(struct timer *timer)
 {
     struct acceptor *acceptor = CONTAINER_OF(timer, struct acceptor, pause);
+    acceptor->site->handlers->crowded(acceptor->site);
     if (pl_watch_set(&acceptor->site->loop, &acceptor->watch, EPOLLIN) < 0)
         pl_timer_start(&acceptor->site->loop, timer, PAUSE);
 }

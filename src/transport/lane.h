@@ -19,6 +19,7 @@ struct link;
 struct listener;
 struct path;
 struct remote;
+struct site;
 struct history;
 
 /* `body` is valid only during the handler, and a peer may be changing it: read each field once. */
@@ -173,10 +174,10 @@ struct lane_ops {
 };
 
 enum lane_state {
-    LANE_ACCEPTED,  /* waits for HELLO */
+    LANE_ACCEPTED,  /* waits for KNOCK, and then for HELLO */
     LANE_CALLING,   /* has said CALL to a listener, and waits for ACCEPT */
     LANE_PARKED,    /* has had ACCEPT, and is kept in case nothing better turns up */
-    LANE_DIALED,    /* waits for WELCOME */
+    LANE_DIALED,    /* waits for CHALLENGE, and then for WELCOME */
     LANE_CALLED,    /* has had HELLO */
     LANE_ANSWERED,  /* has had WELCOME */
     LANE_OFFERED,   /* an RDMA lane that waits for the peer's end */
@@ -194,6 +195,18 @@ struct terms {
     size_t window;
     uint64_t session;
     unsigned rail;
+};
+
+/* The proofs that come before a HELLO or a CALL. See link/admission.h. */
+struct admission {
+    enum {
+        ADMISSION_NONE,
+        ADMISSION_KNOCKED,   /* a dialer waits for CHALLENGE */
+        ADMISSION_CHALLENGED /* an acceptor has sent it */
+    } stage;
+    bool is_call;
+    uint64_t target, name;
+    uint8_t pass[SECRET_SIZE], nonces[2][SECRET_SIZE];
 };
 
 struct lane {
@@ -220,7 +233,8 @@ struct lane {
     struct listener *listener; /* where it was accepted, until its first greeting */
     struct path *path;         /* what was dialed, until there is an outcome */
     struct history *history;   /* once it has started */
-    uint64_t chunk_fetch;      /* whose chunk its latest packet was, or 0 */
+    struct admission admission;
+    uint64_t chunk_fetch; /* whose chunk its latest packet was, or 0 */
 
     /* The link layer's, on an RDMA lane. */
     bool doomed;  /* it has been abandoned, */
@@ -232,6 +246,8 @@ struct lane {
 
 struct lane_handlers {
     void (*accepted)(struct lane *lane);
+    /* A connection could not be accepted, for lack of descriptors or memory. */
+    void (*crowded)(struct site *site);
     void (*greeting)(struct lane *lane, const uint8_t *greeting, size_t size);
     /* The peer has taken frames in or helped with a copy, or the lane is no longer busy. */
     void (*ready)(struct lane *lane);

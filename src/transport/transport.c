@@ -67,7 +67,10 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
     uint64_t detection = inventory->settings.number[SETTING_DETECT_MEMORY];
     inventory->detects_memory =
         detection == DETECTION_AUTO ? pl_kinds_are_possible() : detection == DETECTION_ON;
+    const char *key_file = inventory->settings.text[SETTING_AUTH_KEY_FILE];
     status = choose_transports(inventory);
+    if (status == PLAIT_OK && key_file[0])
+        status = pl_shared_key_read(key_file, &inventory->log, &inventory->shared_key);
     if (status == PLAIT_OK)
         status = discover(inventory);
     return status == PLAIT_OK ? check_cards(inventory) : status;
@@ -79,6 +82,7 @@ void pl_inventory_close(struct inventory *inventory)
         if (pl_transports[id]->forget)
             pl_transports[id]->forget(inventory);
     pl_settings_close(&inventory->settings);
+    explicit_bzero(&inventory->shared_key, sizeof inventory->shared_key);
 }
 
 struct device *pl_inventory_add(struct inventory *inventory,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/loop.h"
 #include "base/settings.h"
+#include "base/shared_key.h"
 #include "transport/lane.h"
 
 #include <plait/types.h>
@@ -38,6 +39,7 @@ enum { NETWORK_DEVICES_MAX = 32, DEVICES_MAX = NETWORK_DEVICES_MAX + CARDS_MAX +
 struct inventory {
     struct settings settings;
     struct log log;
+    struct shared_key shared_key;
     bool enabled[TRANSPORT_COUNT];
     struct device devices[DEVICES_MAX];
     size_t device_count;

@@ -7,7 +7,7 @@
 
 /* An address:
  *
- *     version:1  size:2  worker:8  host:8  network:4  entry...  check:4
+ *     version:1  size:2  worker:8  host:8  network:4  secret:16  entry...  check:4
  *     entry = transport:1  size:1  bytes
  *
  * `host` is a hash of the kernel's boot id, and `network` names the network namespace. `check` is
@@ -17,7 +17,7 @@
  * LID:2  GID:16, where the link layer is 0 for InfiniBand, 1 for RoCE v1 and 2 for RoCE v2. */
 /* A pool's address is a record whose fields are  count:1  and that many workers' addresses. */
 enum { POOL_ADDRESS_VERSION = 65, POOL_ADDRESS_HEAD = 4 };
-enum { ADDRESS_VERSION = 1, ADDRESS_HEAD = 23, ADDRESS_ENTRY_MAX = 20 };
+enum { ADDRESS_VERSION = 1, ADDRESS_SECRET_AT = 23, ADDRESS_HEAD = 39, ADDRESS_ENTRY_MAX = 20 };
 enum transport_id {
     TRANSPORT_SELF,
     TRANSPORT_SHM,
@@ -41,23 +41,38 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
 /* Greetings open and end a lane (docs/wire-protocol.md). Each starts with kind:1, and readers
  * ignore bytes that follow what they know.
  *
- *     HELLO     opening  terms  target worker:8  call:8  joins:8  lane:4  stream:1  address
- *     WELCOME   version:2  terms
+ *     KNOCK     opening  subject  nonce:16  proof
+ *     CHALLENGE version:2  nonce:16  proof
+ *     HELLO     proof  terms  joins:8  lane:4  stream:1  address
+ *     WELCOME   terms
  *     REFUSE    refusal:1  a sentence
  *     START     (empty)
  *     FAREWELL  parting:1  acknowledged:8
  *     PING      (empty) makes the kernel find out whether the lane works
- *     CALL      opening  call:8  size:2  private data  address
+ *     CALL      opening  proof  call:8  size:2  private data  address
  *     ACCEPT    rail:1  address
  *     PAIRS     highest lane:4  epoch:8  settled:1  count:1  pair...
  *
  *     opening = magic:4  oldest version:2  newest version:2
+ *     subject = target worker:8  name:8  is a call's:1      all 0 for a listener
+ *     proof   = hash:16  signature:32
  *     terms   = features:8  window:4  session:8  rail:1
  *     pair    = lane:4  own rail:1  peer's rail:1  ends:58
  *     ends    = queue pair for messages:4  for bulk:4  first packet number:4  MTU's code:1
  *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20
  *               landing block's address:8  its key:4     both 0 while it has none
- */
+ *
+ * With H for SipHash-2-4 with 128 bits, and nonces 0 until they have been sent:
+ *
+ *     pass      = H(the target's secret, name:8  is a call's:1)     0 for a listener
+ *     claim     = purpose:1  subject  dialer's nonce:16  acceptor's nonce:16
+ *     hash      = H(pass, claim)
+ *     signature = HMAC-SHA-256(shared key, claim  hash)             0 if there is no key
+ *
+ * An address in a greeting has, in place of its secret, the pass with which the other side can dial
+ * its worker. In HELLO that is combined by exclusive or with the hash for PROOF_VEIL. */
+enum proof_purpose { PROOF_KNOCK = 1, PROOF_CHALLENGE, PROOF_ANSWER, PROOF_VEIL };
+enum { SECRET_SIZE = 16, CLAIM_SIZE = 18 + 2 * SECRET_SIZE, PROOF_SIZE = 48 };
 enum greeting_kind {
     GREETING_HELLO = 1,
     GREETING_WELCOME,
@@ -67,7 +82,9 @@ enum greeting_kind {
     GREETING_PING,
     GREETING_CALL,
     GREETING_ACCEPT,
-    GREETING_PAIRS
+    GREETING_PAIRS,
+    GREETING_KNOCK,
+    GREETING_CHALLENGE
 };
 enum refusal {
     REFUSAL_UNFIT = 1, /* dialing this way is of no use; so is any refusal unknown here */
@@ -83,7 +100,7 @@ enum parting {
     PARTING_CALL_CLOSED,
     PARTING_LINK_ENDED /* it has retired or failed */
 };
-enum { WIRE_MAGIC = 0x74696c70, WIRE_OLDEST = 1, WIRE_VERSION = 1, GREETING_MAX = 2112 };
+enum { WIRE_MAGIC = 0x74696c70, WIRE_OLDEST = 1, WIRE_VERSION = 1, GREETING_MAX = 2176 };
 enum { PAIR_LANDING_AT = 46, PAIR_ENDS_SIZE = 58, WIRE_FEATURES = 0, STREAMS_MAX = 8 };
 
 /* A landing block is a ring of slots. Immediate data is in network order, and its counts wrap:

@@ -12,8 +12,8 @@
 #include <plait/plait.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define KIB ((size_t)1024)
-#define MIB (KIB * KIB)
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
 
 enum { EXIT_SKIPPED = 77 };
 

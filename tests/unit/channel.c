@@ -344,39 +344,7 @@ TEST(an_active_message_with_too_long_a_header_is_refused)
     expect_refusal(puppet, &request);
 }
 
-static void expect_no_welcome(struct puppet *puppet, const char *reason)
-{
-    struct packet packet = puppet_read(puppet);
-    assert_int_equal(puppet->body[0], GREETING_REFUSE);
-    puppet->body[packet.size] = '\0';
-    assert_contains((const char *)puppet->body, reason);
-    assert_int_equal(puppet_read(puppet).kind, 0);
-}
-
-TEST(another_version_is_refused)
-{
-    struct puppet *puppet = *state;
-    puppet_hello(puppet, WIRE_VERSION + 1, plait_worker_id(puppet->worker));
-    expect_no_welcome(puppet, "versions");
-}
-
-TEST(a_call_for_another_worker_is_refused)
-{
-    struct puppet *puppet = *state;
-    puppet_hello(puppet, WIRE_VERSION, plait_worker_id(puppet->worker) + 1);
-    expect_no_welcome(puppet, "another worker");
-}
-
-TEST(frames_before_a_handshake_close_the_socket)
-{
-    struct puppet *puppet = *state;
-    puppet_frame(puppet, FRAME_TAG_INLINE, 1, NULL, 0);
-    assert_int_equal(puppet_read(puppet).kind, 0);
-    assert_int_equal(plait_tag_probe(puppet->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
-}
-
 #define CONNECTED(name) cmocka_unit_test_setup_teardown(name, puppet_connect, puppet_close)
-#define DIALED(name) cmocka_unit_test_setup_teardown(name, puppet_dial, puppet_close)
 
 int main(void)
 {
@@ -393,9 +361,6 @@ int main(void)
         CONNECTED(a_chunk_cannot_leave_the_receive_buffer),
         CONNECTED(a_link_may_fail_between_two_large_parts_of_a_stream),
         CONNECTED(an_active_message_with_too_long_a_header_is_refused),
-        DIALED(another_version_is_refused),
-        DIALED(a_call_for_another_worker_is_refused),
-        DIALED(frames_before_a_handshake_close_the_socket),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

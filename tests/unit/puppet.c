@@ -1,6 +1,8 @@
 /* The puppet of puppet.h. It writes the wire format from its description, with no code of the
- * library's but for integers and the address's check. */
+ * library's but for integers and hashes. */
 #include "puppet.h"
+
+#include "base/siphash.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -28,6 +30,13 @@ int puppet_dial(void **state)
     clearenv();
     assert_int_equal(plait_context_open(&options, &puppet->context), PLAIT_OK);
     assert_int_equal(plait_worker_open(puppet->context, NULL, &puppet->worker), PLAIT_OK);
+    const uint8_t *address = plait_worker_address(puppet->worker, NULL);
+    pl_siphash(address + ADDRESS_SECRET_AT, (const uint8_t[9]){PUPPET_ID}, 9, puppet->pass);
+    return puppet_redial(puppet);
+}
+
+int puppet_redial(struct puppet *puppet)
+{
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons(port_of(puppet->worker)),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -40,7 +49,9 @@ int puppet_connect(void **state)
 {
     assert_int_equal(puppet_dial(state), 0);
     struct puppet *puppet = *state;
-    puppet_hello(puppet, WIRE_VERSION, plait_worker_id(puppet->worker));
+    puppet_knock(puppet, WIRE_VERSION, plait_worker_id(puppet->worker));
+    puppet_take_challenge(puppet);
+    puppet_hello(puppet, PUPPET_ID);
     assert_int_equal(puppet_read(puppet).kind, PACKET_GREETING);
     assert_int_equal(puppet->body[0], GREETING_WELCOME);
     assert_int_equal(plait_endpoint_open_id(puppet->worker, PUPPET_ID, NULL, &puppet->endpoint),
@@ -87,17 +98,61 @@ void puppet_send(struct puppet *puppet, struct packet packet, const void *body)
     free(bytes);
 }
 
-void puppet_hello(struct puppet *puppet, unsigned version, plait_id target)
+uint8_t *puppet_prove(struct puppet *puppet, enum proof_purpose purpose, uint8_t *proof)
 {
-    uint8_t hello[128] = {GREETING_HELLO, 'p', 'l', 'i', 't'};
-    uint8_t *terms = pl_write(pl_write(hello + 5, 2, version), 2, version);
+    puppet->claim[0] = (uint8_t)purpose;
+    memset(proof, 0, PROOF_SIZE);
+    pl_siphash(puppet->pass, puppet->claim, sizeof puppet->claim, proof);
+    return proof + PROOF_SIZE;
+}
+
+void puppet_greet(struct puppet *puppet, const uint8_t *greeting, const uint8_t *end)
+{
+    puppet_send(puppet, (struct packet){.size = (size_t)(end - greeting), .kind = PACKET_GREETING},
+                greeting);
+}
+
+void puppet_knock(struct puppet *puppet, unsigned version, plait_id target)
+{
+    memset(puppet->claim, 0, sizeof puppet->claim);
+    uint8_t *nonce = pl_write(pl_write(puppet->claim + 1, 8, target), 8, PUPPET_ID) + 1;
+    memset(nonce, 'n', 16);
+    uint8_t knock[128] = {GREETING_KNOCK, 'p', 'l', 'i', 't'};
+    uint8_t *at = pl_write(pl_write(knock + 5, 2, version), 2, version);
+    at = pl_write_bytes(at, puppet->claim + 1, 17 + 16);
+    puppet_greet(puppet, knock, puppet_prove(puppet, PROOF_KNOCK, at));
+}
+
+void puppet_take_challenge(struct puppet *puppet)
+{
+    uint8_t proof[PROOF_SIZE];
+    assert_int_equal(puppet_read(puppet).size, 3 + 16 + PROOF_SIZE);
+    assert_int_equal(puppet->body[0], GREETING_CHALLENGE);
+    memcpy(puppet->claim + 1 + 17 + 16, puppet->body + 3, 16);
+    puppet_prove(puppet, PROOF_CHALLENGE, proof);
+    assert_memory_equal(puppet->body + 3 + 16, proof, sizeof proof);
+}
+
+void puppet_hello(struct puppet *puppet, plait_id id)
+{
+    uint8_t hello[256] = {GREETING_HELLO};
+    uint8_t *terms = puppet_prove(puppet, PROOF_ANSWER, hello + 1);
     uint8_t *rest =
         pl_write(pl_write(pl_write(pl_write(terms, 8, 0), 4, PUPPET_WINDOW), 8, 1), 1, 0);
-    uint8_t *address = pl_write(rest, 8, target) + 8 + 8 + 4 + 1;
-    pl_write(pl_write(pl_write(address, 1, 1), 2, ADDRESS_HEAD + RECORD_CHECK), 8, PUPPET_ID);
-    uint8_t *end = pl_write(address + ADDRESS_HEAD, 4, pl_hash_bytes(address, ADDRESS_HEAD));
-    puppet_send(puppet, (struct packet){.size = (size_t)(end - hello), .kind = PACKET_GREETING},
-                hello);
+    uint8_t *address = rest + 8 + 4 + 1;
+    pl_write(pl_write(pl_write(address, 1, 1), 2, ADDRESS_HEAD + RECORD_CHECK), 8, id);
+    puppet_greet(puppet, hello,
+                 pl_write(address + ADDRESS_HEAD, 4, pl_hash_bytes(address, ADDRESS_HEAD)));
+}
+
+void puppet_expect_refusal(struct puppet *puppet, const char *reason)
+{
+    struct packet packet = puppet_read(puppet);
+    assert_int_equal(packet.kind, PACKET_GREETING);
+    assert_int_equal(puppet->body[0], GREETING_REFUSE);
+    puppet->body[packet.size] = '\0';
+    assert_contains((const char *)puppet->body, reason);
+    assert_int_equal(puppet_read(puppet).kind, 0);
 }
 
 void puppet_frame(struct puppet *puppet, unsigned type, uint64_t word, const uint64_t *words,

@@ -14,6 +14,7 @@ struct puppet {
     plait_worker *worker;
     plait_endpoint *endpoint; /* the worker's, to the puppet */
     int fd;
+    uint8_t pass[SECRET_SIZE], claim[CLAIM_SIZE];
     size_t cut;        /* the worker makes progress after every so many bytes; 0 for no cuts */
     uint64_t sent;     /* bytes of frames that the puppet has sent */
     uint64_t received; /* and received */
@@ -24,10 +25,19 @@ struct puppet {
 int puppet_dial(void **state);
 int puppet_connect(void **state);
 int puppet_close(void **state);
+/* Leaves its socket to the caller, and takes a new one. */
+int puppet_redial(struct puppet *puppet);
 
 void puppet_write(struct puppet *puppet, const void *bytes, size_t size);
 void puppet_send(struct puppet *puppet, struct packet packet, const void *body);
-void puppet_hello(struct puppet *puppet, unsigned version, plait_id target);
+void puppet_greet(struct puppet *puppet, const uint8_t *greeting, const uint8_t *end);
+uint8_t *puppet_prove(struct puppet *puppet, enum proof_purpose purpose, uint8_t *proof);
+void puppet_knock(struct puppet *puppet, unsigned version, plait_id target);
+/* Reads it, and checks its proof. */
+void puppet_take_challenge(struct puppet *puppet);
+void puppet_hello(struct puppet *puppet, plait_id id);
+/* A REFUSE with these words comes, and then the socket closes. */
+void puppet_expect_refusal(struct puppet *puppet, const char *reason);
 /* Sends one frame in a packet that acknowledges nothing. Its body is `count` words. */
 void puppet_frame(struct puppet *puppet, unsigned type, uint64_t word, const uint64_t *words,
                   size_t count);

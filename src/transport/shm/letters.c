@@ -67,7 +67,8 @@ static int write_intro(struct shm_lane *lane, struct letter *letter)
 
 static void keep_for_retry(struct shm_lane *lane, const void *greeting, size_t size)
 {
-    if (!lane->unsent) {
+    if (greeting != lane->unsent) {
+        free(lane->unsent);
         lane->unsent = malloc(size);
         lane->unsent_size = size;
         if (!lane->unsent) {
@@ -79,13 +80,20 @@ static void keep_for_retry(struct shm_lane *lane, const void *greeting, size_t s
     pl_timer_start(&lane->lane.site->loop, &lane->retry, RETRY_DELAY);
 }
 
-/* The first greeting may have to wait for busy peers: for room in this one's backlog, or for any to
+/* These are said only to a peer that has proven itself, so the files go with them. */
+static bool introduces(const uint8_t *greeting, size_t size)
+{
+    return size > 0 && (greeting[0] == GREETING_HELLO || greeting[0] == GREETING_WELCOME);
+}
+
+/* A greeting may have to wait for busy peers: for room in this one's backlog, or for any to
  * take in their files, since a user may have only RLIMIT_NOFILE of those on the way (unix(7)). */
 void pl_shm_greet(struct lane *base, const void *greeting, size_t size)
 {
     struct shm_lane *lane = pl_shm_lane(base);
     struct letter letter = {.bytes = {LETTER_GREETING}, .size = 1};
-    ssize_t result = lane->introduced ? 0 : write_intro(lane, &letter);
+    bool is_intro = introduces(greeting, size);
+    ssize_t result = is_intro ? write_intro(lane, &letter) : 0;
     memcpy(letter.bytes + letter.size, greeting, size);
     letter.size += size;
     if (result == 0 && lane->connected)
@@ -94,8 +102,11 @@ void pl_shm_greet(struct lane *base, const void *greeting, size_t size)
         keep_for_retry(lane, greeting, size);
         return;
     }
-    lane->introduced = true;
-    pl_sys_close(&lane->segment_file);
+    free(lane->unsent);
+    lane->unsent = NULL;
+    pl_timer_stop(&lane->retry);
+    if (is_intro)
+        pl_sys_close(&lane->segment_file);
     /* If the peer has gone, reading will tell, after what it sent. */
     if (result < 0 && result != -EPIPE && result != -ECONNRESET)
         pl_shm_break(lane, (int)-result);
@@ -149,7 +160,8 @@ static int open_letter(struct shm_lane *lane, const struct letter *letter)
     uint64_t kind = pl_read(&reader, 1);
     if (kind == LETTER_WAKE)
         return 0;
-    if (kind != (lane->their_bell ? LETTER_GREETING : LETTER_INTRO))
+    if (kind == LETTER_INTRO ? lane->their_bell != NULL
+                             : kind != LETTER_GREETING || introduces(reader.at, reader.left))
         return -EPROTO;
     int result = kind == LETTER_INTRO ? read_intro(lane, letter, &reader) : 0;
     if (result == 0)

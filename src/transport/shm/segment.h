@@ -57,7 +57,8 @@ struct bell {
  *     INTRO     bell bit:1  has membarrier:1  cookie's place:8  cookie:8  a greeting
  *     GREETING  a greeting
  *
- * Each side starts with INTRO, which passes the files: its bell, then from the dialer the segment.
+ * HELLO and WELCOME go as INTRO, which passes the files: its bell, then from the dialer the
+ * segment.
  */
 enum letter_kind { LETTER_WAKE = 1, LETTER_INTRO, LETTER_GREETING };
 enum { INTRO_SIZE = 18, INTRO_FILES_MAX = 2 };

@@ -63,13 +63,13 @@ struct shm_lane {
     /* letters.c and shm.c */
     struct watch watch;
     int segment_file; /* the dialer's, until it has been passed on */
-    bool dialed, connected, introduced, closed, hung_up;
+    bool dialed, connected, closed, hung_up;
     int error; /* for `task` to report */
     uint64_t cookie;
     struct task task; /* reports `error`, or frees the lane once it is closed */
     struct timer retry;
     plait_id peer;
-    void *unsent; /* the first greeting, while it has to wait */
+    void *unsent; /* a greeting, while it has to wait */
     size_t unsent_size;
 };
 

@@ -1,16 +1,11 @@
 /* Loading libibverbs at run time, so that Plait starts where it is absent. */
 #include "transport/verbs/cards.h"
 
-#include <dlfcn.h>
-#include <string.h>
+#include "base/library.h"
 
-#define LIBRARY "libibverbs.so.1"
 #define AT(member) offsetof(struct verbs_library, member)
 
-static const struct {
-    const char *name;
-    size_t offset;
-} symbols[] = {
+static const struct symbol symbols[] = {
     {"ibv_open_device", AT(calls.open_device)},
     {"ibv_close_device", AT(calls.close_device)},
     {"ibv_query_port", AT(calls.query_port)},
@@ -46,19 +41,10 @@ _Static_assert(COUNT_OF(symbols) * sizeof(void *) == sizeof(struct verbs_library
 
 bool pl_verbs_load(struct verbs_library *library, struct text *reason)
 {
-    void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!handle) {
-        pl_text_add(reason, "rdma-core's library cannot be loaded: %s", dlerror());
-        return false;
-    }
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        void *symbol = dlsym(handle, symbols[i].name);
-        if (!symbol) {
-            pl_text_add(reason, LIBRARY " lacks %s; Plait needs rdma-core 35 or later",
-                        symbols[i].name);
-            return false;
-        }
-        memcpy((char *)library + symbols[i].offset, &symbol, sizeof symbol);
-    }
-    return true;
+    char buffer[256];
+    struct text fault = pl_text(buffer, sizeof buffer);
+    if (pl_library_load("libibverbs.so.1", symbols, COUNT_OF(symbols), library, &fault))
+        return true;
+    pl_text_add(reason, "rdma-core's library %s; Plait needs release 35 or later", buffer);
+    return false;
 }
