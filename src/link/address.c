@@ -68,7 +68,8 @@ plait_status pl_address_parse(const void *bytes, size_t limit, struct address *a
     if (status != PLAIT_OK)
         return status;
     *address = pl_address_view(bytes);
-    return address->worker != 0 ? PLAIT_OK : pl_record_damaged(&format);
+    return address->worker != 0 && !(address->worker & CALL_ID) ? PLAIT_OK
+                                                                : pl_record_damaged(&format);
 }
 
 static bool is_pools(const uint8_t *bytes, size_t limit)

@@ -7,10 +7,10 @@
 _Static_assert((int)SECRET_SIZE == SIPHASH_SIZE && PROOF_SIZE == SECRET_SIZE + SIGNATURE_SIZE,
                "a proof is a hash and a signature");
 
-void pl_pass_make(const uint8_t *secret, uint64_t name, bool is_call, uint8_t *pass)
+void pl_pass_make(const uint8_t *secret, uint64_t name, uint8_t *pass)
 {
-    uint8_t bytes[9];
-    pl_write(pl_write(bytes, 8, name), 1, is_call);
+    uint8_t bytes[8];
+    pl_store(bytes, sizeof bytes, name);
     pl_siphash(secret, bytes, sizeof bytes, pass);
 }
 
@@ -21,8 +21,7 @@ static const struct shared_key *key_of(const struct lane *lane)
 
 static uint8_t *write_subject(uint8_t *at, const struct admission *admission)
 {
-    at = pl_write(pl_write(at, 8, admission->target), 8, admission->name);
-    return pl_write(at, 1, admission->is_call);
+    return pl_write(pl_write(at, 8, admission->target), 8, admission->name);
 }
 
 static uint8_t *write_proof(uint8_t *proof, const struct lane *lane, enum proof_purpose purpose)
@@ -68,12 +67,10 @@ void pl_pass_veil(const struct lane *lane, uint8_t *pass)
         pass[i] ^= veil[i];
 }
 
-/* A nonce is a hash of a count, so that drawing one cannot fail. */
+/* It is made as a pass is, of a count, so that drawing one cannot fail. */
 static void draw_nonce(struct links *links, uint8_t *nonce)
 {
-    uint8_t count[8];
-    pl_store(count, sizeof count, ++links->nonces);
-    pl_siphash(links->nonce_key, count, sizeof count, nonce);
+    pl_pass_make(links->nonce_key, ++links->nonces, nonce);
 }
 
 void pl_admission_knock(struct lane *lane)
@@ -88,7 +85,6 @@ void pl_admission_knock(struct lane *lane)
     if (lane->state != LANE_CALLING) {
         struct address peer = pl_address_view(link->address);
         admission->target = peer.worker;
-        admission->is_call = link->call;
         admission->name = link->call ? pl_link_peer(link) ^ 1 : lane->site->id;
         memcpy(admission->pass, peer.bytes + ADDRESS_SECRET_AT, SECRET_SIZE);
     }
@@ -108,21 +104,22 @@ static const char *read_knock(struct lane *lane, struct reader *reader, enum ref
         return fault;
     admission->target = pl_read(reader, 8);
     admission->name = pl_read(reader, 8);
-    admission->is_call = pl_read(reader, 1);
     const uint8_t *nonce = pl_read_bytes(reader, SECRET_SIZE);
     if (!nonce)
         return pl_greeting_damaged;
     memcpy(admission->nonces[0], nonce, SECRET_SIZE);
     if (admission->target == lane->site->id) {
         pl_pass_make(pl_lane_links(lane)->address.bytes + ADDRESS_SECRET_AT, admission->name,
-                     admission->is_call, admission->pass);
+                     admission->pass);
     } else if (admission->target) {
         *refusal = REFUSAL_STRANGER;
         return "another worker is at this address";
     } else if (!lane->listener) {
         return pl_greeting_no_listener;
     }
-    return read_proof(reader, lane, PROOF_KNOCK);
+    fault = read_proof(reader, lane, PROOF_KNOCK);
+    /* With neither a pass nor a key, it has proven nothing. */
+    return fault || admission->target || key_of(lane)->sign ? fault : pl_greeting_out_of_turn;
 }
 
 void pl_admission_hear_knock(struct lane *lane, struct reader *reader)

@@ -19,7 +19,7 @@
 #include "link/link.h"
 
 /* A name is a worker's id, or a call's as the other side has it. `pass` may be `secret`. */
-void pl_pass_make(const uint8_t *secret, uint64_t name, bool is_call, uint8_t *pass);
+void pl_pass_make(const uint8_t *secret, uint64_t name, uint8_t *pass);
 /* Hides a pass from those who listen in on a lane that has been challenged, or reveals it. */
 void pl_pass_veil(const struct lane *lane, uint8_t *pass);
 
@@ -33,9 +33,11 @@ uint8_t *pl_admission_prove(const struct lane *lane, uint8_t *at);
 /* Reads it, and returns what is wrong, or NULL. */
 const char *pl_admission_check(struct lane *lane, struct reader *reader, bool is_for_listener);
 
-/* Keeps an accepted lane, or moves it on once it has been challenged. Closes the oldest such lane
+/* Keeps an accepted lane, or moves it on once it has been challenged. Closes another such lane
  * if there are too many. */
 void pl_strangers_add(struct lane *lane);
+/* Whether the link's peer has knocked on one, and has yet to answer its challenge. */
+bool pl_strangers_include(const struct link *link);
 /* Closes those that have not knocked, to have their descriptors. */
 void pl_strangers_shed(struct site *site);
 /* Turns away those that came by a listener, or all for NULL. */

@@ -88,12 +88,10 @@ plait_status pl_call_connect(struct links *links, const struct place *place, con
                              size_t size, struct link **out)
 {
     uint64_t id = 0;
-    while (id < 2) {
-        int result = pl_sys_random(&id);
-        if (result < 0)
-            return pl_fail_system("draw a call's id", -result);
-    }
-    plait_status status = create(links, id & ~UINT64_C(1), NULL, size, out);
+    int result = pl_sys_random(&id);
+    if (result < 0)
+        return pl_fail_system("draw a call's id", -result);
+    plait_status status = create(links, CALL_ID | (id & ~UINT64_C(1)), NULL, size, out);
     if (status != PLAIT_OK || pl_link_failed(*out))
         return status;
     pl_copy((*out)->call->data, data, size);

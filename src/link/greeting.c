@@ -42,7 +42,7 @@ static uint8_t *write_address(uint8_t *at, const struct lane *lane, bool veiled)
     const struct link *link = lane->link;
     const struct address *own = &link->links->address;
     uint8_t pass[SECRET_SIZE];
-    pl_pass_make(own->bytes + ADDRESS_SECRET_AT, pl_link_peer(link), link->call, pass);
+    pl_pass_make(own->bytes + ADDRESS_SECRET_AT, pl_link_peer(link), pass);
     if (veiled)
         pl_pass_veil(lane, pass);
     return pl_address_write(at, own, pass);
@@ -147,7 +147,7 @@ const char *pl_greeting_hello(struct lane *lane, struct reader *reader, struct h
     hello->stream = (unsigned)pl_read(reader, 1);
     struct address *address = &hello->address;
     if (!sound || hello->stream >= STREAMS_MAX || !read_address(reader, address) ||
-        (!admission->is_call &&
+        (!(admission->name & CALL_ID) &&
          (address->worker != admission->name || address->worker == lane->site->id)))
         return pl_greeting_damaged;
     address->bytes = memcpy(hello->address_bytes, address->bytes, address->size);
@@ -170,7 +170,8 @@ const char *pl_greeting_call(struct lane *lane, struct reader *reader, struct ca
     calling->call = pl_read(reader, 8);
     calling->data_size = pl_read(reader, 2);
     calling->data = pl_read_bytes(reader, calling->data_size);
-    bool sound = calling->call % 2 == 1 && calling->data_size <= PLAIT_CALL_DATA_MAX;
+    bool sound = calling->call & CALL_ID && calling->call % 2 == 1 &&
+                 calling->data_size <= PLAIT_CALL_DATA_MAX;
     return sound && read_address(reader, &calling->address) ? NULL : pl_greeting_damaged;
 }
 

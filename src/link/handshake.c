@@ -189,11 +189,11 @@ void pl_handshake_accepted(struct lane *lane)
 static struct link *link_for(struct lane *lane, const struct hello *hello)
 {
     struct links *links = pl_lane_links(lane);
-    bool is_call = lane->admission.is_call;
     struct link *link = pl_link_find(links, lane->admission.name);
-    bool fits = link && (link->call != NULL) == is_call &&
-                (!link->address || pl_address_view(link->address).worker == hello->address.worker);
-    if ((link && !fits) || (!link && is_call) || (hello->joins && !(link && link->connection))) {
+    bool is_others =
+        link && link->address && pl_address_view(link->address).worker != hello->address.worker;
+    if (is_others || (!link && lane->admission.name & CALL_ID) ||
+        (hello->joins && !(link && link->connection))) {
         pl_greet_refuse(lane, REFUSAL_GONE, session_ended);
         return NULL;
     }

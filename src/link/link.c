@@ -243,7 +243,7 @@ static plait_status create_reachable(struct links *links, const struct address *
     if (!*link)
         return pl_fail_memory("a link");
     uint8_t *secret = (*link)->address + ADDRESS_SECRET_AT;
-    pl_pass_make(secret, links->site.id, false, secret);
+    pl_pass_make(secret, links->site.id, secret);
     pl_link_use_device(*link, pl_routes_best(&routes));
     return PLAIT_OK;
 }
@@ -423,6 +423,7 @@ static plait_status open_site(struct site *site, const struct inventory *invento
         int result = pl_sys_random(&site->id);
         if (result < 0)
             status = pl_fail_system("draw a worker's id", -result);
+        site->id &= ~CALL_ID;
     }
     site->inventory = inventory;
     site->handlers = &lane_handlers;

@@ -199,8 +199,11 @@ static bool is_needed(const struct link *link, const struct path *path)
 {
     if (path->lane || (path->kind == PATH_CARD && pl_list_empty(&link->connection->started)))
         return false;
+    /* Memory is the first path. A peer that has said "later" there is not tried another way. */
+    const struct path *first = link->connection->paths;
     if (link->state == LINK_CONNECTING)
-        return !pl_path_is_hopeless(path);
+        return !pl_path_is_hopeless(path) &&
+               (path == first || first->kind != PATH_MEMORY || first->outcome != DIAL_FAILED);
     if (path->kind == PATH_NETWORK && path->outcome == DIAL_UNTRIED && !path->proven)
         return true;
     return path->kind != PATH_MEMORY &&

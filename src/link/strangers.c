@@ -1,6 +1,9 @@
 /* Accepted lanes that have yet to prove themselves. None is timed out, since a dialer may be
- * computing. Instead the oldest make way, and a real dialer that is turned away comes again. Those
- * that have knocked are counted apart, so that no amount of junk displaces them. */
+ * computing. Instead one makes way for each newcomer, and a real dialer that is turned away comes
+ * again. It is picked at random: dialers that wake in turn would each displace the next, if it were
+ * the oldest. Those that have knocked are counted apart, so that no amount of junk displaces them.
+ */
+#include "base/hash.h"
 #include "link/admission.h"
 #include "link/greeting.h"
 
@@ -21,9 +24,24 @@ void pl_strangers_add(struct lane *lane)
     struct list *lanes = challenged ? &links->challenged : &links->silent;
     pl_list_remove(&lane->node);
     size_t share = (size_t)sysconf(_SC_OPEN_MAX) / 4;
-    if (pl_list_count(lanes) >= pl_min(challenged ? CHALLENGED_MAX : SILENT_MAX, pl_max(share, 1)))
-        turn_away(lanes->next);
+    size_t count = pl_list_count(lanes);
+    if (count > 0 && count >= pl_min(challenged ? CHALLENGED_MAX : SILENT_MAX, share)) {
+        struct list *node = lanes->next;
+        for (size_t skipped = pl_hash(++links->nonces) % count; skipped > 0; skipped--)
+            node = node->next;
+        turn_away(node);
+    }
     pl_list_append(lanes, &lane->node);
+}
+
+bool pl_strangers_include(const struct link *link)
+{
+    LIST_EACH (node, &link->links->challenged) {
+        const struct admission *admission = &pl_lane_at(node)->admission;
+        if (admission->target && admission->name == pl_link_peer(link))
+            return true;
+    }
+    return false;
 }
 
 void pl_strangers_shed(struct site *site)

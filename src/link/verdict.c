@@ -1,10 +1,12 @@
 /* What becomes of a link that has no lane. It ends when the peer says that its side has, when the
  * peer's port refuses, or when the peer has been out of reach for the peer timeout.
  *
- * A connection that the peer's kernel has accepted stops that clock: the peer may be computing.
+ * A connection that the peer's kernel has accepted stops that clock, as does one on which the peer
+ * has knocked: it may be computing.
  *
  * A link also ends when lanes can be made, but for the peer timeout none has got anything through.
  */
+#include "link/admission.h"
 #include "link/bulk.h"
 #include "link/pairs.h"
 #include "link/paths.h"
@@ -188,7 +190,7 @@ uint64_t pl_verdict_reach(struct link *link)
     uint64_t now = pl_sys_now();
     struct outage *outage = &connection->outage;
     bool was_answered = outage->state == OUTAGE_ANSWERED;
-    if (outage->state == OUTAGE_RUNNING)
+    if (outage->state == OUTAGE_RUNNING && !pl_strangers_include(link))
         outage->length += pl_min(now - outage->since, step);
     outage->state = OUTAGE_NONE;
     /* Cards would take their whole timeout to find a peer gone whose kernel has said so already. */

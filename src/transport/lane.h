@@ -204,7 +204,6 @@ struct admission {
         ADMISSION_KNOCKED,   /* a dialer waits for CHALLENGE */
         ADMISSION_CHALLENGED /* an acceptor has sent it */
     } stage;
-    bool is_call;
     uint64_t target, name;
     uint8_t pass[SECRET_SIZE], nonces[2][SECRET_SIZE];
 };

@@ -18,6 +18,8 @@
 /* A pool's address is a record whose fields are  count:1  and that many workers' addresses. */
 enum { POOL_ADDRESS_VERSION = 65, POOL_ADDRESS_HEAD = 4 };
 enum { ADDRESS_VERSION = 1, ADDRESS_SECRET_AT = 23, ADDRESS_HEAD = 39, ADDRESS_ENTRY_MAX = 20 };
+/* A call's id has this bit, and no worker's has. */
+#define CALL_ID (UINT64_C(1) << 63)
 enum transport_id {
     TRANSPORT_SELF,
     TRANSPORT_SHM,
@@ -54,7 +56,7 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  *     PAIRS     highest lane:4  epoch:8  settled:1  count:1  pair...
  *
  *     opening = magic:4  oldest version:2  newest version:2
- *     subject = target worker:8  name:8  is a call's:1      all 0 for a listener
+ *     subject = target worker:8  name:8                     both 0 for a listener
  *     proof   = hash:16  signature:32
  *     terms   = features:8  window:4  session:8  rail:1
  *     pair    = lane:4  own rail:1  peer's rail:1  ends:58
@@ -64,7 +66,7 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  *
  * With H for SipHash-2-4 with 128 bits, and nonces 0 until they have been sent:
  *
- *     pass      = H(the target's secret, name:8  is a call's:1)     0 for a listener
+ *     pass      = H(the target's secret, name:8)                    0 for a listener
  *     claim     = purpose:1  subject  dialer's nonce:16  acceptor's nonce:16
  *     hash      = H(pass, claim)
  *     signature = HMAC-SHA-256(shared key, claim  hash)             0 if there is no key
@@ -72,7 +74,7 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  * An address in a greeting has, in place of its secret, the pass with which the other side can dial
  * its worker. In HELLO that is combined by exclusive or with the hash for PROOF_VEIL. */
 enum proof_purpose { PROOF_KNOCK = 1, PROOF_CHALLENGE, PROOF_ANSWER, PROOF_VEIL };
-enum { SECRET_SIZE = 16, CLAIM_SIZE = 18 + 2 * SECRET_SIZE, PROOF_SIZE = 48 };
+enum { SECRET_SIZE = 16, CLAIM_SIZE = 17 + 2 * SECRET_SIZE, PROOF_SIZE = 48 };
 enum greeting_kind {
     GREETING_HELLO = 1,
     GREETING_WELCOME,

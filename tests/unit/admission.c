@@ -4,6 +4,7 @@
 #include "base/siphash.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -193,14 +194,30 @@ static void get_welcomed(struct puppet *puppet)
     expect_welcome(puppet);
 }
 
-TEST(the_oldest_silent_connection_makes_way)
+/* Of the puppet's socket and the others, how many the worker has turned away. */
+static size_t count_refused(struct puppet *puppet, const int *others, size_t count)
+{
+    size_t refused = !puppet_hears_nothing(puppet);
+    int first = puppet->fd;
+    for (size_t i = 0; i < count; i++) {
+        puppet->fd = others[i];
+        if (poll(&(struct pollfd){others[i], POLLIN, 0}, 1, 0) > 0) {
+            puppet_expect_refusal(puppet, "too many connections");
+            refused++;
+        }
+    }
+    puppet->fd = first;
+    return refused;
+}
+
+TEST(a_silent_connection_makes_way)
 {
     struct puppet *puppet = *state;
     int others[SILENT_MAX];
     crowd(puppet, others, SILENT_MAX - 1, trickle);
-    assert_true(puppet_hears_nothing(puppet));
+    assert_int_equal(count_refused(puppet, others, SILENT_MAX - 1), 0);
     crowd(puppet, others + SILENT_MAX - 1, 1, trickle);
-    puppet_expect_refusal(puppet, "too many connections");
+    assert_int_equal(count_refused(puppet, others, COUNT_OF(others)), 1);
     disperse(others, COUNT_OF(others));
 }
 
@@ -214,15 +231,15 @@ TEST(silent_connections_do_not_displace_one_that_has_knocked)
     disperse(others, COUNT_OF(others));
 }
 
-TEST(the_oldest_unanswered_challenge_makes_way)
+TEST(an_unanswered_challenge_makes_way)
 {
     struct puppet *puppet = *state;
     int others[CHALLENGED_MAX];
     get_challenged(puppet);
     crowd(puppet, others, CHALLENGED_MAX - 1, get_challenged);
-    assert_true(puppet_hears_nothing(puppet));
+    assert_int_equal(count_refused(puppet, others, CHALLENGED_MAX - 1), 0);
     crowd(puppet, others + CHALLENGED_MAX - 1, 1, get_challenged);
-    puppet_expect_refusal(puppet, "too many connections");
+    assert_int_equal(count_refused(puppet, others, COUNT_OF(others)), 1);
     disperse(others, COUNT_OF(others));
 }
 
@@ -257,6 +274,74 @@ TEST(a_link_has_a_limit_on_its_lanes)
     disperse(others, COUNT_OF(others));
 }
 
+/* The puppet's address has no entry, so only it can dial. */
+TEST(a_peer_that_computes_after_its_knock_is_not_lost)
+{
+    struct puppet *puppet = *state;
+    plait_request request = PLAIT_REQUEST_INIT;
+    puppet->context->inventory.settings.number[SETTING_PEER_TIMEOUT] = 50 * MILLISECOND;
+    int lane = puppet->fd;
+    assert_int_equal(puppet_redial(puppet), 0);
+    get_challenged(puppet);
+    pl_sys_reset_on_close(lane);
+    close(lane);
+    plait_tag_receive(puppet->worker, puppet->endpoint, 0, 0, plait_bytes(NULL, 0), &request);
+    assert_int_equal(plait_wait(puppet->worker, &request, 300), PLAIT_PENDING);
+    pl_sys_close(&puppet->fd);
+    assert_int_equal(plait_wait(puppet->worker, &request, 20000), PLAIT_ERR_PEER_LOST);
+}
+
+static void count_call(plait_listener *listener, plait_call *call, void *count)
+{
+    (void)listener;
+    plait_call_reject(call, "counted");
+    ++*(unsigned *)count;
+}
+
+static void dial_listener(struct puppet *puppet, unsigned *calls)
+{
+    plait_listener_options options = {sizeof options, count_call, calls};
+    plait_listener_info info = {.size = sizeof info};
+    plait_listener *listener = NULL;
+    assert_int_equal(plait_listener_open(puppet->worker, "127.0.0.1:0", &options, &listener), 0);
+    assert_int_equal(plait_listener_query(listener, &info), PLAIT_OK);
+    close(puppet->fd);
+    puppet->fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(connect(puppet->fd, (struct sockaddr *)&info.address, sizeof info.address), 0);
+    memset(puppet->pass, 0, sizeof puppet->pass);
+}
+
+static void call_as(struct puppet *puppet, uint64_t id)
+{
+    uint8_t call[GREETING_MAX] = {GREETING_CALL, 'p', 'l', 'i', 't', 1, 0, 1, 0};
+    size_t size;
+    const void *address = plait_worker_address(puppet->worker, &size);
+    uint8_t *at = pl_write(pl_write(puppet_prove(puppet, PROOF_ANSWER, call + 9), 8, id), 2, 0);
+    puppet_greet(puppet, call, pl_write_bytes(at, address, size));
+}
+
+TEST(a_client_cannot_take_a_workers_id)
+{
+    struct puppet *puppet = *state;
+    unsigned calls = 0;
+    dial_listener(puppet, &calls);
+    call_as(puppet, 0x1235);
+    expect_nothing_gained(puppet, "damaged");
+    dial_listener(puppet, &calls);
+    call_as(puppet, CALL_ID | 0x1235);
+    expect_nothing_gained(puppet, "counted");
+    assert_int_equal(calls, 1);
+}
+
+TEST(a_knock_that_proves_nothing_earns_no_challenge)
+{
+    struct puppet *puppet = *state;
+    unsigned calls = 0;
+    dial_listener(puppet, &calls);
+    puppet_knock(puppet, WIRE_VERSION, 0);
+    expect_nothing_gained(puppet, "out of turn");
+}
+
 static const uint8_t puppet_secret[SECRET_SIZE] = "puppet's secret";
 
 /* The worker sends to an address that leads to the puppet, which reads its KNOCK. */
@@ -285,9 +370,9 @@ static void be_dialed(struct puppet *puppet, plait_request *request)
     puppet->fd = accept(door, NULL, NULL);
     close(door);
 
-    assert_int_equal(puppet_read(puppet).size, 9 + 17 + 16 + PROOF_SIZE);
+    assert_int_equal(puppet_read(puppet).size, 9 + 16 + 16 + PROOF_SIZE);
     assert_int_equal(puppet->body[0], GREETING_KNOCK);
-    memcpy(puppet->claim + 1, puppet->body + 9, 17 + 16);
+    memcpy(puppet->claim + 1, puppet->body + 9, 16 + 16);
 }
 
 static void challenge(struct puppet *puppet)
@@ -329,7 +414,7 @@ TEST(a_peer_is_given_a_veiled_pass_and_never_the_secret)
     const uint8_t *secret = puppet->worker->engine.links.address.bytes + ADDRESS_SECRET_AT;
     plait_request request = PLAIT_REQUEST_INIT;
     uint8_t pass[SECRET_SIZE];
-    uint8_t name[9] = {0};
+    uint8_t name[8];
     uint8_t proof[PROOF_SIZE];
     be_dialed(puppet, &request);
     memcpy(pass, puppet->pass, sizeof pass);
@@ -365,11 +450,15 @@ int main(void)
         DIALED(a_recorded_dial_cannot_be_played_again),
         DIALED(the_workers_own_proof_is_no_answer),
         DIALED(a_pass_serves_only_its_own_name),
-        DIALED(the_oldest_silent_connection_makes_way),
+        DIALED(a_silent_connection_makes_way),
         DIALED(silent_connections_do_not_displace_one_that_has_knocked),
-        DIALED(the_oldest_unanswered_challenge_makes_way),
+        DIALED(an_unanswered_challenge_makes_way),
         DIALED(silent_connections_go_when_descriptors_run_out),
         DIALED(a_link_has_a_limit_on_its_lanes),
+        cmocka_unit_test_setup_teardown(a_peer_that_computes_after_its_knock_is_not_lost,
+                                        puppet_connect, puppet_close),
+        DIALED(a_client_cannot_take_a_workers_id),
+        DIALED(a_knock_that_proves_nothing_earns_no_challenge),
         DIALED(an_impostor_gets_nothing_for_a_challenge),
         DIALED(an_impostor_gets_nothing_for_a_welcome),
         DIALED(a_peer_is_given_a_veiled_pass_and_never_the_secret),

@@ -31,7 +31,7 @@ int puppet_dial(void **state)
     assert_int_equal(plait_context_open(&options, &puppet->context), PLAIT_OK);
     assert_int_equal(plait_worker_open(puppet->context, NULL, &puppet->worker), PLAIT_OK);
     const uint8_t *address = plait_worker_address(puppet->worker, NULL);
-    pl_siphash(address + ADDRESS_SECRET_AT, (const uint8_t[9]){PUPPET_ID}, 9, puppet->pass);
+    pl_siphash(address + ADDRESS_SECRET_AT, (const uint8_t[8]){PUPPET_ID}, 8, puppet->pass);
     return puppet_redial(puppet);
 }
 
@@ -115,11 +115,11 @@ void puppet_greet(struct puppet *puppet, const uint8_t *greeting, const uint8_t 
 void puppet_knock(struct puppet *puppet, unsigned version, plait_id target)
 {
     memset(puppet->claim, 0, sizeof puppet->claim);
-    uint8_t *nonce = pl_write(pl_write(puppet->claim + 1, 8, target), 8, PUPPET_ID) + 1;
+    uint8_t *nonce = pl_write(pl_write(puppet->claim + 1, 8, target), 8, PUPPET_ID);
     memset(nonce, 'n', 16);
     uint8_t knock[128] = {GREETING_KNOCK, 'p', 'l', 'i', 't'};
     uint8_t *at = pl_write(pl_write(knock + 5, 2, version), 2, version);
-    at = pl_write_bytes(at, puppet->claim + 1, 17 + 16);
+    at = pl_write_bytes(at, puppet->claim + 1, 16 + 16);
     puppet_greet(puppet, knock, puppet_prove(puppet, PROOF_KNOCK, at));
 }
 
@@ -128,7 +128,7 @@ void puppet_take_challenge(struct puppet *puppet)
     uint8_t proof[PROOF_SIZE];
     assert_int_equal(puppet_read(puppet).size, 3 + 16 + PROOF_SIZE);
     assert_int_equal(puppet->body[0], GREETING_CHALLENGE);
-    memcpy(puppet->claim + 1 + 17 + 16, puppet->body + 3, 16);
+    memcpy(puppet->claim + 1 + 16 + 16, puppet->body + 3, 16);
     puppet_prove(puppet, PROOF_CHALLENGE, proof);
     assert_memory_equal(puppet->body + 3 + 16, proof, sizeof proof);
 }

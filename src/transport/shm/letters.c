@@ -47,12 +47,21 @@ void pl_shm_send_wake(struct shm_lane *lane)
     pl_sys_send(lane->watch.fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1});
 }
 
+/* Not at the dial, or each that waits for a busy peer would hold a second descriptor. */
+static int make_segment(struct shm_lane *lane)
+{
+    lane->segment_file = pl_segment_create("plait-rings", sizeof(struct segment));
+    return lane->segment_file < 0 ? lane->segment_file : pl_shm_attach(lane, lane->segment_file);
+}
+
 static int write_intro(struct shm_lane *lane, struct letter *letter)
 {
     /* The cookie is new, so the parent of a forked worker cannot pass for it. */
     int result = pl_sys_random(&lane->cookie);
     if (result == 0)
         result = pl_shm_bell_open(lane->shm);
+    if (result == 0 && lane->dialed && !lane->segment)
+        result = make_segment(lane);
     uint8_t *at = pl_write(letter->bytes, 1, LETTER_INTRO);
     at = pl_write(at, 1, lane->bit);
     at = pl_write(at, 1, lane->shm->has_barrier);

@@ -140,11 +140,8 @@ static plait_status dial(struct transport *transport, const struct route *route,
         return pl_fail_memory("a lane");
     lane->dialed = true;
     lane->peer = route->peer;
+    lane->lane.outlet = &lane->writer.outlet;
     result = connect_lane(lane);
-    if (result >= 0)
-        result = lane->segment_file = pl_segment_create("plait-rings", sizeof(struct segment));
-    if (result >= 0)
-        result = pl_shm_attach(lane, lane->segment_file);
     if (result >= 0) {
         *out = &lane->lane;
         return PLAIT_OK;
