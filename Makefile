@@ -6,6 +6,7 @@
 #   make test-verbs   the same for the RDMA tests, in an emulated machine with Soft-RoCE
 #   make test-cuda    the same for device memory, on a real GPU; it skips where there is none
 #   make test-threads the same for the tests of threads, under ThreadSanitizer, in build-threads
+#   make bench        compare Plait with its peers, and write docs/performance.md; see BENCH_FLAGS=-h
 #   make lint         install what is missing, and run the linters
 #   make install      install under PREFIX
 #   make clean        remove the build folder
@@ -13,11 +14,13 @@
 BUILD = build
 PREFIX = /usr/local
 CMAKE_FLAGS =
+BENCH_FLAGS =
+export BENCH_FLAGS
 
 test-threads: BUILD = build-threads
 
-.PHONY: all demo test test-verbs test-cuda test-threads lint install clean
+.PHONY: all demo test test-verbs test-cuda test-threads bench lint install clean
 .NOTPARALLEL:
 
-all demo test test-verbs test-cuda test-threads lint install clean:
+all demo test test-verbs test-cuda test-threads bench lint install clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

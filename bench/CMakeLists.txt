@@ -6,6 +6,8 @@ target_link_libraries(bench_match PRIVATE plait::plait)
 add_executable(bench_handoff handoff.c)
 target_link_libraries(bench_handoff PRIVATE plait::plait)
 
+add_executable(bench_floor floor.c)
+
 add_library(instructions_driver OBJECT instructions/driver.c)
 add_executable(bench_instructions instructions/native.c)
 target_link_libraries(bench_instructions PRIVATE instructions_driver plait::plait)
@@ -43,6 +45,14 @@ if(UCP_INCLUDE_DIR AND BENCH_UCP AND BENCH_UCS)
         target_link_libraries(bench_${name}_ucp PRIVATE ${name}_driver ${BENCH_UCP} ${BENCH_UCS})
     endforeach()
 endif()
+
+# What `make bench` runs.
+add_custom_target(bench_programs)
+foreach(target plait_cli plait_ucp bench_floor)
+    if(TARGET ${target})
+        add_dependencies(bench_programs ${target})
+    endif()
+endforeach()
 
 # Network namespaces, rails and faults. The tests use them too.
 add_library(testbed STATIC testbed/sandbox.c testbed/testbed.c)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs an allreduce of 2 ranks on Plait, Open MPI, MPICH and UCC in turn, and prints Markdown.
 
-All of them run the loops of allreduce/loops.c. As in compare.py, each round runs every library
+All of them run the loops of allreduce/loops.c. Each round runs every library
 once, and the ratio quoted is the median of the rounds' own ratios.
 """
 
@@ -14,7 +14,8 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compare import RunError, output_of, print_heading, print_line, print_settings, run
+from suite.commands import RunError, output_of, print_settings, run
+from suite.markdown import print_heading, print_line
 
 SOURCES = Path(__file__).resolve().parent / "allreduce"
 TRANSPORTS = ("shm", "tcp")
@@ -141,7 +142,7 @@ def compare_times(libraries: list[Library], options: argparse.Namespace) -> None
                 for size, result in zip(SIZES, results, strict=True):
                     samples[transport, size][place].append(result["latency_us"])
 
-    print_heading(["allreduce, us", *(f"{transport}, {size}" for transport, size in works)])
+    print_heading(["allreduce, us"], [f"{transport}, {size}" for transport, size in works])
     for place, library in enumerate(libraries):
         medians = [statistics.median(samples[work][place]) for work in works]
         print_line(
@@ -160,7 +161,7 @@ def compare_times(libraries: list[Library], options: argparse.Namespace) -> None
 
 def compare_overlap(libraries: list[Library], trials: int, mib: int) -> None:
     titles = ["usual time", "complete at the first test", "inside its calls", "beside computing"]
-    print_heading([f"{mib} MiB over TCP", *titles])
+    print_heading([f"{mib} MiB over TCP"], titles)
     for library in libraries:
         [result] = library.results("tcp", trials / 5, "overlap", trials, mib << 20)
         print_line(
@@ -221,7 +222,7 @@ def main() -> None:
             compare_times([plait, *peers], options)
         if options.trials > 0:
             compare_overlap([threaded, plait, *peers], options.trials, options.mib)
-    print_settings(("PLAIT_", "UCX_", "UCC_", "OMPI_MCA_", "MPIR_CVAR_", "FI_"))
+    print_settings()
 
 
 if __name__ == "__main__":

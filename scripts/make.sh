@@ -75,6 +75,14 @@ test-threads)
     TSAN_OPTIONS="halt_on_error=1 report_signal_unsafe=0 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
         ctest --test-dir "$build" --output-on-failure --no-tests=error -L threads
     ;;
+bench)
+    require_packages "$build" "${build_packages[@]}" libucx-dev python3
+    offer_packages "${bench_packages[@]}"
+    configure
+    compile --target bench_programs
+    read -ra flags <<<"${BENCH_FLAGS:-}"
+    python3 -B bench/run.py --build "$build" "${flags[@]}"
+    ;;
 lint)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
     require_python_linters "$build"

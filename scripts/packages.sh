@@ -10,6 +10,7 @@
     test_packages=(libcmocka-dev libibverbs-dev libsodium-dev libucx-dev iproute2 nftables pkg-config python3)
     interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils
         valgrind libfabric-bin)
+    bench_packages=(ucx-utils libfabric-bin mpich libmpich-dev openmpi-bin libopenmpi-dev)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
 }
@@ -130,7 +131,7 @@ offer_packages() {
     mapfile -t missing < <(missing_packages "$@")
     ((${#missing[@]} > 0)) || return 0
     has_command apt-get && install_packages "${missing[@]}" && return 0
-    echo "Some tests will be skipped. To have them run, as root: apt-get install ${missing[*]}"
+    echo "What needs some packages will be skipped. To have it run, as root: apt-get install ${missing[*]}"
 }
 
 # Debian 12 has no ruff, so these two come from conda-forge. Usage: require_python_linters BUILD

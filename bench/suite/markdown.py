@@ -11,6 +11,11 @@ def heading(words: list[str], figures: list[str]) -> str:
     return line(words + figures) + "\n" + line(["---"] * len(words) + ["---:"] * len(figures))
 
 
+def table(words: list[str], figures: list[str], lines: list[list[str]]) -> str:
+    """Empty if it has no lines."""
+    return "\n".join([heading(words, figures), *map(line, lines)]) if lines else ""
+
+
 def print_line(cells: list[str]) -> None:
     print(line(cells), flush=True)
 

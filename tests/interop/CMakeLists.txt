@@ -53,9 +53,10 @@ foreach(side client server)
                         HEADERS ${INTEROP_UCX_HEADERS} LIBRARIES ${INTEROP_UCP} ${INTEROP_UCS})
 endforeach()
 
-set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools TEST_BUILD=${PROJECT_BINARY_DIR}
+set(environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools:${PROJECT_SOURCE_DIR}/bench
+                TEST_BUILD=${PROJECT_BINARY_DIR}
                 TEST_DAMAGE=$<TARGET_FILE:damage> TEST_SANITIZE=${PLAIT_SANITIZE})
-foreach(name mpi rails openshmem hpcc perftest ucp pmix)
+foreach(name mpi rails openshmem hpcc perftest ucp pmix bench)
     add_test(NAME interop.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(interop.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS interop
