@@ -20,9 +20,9 @@ void pl_loop_stream(struct loop *loop, size_t size)
 
 static void set_clock(struct loop *loop)
 {
-    if (pl_list_empty(&loop->timers))
+    if (!loop->earliest)
         return;
-    uint64_t due = CONTAINER_OF(loop->timers.next, struct timer, node)->due;
+    uint64_t due = loop->earliest->due;
     /* A clock that goes off too early costs less than setting it at every stop and start. */
     if (loop->clock_due == 0 || due < loop->clock_due) {
         loop->clock_due = due;
@@ -30,14 +30,40 @@ static void set_clock(struct loop *loop)
     }
 }
 
+static void put(struct timer **place, struct timer *timer)
+{
+    *place = timer;
+    if (timer)
+        timer->place = place;
+}
+
+/* Makes two heaps one, at `place`. Swapping the children on the way keeps later ways short. */
+static void merge(struct timer **place, struct timer *one, struct timer *other)
+{
+    while (one && other) {
+        struct timer *first = other->due < one->due ? other : one;
+        other = first == one ? other : one;
+        one = first->right;
+        put(place, first);
+        put(&first->right, first->left);
+        place = &first->left;
+    }
+    put(place, one ? one : other);
+}
+
+void pl_timer_stop(struct timer *timer)
+{
+    if (timer->place)
+        merge(timer->place, timer->left, timer->right);
+    timer->place = NULL;
+}
+
 void pl_timer_start(struct loop *loop, struct timer *timer, uint64_t delay)
 {
     pl_timer_stop(timer);
     timer->due = pl_sys_now() + delay;
-    struct list *before = loop->timers.previous;
-    while (before != &loop->timers && CONTAINER_OF(before, struct timer, node)->due > timer->due)
-        before = before->previous;
-    pl_list_append(before->next, &timer->node);
+    timer->left = timer->right = NULL;
+    merge(&loop->earliest, loop->earliest, timer);
     set_clock(loop);
 }
 
@@ -48,10 +74,8 @@ static void clock_ready(struct watch *watch, uint32_t events)
     uint64_t now = pl_sys_now();
     pl_sys_drain(watch->fd);
     loop->clock_due = 0;
-    while (!pl_list_empty(&loop->timers)) {
-        struct timer *timer = CONTAINER_OF(loop->timers.next, struct timer, node);
-        if (timer->due > now)
-            break;
+    while (loop->earliest && loop->earliest->due <= now) {
+        struct timer *timer = loop->earliest;
         pl_timer_stop(timer);
         timer->expire(timer);
     }
@@ -102,7 +126,6 @@ plait_status pl_loop_open(struct loop *loop)
     *loop = (struct loop){.wake = {-1, 0, wake_ready}, .clock = {-1, 0, clock_ready}};
     pl_list_init(&loop->pollers);
     pl_list_init(&loop->tasks);
-    pl_list_init(&loop->timers);
     int result = loop->fd = pl_sys_poll_open();
     if (result >= 0)
         result = open_watch(loop, &loop->wake, pl_sys_event_open());

@@ -19,8 +19,10 @@ struct task {
     void (*run)(struct task *task);
 };
 
+/* The running ones form a skew heap, so starting and stopping take logarithmic time on average. */
 struct timer {
-    struct list node;
+    struct timer **place; /* what points at it; NULL unless it is running */
+    struct timer *left, *right;
     uint64_t due;
     void (*expire)(struct timer *timer);
 };
@@ -55,7 +57,7 @@ struct loop {
 
     int fd;
     struct watch wake, clock;
-    struct list timers; /* by due time */
+    struct timer *earliest;
     uint64_t clock_due; /* when `clock` goes off; 0 if it is not set */
     int event_count;
     struct epoll_event events[LOOP_EVENTS_MAX]; /* being dispatched */
@@ -132,21 +134,18 @@ static inline void pl_task_cancel(struct task *task)
 
 static inline void pl_timer_init(struct timer *timer, void (*expire)(struct timer *))
 {
-    pl_list_init(&timer->node);
+    timer->place = NULL;
     timer->expire = expire;
 }
 
 /* Restarts a timer that is running. */
 void pl_timer_start(struct loop *loop, struct timer *timer, uint64_t delay);
+/* Harmless on one that is not. */
+void pl_timer_stop(struct timer *timer);
 
 static inline bool pl_timer_running(const struct timer *timer)
 {
-    return pl_list_linked(&timer->node);
-}
-
-static inline void pl_timer_stop(struct timer *timer)
-{
-    pl_list_remove(&timer->node);
+    return timer->place;
 }
 
 /* Asks for `events`, or with 0 for nothing. Returns 0 or a negated errno value. */

@@ -239,6 +239,31 @@ TEST(timers_wake_a_sleeping_loop_in_order)
     pl_loop_close(&loop);
 }
 
+/* Some timer is started, restarted or stopped at each step. */
+TEST(the_earliest_of_many_timers_comes_first)
+{
+    struct loop loop;
+    struct timer timers[200];
+    assert_int_equal(pl_loop_open(&loop), PLAIT_OK);
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        pl_timer_init(&timers[i], note_expiry);
+    for (uint64_t step = 1; step < 20000; step++) {
+        uint64_t random = pl_hash(step);
+        struct timer *timer = &timers[random % COUNT_OF(timers)];
+        unsigned choice = (random >> 16) % 4;
+        if (choice < 2)
+            pl_timer_start(&loop, timer, (random >> 32) % 1000 * SECOND);
+        else
+            pl_timer_stop(timer = choice == 2 && loop.earliest ? loop.earliest : timer);
+        assert_int_equal(pl_timer_running(timer), choice < 2);
+        uint64_t earliest = UINT64_MAX;
+        for (size_t i = 0; i < COUNT_OF(timers); i++)
+            earliest = pl_timer_running(&timers[i]) ? pl_min(earliest, timers[i].due) : earliest;
+        assert_int_equal(loop.earliest ? loop.earliest->due : UINT64_MAX, earliest);
+    }
+    pl_loop_close(&loop);
+}
+
 TEST(only_fast_traffic_keeps_a_loop_awake_and_not_for_long)
 {
     struct loop loop = {0};
@@ -293,6 +318,7 @@ int main(void)
         cmocka_unit_test(slabs_keep_objects_apart_and_empty_ones_go),
         cmocka_unit_test(lending_to_a_closed_socket_leaves_sigpipe_as_it_was),
         cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
+        cmocka_unit_test(the_earliest_of_many_timers_comes_first),
         cmocka_unit_test(only_fast_traffic_keeps_a_loop_awake_and_not_for_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
