@@ -61,7 +61,7 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
     [SETTING_VERBS_TIMEOUT] = {"VERBS_TIMEOUT", SETTING_IS_DURATION, "1s", .least = "1ms",
                                .most = "1h",
                                .help = "How long a card retries before its lane is given up"},
-    [SETTING_SHM_BUDGET] = {"SHM_BUDGET", SETTING_IS_SIZE, "1m", .least = "0", .most = "64g",
+    [SETTING_SHM_BUDGET] = {"SHM_BUDGET", SETTING_IS_SIZE, "640k", .least = "0", .most = "64g",
                             .help = "How much a worker's busy rings may grow in all"},
     [SETTING_SHM_DIRECT] = {"SHM_DIRECT", SETTING_IS_SWITCH, "on", .choices = switches,
                             .help = "Whether local rendezvous copies straight between processes"},

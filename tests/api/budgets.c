@@ -103,7 +103,7 @@ static struct burst flood_of(unsigned turn, const struct sizes *sizes)
     return (struct burst){.message = {.tag = turn, .size = size}, .count = 2 * MIB / size};
 }
 
-/* The default budget lets about half of the rings grow fully, so each flood after the first few
+/* The default budget lets only two of the rings grow fully, so each flood after the first few
  * takes its room from rings that have gone quiet, and later rounds write to those again. */
 static void rings_grow_and_shrink_in_turn(struct role *me)
 {
