@@ -23,7 +23,7 @@ static void notify(struct task *notice)
     pl_link_let_go(link);
 }
 
-static void destroy(struct flow *flow)
+void pl_endpoint_free(struct flow *flow)
 {
     plait_endpoint *endpoint = CONTAINER_OF(flow, plait_endpoint, flow);
     if (endpoint->bundle)
@@ -35,7 +35,7 @@ plait_endpoint *pl_endpoint_create(struct link *link, bool numbered)
 {
     plait_endpoint *endpoint = calloc(1, sizeof *endpoint);
     if (endpoint)
-        pl_flow_open(&endpoint->flow, link, numbered, notify, destroy);
+        pl_flow_open(&endpoint->flow, link, numbered, notify);
     return endpoint;
 }
 
@@ -156,7 +156,7 @@ static plait_endpoint_state state_of(const struct link *link)
 static const struct device *device_of(const struct link *link)
 {
     const struct lane *lane = link->connection ? pl_rails_main(link->connection) : NULL;
-    return lane ? lane->device : link->device;
+    return lane ? lane->device : pl_link_device(link);
 }
 
 plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info)
@@ -174,7 +174,7 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
         .state = state_of(link),
         .status = link->status,
         .error = pl_link_failed(link) ? pl_link_error(link) : "",
-        .transport = link->device->transport->name,
+        .transport = pl_link_device(link)->transport->name,
         .device = device_of(link)->name,
         .inline_max = link->thresholds->inline_max,
         .eager_max = link->thresholds->eager_max,
@@ -191,5 +191,5 @@ double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size)
     endpoint = pl_first_part(endpoint);
     HOLD(pl_owner(endpoint));
     const struct link *link = endpoint->flow.link;
-    return pl_estimate(link->device->costs, link->thresholds, size);
+    return pl_estimate(pl_link_device(link)->costs, link->thresholds, size);
 }

@@ -138,6 +138,7 @@ static inline plait_status pl_request_report(const struct request *request)
 
 /* A numbered endpoint takes over one use of the link. Returns NULL when memory has run out. */
 plait_endpoint *pl_endpoint_create(struct link *link, bool numbered);
+void pl_endpoint_free(struct flow *flow);
 /* The two ends of every call that opens an endpoint: checking its arguments and reading its options
  * into `own`; and making the endpoint, which takes over one use of the link. */
 plait_status pl_endpoint_check(const char *function, const plait_worker *worker,

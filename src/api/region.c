@@ -157,8 +157,8 @@ plait_status plait_key_size(const void *packed, size_t limit, size_t *size)
 
 static bool shares_memory(const struct link *link)
 {
-    return link->device && (link->device->transport->id == TRANSPORT_SELF ||
-                            link->device->transport->id == TRANSPORT_SHM);
+    return link->thresholds && (pl_link_device(link)->transport->id == TRANSPORT_SELF ||
+                                pl_link_device(link)->transport->id == TRANSPORT_SHM);
 }
 
 /* A region that cannot be mapped is reached through its owner's worker. */

@@ -33,6 +33,7 @@ plait_status pl_worker_create(plait_context *context, const char *name, plait_wo
     opened->context = context;
     opened->engine.accesses.regions = &context->regions;
     opened->engine.ams.worker = opened;
+    opened->engine.free_flow = pl_endpoint_free;
     pl_list_init(&opened->listeners);
     atomic_fetch_add(&context->workers, 1);
     plait_status status = pl_engine_open(&opened->engine, &context->inventory, name);

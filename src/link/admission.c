@@ -83,7 +83,7 @@ void pl_admission_knock(struct lane *lane)
         return;
     }
     if (lane->state != LANE_CALLING) {
-        struct address peer = pl_address_view(link->address);
+        struct address peer = pl_address_view(pl_link_address(link));
         admission->target = peer.worker;
         admission->name = link->call ? pl_link_peer(link) ^ 1 : lane->site->id;
         memcpy(admission->pass, peer.bytes + ADDRESS_SECRET_AT, SECRET_SIZE);

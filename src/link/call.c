@@ -6,6 +6,21 @@
 #include "link/paths.h"
 #include "transport/door.h"
 
+static uint8_t *copy_address(const struct address *peer)
+{
+    uint8_t *copy = malloc(peer->size);
+    return copy ? memcpy(copy, peer->bytes, peer->size) : NULL;
+}
+
+/* On failure the link has failed. */
+static bool learn_address(struct link *link, const struct address *server)
+{
+    link->call->address = copy_address(server);
+    if (!link->call->address)
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
+    return link->call->address;
+}
+
 /* Makes the link, and starts its connection. `peer` is NULL at the client. */
 static plait_status create(struct links *links, uint64_t id, const struct address *peer,
                            size_t data_size, struct link **out)
@@ -15,12 +30,15 @@ static plait_status create(struct links *links, uint64_t id, const struct addres
     if (pl_link_find(links, id))
         return FAIL(PLAIT_ERR_PROTOCOL, "the call has the id of another link; call again");
     struct call *call = calloc(1, sizeof *call + data_size);
-    struct link *link = call ? pl_link_create(links, id, peer) : NULL;
+    uint8_t *address = call && peer ? copy_address(peer) : NULL;
+    struct link *link = call && (address || !peer) ? pl_link_create(links, id, NULL) : NULL;
     if (!link) {
+        free(address);
         free(call);
         return pl_fail_memory("a link");
     }
-    *call = (struct call){.link = link, .looked_up.fd = -1, .data_size = data_size};
+    *call =
+        (struct call){.address = address, .link = link, .looked_up.fd = -1, .data_size = data_size};
     const struct inventory *inventory = links->site.inventory;
     const struct device *device = pl_inventory_find(inventory, TRANSPORT_TCP);
     pl_link_use_device(link, device ? device : &inventory->devices[inventory->device_count - 1]);
@@ -122,7 +140,7 @@ void pl_call_hear_accept(struct lane *lane, struct reader *reader)
     const char *fault = pl_greeting_accept(reader, &rail, &server);
     if (fault) {
         pl_link_fail(link, PLAIT_ERR_PROTOCOL, "answered the call, but %s", fault);
-    } else if (pl_link_set_address(link, &server)) {
+    } else if (learn_address(link, &server)) {
         bool can_carry = lane->device && rail != RAIL_NONE;
         pl_paths_open(link, can_carry ? &link->call->remote : NULL, lane->device, rail);
     }
@@ -137,7 +155,7 @@ bool pl_call_overtaken(struct link *link, const struct address *server)
         pl_link_close_lane(calling);
     pl_call_stop(link);
     pl_paths_close(link->connection);
-    return pl_link_set_address(link, server);
+    return learn_address(link, server);
 }
 
 plait_status pl_call_accept(struct links *links, plait_call *call, struct link **out)

@@ -22,6 +22,7 @@
 /* A link's. */
 struct call {
     union socket_address local, remote; /* their family is 0 until they are known */
+    uint8_t *address;                   /* the peer's; see pl_link_address */
     /* The client's. */
     struct link *link;
     struct lookup *lookup;

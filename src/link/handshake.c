@@ -190,8 +190,8 @@ static struct link *link_for(struct lane *lane, const struct hello *hello)
 {
     struct links *links = pl_lane_links(lane);
     struct link *link = pl_link_find(links, lane->admission.name);
-    bool is_others =
-        link && link->address && pl_address_view(link->address).worker != hello->address.worker;
+    const uint8_t *known = link ? pl_link_address(link) : NULL;
+    bool is_others = known && pl_address_view(known).worker != hello->address.worker;
     if (is_others || (!link && lane->admission.name & CALL_ID) ||
         (hello->joins && !(link && link->connection))) {
         pl_greet_refuse(lane, REFUSAL_GONE, session_ended);
@@ -205,7 +205,7 @@ static struct link *link_for(struct lane *lane, const struct hello *hello)
     }
     if (!link)
         link = pl_link_create(links, hello->address.worker, &hello->address);
-    if (link && (link->address || pl_call_overtaken(link, &hello->address)) &&
+    if (link && (pl_link_address(link) || pl_call_overtaken(link, &hello->address)) &&
         (link->connection || pl_link_begin(link)))
         return link;
     pl_greet_refuse(lane, REFUSAL_LATER, "the peer has no memory left");
@@ -235,7 +235,7 @@ static void hear_hello(struct lane *lane, struct reader *reader)
     lane->peer = hello.terms;
     lane->joins = hello.joins;
     lane->patience = LANE_PATIENCE;
-    if (!link->device)
+    if (!link->thresholds)
         pl_link_use_device(link, lane->device);
     pl_handshake_advance(link);
 }

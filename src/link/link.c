@@ -13,8 +13,12 @@
 
 void pl_link_use_device(struct link *link, const struct device *device)
 {
-    link->device = device;
     link->thresholds = &link->links->thresholds[device - link->links->site.inventory->devices];
+}
+
+const struct device *pl_link_device(const struct link *link)
+{
+    return &link->links->site.inventory->devices[link->thresholds - link->links->thresholds];
 }
 
 static enum parting parting_of(const struct link *link)
@@ -56,9 +60,10 @@ static void destroy(struct link *link)
     pl_map_remove(&link->links->by_peer, &link->entry);
     pl_list_remove(&link->node);
     pl_task_cancel(&link->task);
-    free(link->address);
+    if (link->call)
+        free(link->call->address);
     free(link->call);
-    free(link->error);
+    free(link->ruin);
     link->links->handlers->destroy(link);
 }
 
@@ -75,7 +80,6 @@ static void end_connection(struct link *link, struct list *kept)
     pl_paths_close(connection);
     pl_timer_stop(&connection->delivery);
     pl_timer_stop(&connection->review);
-    free(connection);
     link->connection = NULL;
 }
 
@@ -99,7 +103,8 @@ static void tear_down(struct link *link, plait_status status, struct list *kept)
         end_connection(link, kept);
     if (link->call)
         pl_call_stop(link);
-    link->links->handlers->lost(link);
+    link->links->handlers->lost(link, connection);
+    free(connection);
 }
 
 static void review(struct link *link)
@@ -183,28 +188,18 @@ struct link *pl_link_find(struct links *links, plait_id id)
     return entry ? CONTAINER_OF(entry, struct link, entry) : NULL;
 }
 
-static bool copy_address(struct link *link, const struct address *peer)
+uint8_t *pl_link_address(const struct link *link)
 {
-    link->address = malloc(peer->size);
-    return link->address && memcpy(link->address, peer->bytes, peer->size);
-}
-
-bool pl_link_set_address(struct link *link, const struct address *peer)
-{
-    if (!copy_address(link, peer))
-        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "cannot be connected: no memory is left");
-    return link->address;
+    return link->call ? link->call->address : pl_unconst(link + 1);
 }
 
 struct link *pl_link_create(struct links *links, plait_id id, const struct address *peer)
 {
-    struct link *link = links->handlers->create();
+    struct link *link = links->handlers->create(peer ? peer->size : 0);
     if (!link)
         return NULL;
-    if (peer && !copy_address(link, peer)) {
-        links->handlers->destroy(link);
-        return NULL;
-    }
+    if (peer)
+        memcpy(link + 1, peer->bytes, peer->size);
     link->links = links;
     link->entry.key = id;
     pl_list_init(&link->queue);
@@ -242,7 +237,7 @@ static plait_status create_reachable(struct links *links, const struct address *
     *link = pl_link_create(links, peer->worker, peer);
     if (!*link)
         return pl_fail_memory("a link");
-    uint8_t *secret = (*link)->address + ADDRESS_SECRET_AT;
+    uint8_t *secret = pl_link_address(*link) + ADDRESS_SECRET_AT;
     pl_pass_make(secret, links->site.id, secret);
     pl_link_use_device(*link, pl_routes_best(&routes));
     return PLAIT_OK;
@@ -304,7 +299,7 @@ bool pl_link_begin(struct link *link)
                             &connection->helping,  &connection->pulling,   &connection->unbegun,
                             &connection->started,  &connection->histories, &connection->grounded,
                             &connection->flying,   &connection->landed,    &connection->stranded,
-                            &connection->outbound, &connection->inbound};
+                            &connection->outbound, &connection->inbound,   &connection->held};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         pl_list_init(lists[i]);
     pl_timer_init(&connection->delivery, delivery_due);
@@ -341,11 +336,13 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
         pl_text_add_socket(&text, &link->call->remote.any);
         pl_text_add(&text, " ");
     }
+    struct ruin ruin = {0};
     if (link->outlet) {
         const struct channel *channel = link->connection->channel;
-        pl_text_add(&text, "on %s/%s ", link->device->transport->name, link->device->name);
-        link->taken = link->outlet->taken(link->outlet, 0);
-        link->delivered = channel ? pl_channel_ever_delivered(channel) : link->taken;
+        const struct device *device = pl_link_device(link);
+        pl_text_add(&text, "on %s/%s ", device->transport->name, device->name);
+        ruin.taken = link->outlet->taken(link->outlet, 0);
+        ruin.delivered = channel ? pl_channel_ever_delivered(channel) : ruin.taken;
     }
     va_list arguments;
     va_start(arguments, format);
@@ -356,8 +353,13 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
     pl_log(&link->links->site.log, orderly ? LOG_DEBUG : LOG_ERROR, "%s", buffer);
     if (!orderly)
         pl_link_counters(link)[LINKS_FAILED]++;
-    link->error = strdup(buffer);
-    link->status = status;
+    size_t size = strlen(buffer) + 1;
+    link->ruin = malloc(sizeof ruin + size);
+    if (link->ruin) {
+        *link->ruin = ruin;
+        memcpy(link->ruin->error, buffer, size);
+    }
+    link->status = (int16_t)status;
     link->state = LINK_FAILING;
     link->inline_limit = 0;
     pl_map_remove(&link->links->by_peer, &link->entry);
@@ -373,8 +375,8 @@ enum reading pl_link_refuse(struct link *link, const char *what)
 
 const char *pl_link_error(const struct link *link)
 {
-    if (link->error)
-        return link->error;
+    if (link->ruin)
+        return link->ruin->error;
     return pl_link_failed(link) ? plait_status_text(link->status) : "the peer gave up the link";
 }
 

@@ -44,7 +44,7 @@ struct operation {
     bool kernel_suffices; /* for pl_link_await */
 };
 
-enum link_state {
+enum __attribute__((packed)) link_state {
     LINK_IDLE,
     LINK_CONNECTING,
     LINK_CONNECTED,
@@ -76,6 +76,15 @@ struct standstill {
     bool fetched;          /* and whether any of a chunk has come since */
 };
 
+/* The message that is arriving in fragments: into a receive, or else into a held message. A link
+ * has at most one, since messages are written in order. */
+struct assembly {
+    struct request *request;
+    struct plait_message *message;
+    size_t size, arrived;
+    uint64_t offer;
+};
+
 /* What a link needs only from its first dial or greeting until its teardown. */
 struct connection {
     struct link *link;
@@ -86,13 +95,21 @@ struct connection {
     struct list unwritten; /* staged operations, by position */
     struct list awaiting;  /* flushes and closes */
     struct timer delivery; /* runs the link again, for what no event tells */
-    bool peer_is_full;     /* see protocol/budget.h */
-    struct {
-        uint64_t run, position; /* a run of the loop, and how much had been written by then */
-    } heard;
     bool should_retire;
     bool unreviewed;     /* something has happened that may call for a dial or a verdict */
     struct timer review; /* or will have by then */
+
+    /* protocol/arrival.h */
+    struct assembly assembly;
+    struct list held; /* messages that still need the link */
+
+    /* protocol/budget.h */
+    uint32_t
+        excess; /* what the peer has added since the budget was exceeded, until it is told so */
+    bool peer_is_full;
+    struct {
+        uint64_t run, position; /* a run of the loop, and how much had been written by then */
+    } heard;
 
     /* handshake.c */
     struct list lanes; /* those that have not started */
@@ -139,6 +156,14 @@ struct connection {
     bool loans_spurned, spurns_loans; /* this side's by the peer, and the peer's here */
 };
 
+/* What a link keeps of its failure. */
+struct ruin {
+    uint64_t taken, delivered; /* the positions that the peer had reached */
+    char error[];
+};
+
+/* A worker may have thousands that it never uses, so all that can wait is in the connection. Unless
+ * it has a call, the peer's address follows it in memory. */
 struct link {
     /* A message of fewer bytes than this may go straight to the outlet. It is 0 unless the link is
      * connected, nothing waits, and the peer has room. */
@@ -146,32 +171,32 @@ struct link {
     struct outlet *outlet;
     struct links *links;
     struct map_node entry; /* its key is the peer's id; a failed link leaves the map */
-    const struct thresholds *thresholds;
-    const struct device *device; /* the first lane's or route's; NULL if it has neither */
+    const struct thresholds *thresholds; /* the first lane's or route's; NULL if it has neither */
     enum link_state state;
-    plait_status status; /* why it failed */
+    bool wanted : 1;     /* a user needs it connected */
+    bool lands : 1;      /* a team has used it, so its RDMA lanes get landing blocks */
+    bool assembling : 1; /* its connection has an assembly */
+    int16_t status;      /* why it failed */
     unsigned users;
-    unsigned
-        holds;   /* keep it from retiring or being freed, but do not make it propose when they go */
-    bool wanted; /* a user needs it connected */
-    bool lands;  /* a team has used it, so its RDMA lanes get landing blocks */
+    unsigned numbered; /* how many of those are endpoints */
+    /* These keep it from retiring or being freed, but do not make it propose when they go. */
+    unsigned holds;
     struct list queue;
     struct connection *connection;
     struct task task;
     struct list node;
     struct call *call; /* NULL unless it was made through a listener */
-    uint8_t *address;  /* the peer's, with this side's pass; NULL until a call is accepted */
-    char *error;       /* may be NULL if memory ran out */
-    uint64_t taken, delivered; /* the positions that the peer had reached when it failed */
+    struct ruin *ruin; /* NULL until it fails, and then if memory ran out */
 };
 
 /* How the layer above embeds links and hears of their end. */
 struct link_handlers {
-    /* Returns a link that is zeroed, or NULL. */
-    struct link *(*create)(void);
+    /* Returns a link that is zeroed and has `room` bytes behind it, or NULL. */
+    struct link *(*create)(size_t room);
     void (*destroy)(struct link *link);
-    /* The lanes are gone, and every operation and transfer that was on them has ended. */
-    void (*lost)(struct link *link);
+    /* The lanes are gone, and every operation and transfer that was on them has ended. The
+     * link no longer has `connection`, which is about to be freed, or is NULL. */
+    void (*lost)(struct link *link, struct connection *connection);
     void (*lane_changed)(struct link *link, const plait_lane_event *event);
 };
 
@@ -290,8 +315,10 @@ static inline void pl_link_review(struct link *link)
 struct link *pl_link_find(struct links *links, plait_id id);
 /* Makes a link with no user. `peer` may be NULL. Returns NULL when memory has run out. */
 struct link *pl_link_create(struct links *links, plait_id id, const struct address *peer);
-/* On failure the link has failed. */
-bool pl_link_set_address(struct link *link, const struct address *peer);
+/* The peer's, with this side's pass; NULL until a call is accepted. */
+uint8_t *pl_link_address(const struct link *link);
+/* The first lane's or route's. The link has one of those. */
+const struct device *pl_link_device(const struct link *link);
 /* Gives an idle link its connection. On failure the link has failed. */
 bool pl_link_begin(struct link *link);
 void pl_link_use_device(struct link *link, const struct device *device);

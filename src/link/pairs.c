@@ -47,7 +47,7 @@ static bool has_cards(const struct address *address)
 void pl_pairs_open(struct link *link)
 {
     struct connection *connection = link->connection;
-    struct address peer = pl_address_view(link->address);
+    struct address peer = pl_address_view(pl_link_address(link));
     connection->pairs.in_use = has_cards(&link->links->address) && has_cards(&peer);
     connection->pairs.awaited = connection->pairs.in_use;
     connection->pairs.epoch = 1;

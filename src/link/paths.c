@@ -57,7 +57,7 @@ static struct route *add_listener(struct connection *connection, enum path_kind 
 
 static void find_routes(const struct link *link, struct routes *routes)
 {
-    struct address peer = pl_address_view(link->address);
+    struct address peer = pl_address_view(pl_link_address(link));
     struct address own = link->links->address;
     /* A worker that calls its own listener needs a lane with two ends. */
     if (link->call)
@@ -213,7 +213,8 @@ static bool is_needed(const struct link *link, const struct path *path)
 uint64_t pl_paths_dial(struct link *link)
 {
     struct connection *connection = link->connection;
-    if (may_dial(link) && connection->path_count == 0 && !connection->paths && link->address)
+    if (may_dial(link) && connection->path_count == 0 && !connection->paths &&
+        pl_link_address(link))
         pl_paths_open(link, NULL, NULL, RAIL_NONE);
     uint64_t now = pl_sys_now();
     while (may_dial(link)) {
@@ -267,7 +268,7 @@ void pl_paths_explain(const struct link *link, struct text *text)
         if (path->stream == 0 && (path->cause || path->lane))
             pl_route_explain(&path->candidate, path->cause ? path->cause : "no answer came", text);
     }
-    if (!link->address || link->outlet)
+    if (!pl_link_address(link) || link->outlet)
         return;
     struct routes routes;
     find_routes(link, &routes);

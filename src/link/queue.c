@@ -125,11 +125,18 @@ void pl_link_recall(struct link *link, struct operation *operation)
     pl_link_schedule(link);
 }
 
+/* How far the peer is known to have got when the link failed. */
+static uint64_t last_reached(const struct link *link, bool kernel_suffices)
+{
+    if (!link->ruin)
+        return 0;
+    return kernel_suffices ? link->ruin->delivered : link->ruin->taken;
+}
+
 plait_status pl_link_reached(struct link *link, uint64_t position, bool kernel_suffices)
 {
     if (pl_link_failed(link))
-        return position <= (kernel_suffices ? link->delivered : link->taken) ? PLAIT_OK
-                                                                             : link->status;
+        return position <= last_reached(link, kernel_suffices) ? PLAIT_OK : link->status;
     /* A link that has retired had delivered everything. */
     if (position == 0 || !link->outlet)
         return PLAIT_OK;
@@ -214,7 +221,7 @@ void pl_queue_abandon(struct link *link, plait_status status)
 {
     struct connection *connection = link->connection;
     if (connection) {
-        end_written(link, link->delivered);
+        end_written(link, last_reached(link, true));
         end_all(&connection->unwritten, status);
         end_all(&connection->urgent, status);
         end_reached(link);

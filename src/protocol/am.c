@@ -266,7 +266,7 @@ static enum reading inline_frame(struct link *link, const struct frame *frame)
     size_t header_size = header_size_of(frame->word);
     if (UNLIKELY(id >= ams->handler_count || !ams->handlers[id].run ||
                  pl_list_linked(&ams->catch_up.node) || header_size > frame->size ||
-                 frame->size > SMALL_COPY_MAX || pl_is_assembling(link)))
+                 frame->size > SMALL_COPY_MAX || link->assembling))
         return am_frame(link, frame);
     size_t size = frame->size - header_size;
     struct arrival arrival = {.link = link,

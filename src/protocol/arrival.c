@@ -37,8 +37,7 @@ bool pl_arrival_read(struct link *link, const struct frame *frame, size_t head_s
                           : arrival->service == SERVICE_TAG || arrival->service == SERVICE_AM ||
                                 !arrival->offer.id;
     /* An answer may pass between the fragments of a message, and so has none itself. */
-    bool in_turn =
-        arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !pl_is_assembling(link);
+    bool in_turn = arrival->service == SERVICE_ANSWER ? form != FORM_FIRST : !link->assembling;
     if (reader.overrun || arrival->info.size > PTRDIFF_MAX || reader.left > arrival->info.size ||
         !offer_fits || !in_turn) {
         pl_link_refuse(link, "a message that is damaged or out of turn");
@@ -117,7 +116,7 @@ static void tell_assembled(struct link *link, plait_message *message)
 /* The bytes fit. */
 static void assemble(struct link *link, const uint8_t *data, size_t size)
 {
-    struct assembly *assembly = &pl_peer(link)->assembly;
+    struct assembly *assembly = &link->connection->assembly;
     struct request *request = assembly->request;
     plait_message *message = assembly->message;
     if (request)
@@ -130,6 +129,7 @@ static void assemble(struct link *link, const uint8_t *data, size_t size)
 
     struct offer offer = {.id = assembly->offer};
     *assembly = (struct assembly){0};
+    link->assembling = false;
     if (request && offer.id) {
         fetch(link, request, &offer, NULL, 0);
     } else if (request) {
@@ -146,7 +146,8 @@ static void assemble(struct link *link, const uint8_t *data, size_t size)
 static void start_assembly(const struct arrival *arrival, struct request *request,
                            plait_message *message)
 {
-    pl_peer(arrival->link)->assembly =
+    arrival->link->assembling = true;
+    arrival->link->connection->assembly =
         (struct assembly){request, message, arrival->info.size, 0, arrival->offer.id};
     assemble(arrival->link, arrival->data.at, arrival->data.left);
 }
@@ -216,7 +217,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     message->state = arrival->form == FORM_FIRST ? MESSAGE_ARRIVING : MESSAGE_ANNOUNCED;
     message->link = link;
     pl_copy(pl_message_data(message), arrival->keys, keys_size);
-    pl_list_append(&pl_peer(link)->held, &message->node);
+    pl_list_append(&link->connection->held, &message->node);
     if (arrival->form == FORM_FIRST)
         start_assembly(arrival, NULL, message);
     return message;
@@ -250,7 +251,7 @@ void pl_message_take(struct engine *engine, plait_message *message, struct reque
     /* `taken` may look at what else is held, so the message goes first. */
     plait_message held = *message;
     struct assembly *assembly =
-        held.state == MESSAGE_ARRIVING ? &pl_peer(held.link)->assembly : NULL;
+        held.state == MESSAGE_ARRIVING ? &held.link->connection->assembly : NULL;
     uint8_t keys[KEYS_SIZE];
     bool keyed = held.state == MESSAGE_ANNOUNCED && pl_offer_has_keys(held.link, &held.offer);
     if (keyed)
@@ -284,19 +285,20 @@ static void orphan(plait_message *message, plait_status status)
 
 static enum reading fragment_frame(struct link *link, const struct frame *frame)
 {
-    const struct assembly *assembly = &pl_peer(link)->assembly;
-    if (!pl_is_assembling(link) || frame->word != assembly->arrived ||
+    const struct assembly *assembly = &link->connection->assembly;
+    if (!link->assembling || frame->word != assembly->arrived ||
         frame->size > assembly->size - assembly->arrived)
         return pl_link_refuse(link, "a fragment that continues no message");
     bool was_posted = assembly->request;
     assemble(link, frame->body, frame->size);
-    return was_posted && !pl_is_assembling(link) ? READ_LATER : READ_ON;
+    return was_posted && !link->assembling ? READ_LATER : READ_ON;
 }
 
-static void stop_assembling(struct link *link, plait_status status)
+static void stop_assembling(struct link *link, struct connection *connection, plait_status status)
 {
-    struct assembly assembly = pl_peer(link)->assembly;
-    pl_peer(link)->assembly = (struct assembly){0};
+    struct assembly assembly = connection->assembly;
+    connection->assembly = (struct assembly){0};
+    link->assembling = false;
     if (assembly.request)
         assembly.request->receive.taken(pl_engine(link), assembly.request, status, link);
     if (assembly.message) {
@@ -307,7 +309,7 @@ static void stop_assembling(struct link *link, plait_status status)
 
 static plait_message *held_under(struct link *link, uint64_t offer)
 {
-    LIST_EACH (node, &pl_peer(link)->held)
+    LIST_EACH (node, &link->connection->held)
         if (CONTAINER_OF(node, plait_message, node)->offer.id == offer)
             return CONTAINER_OF(node, plait_message, node);
     return NULL;
@@ -316,12 +318,12 @@ static plait_message *held_under(struct link *link, uint64_t offer)
 /* An offer that is found nowhere has been received meanwhile. */
 static enum reading withdraw_frame(struct link *link, const struct frame *frame)
 {
-    bool unfinished = pl_is_assembling(link) && pl_peer(link)->assembly.offer == frame->word;
+    bool unfinished = link->assembling && link->connection->assembly.offer == frame->word;
     plait_message *message =
-        unfinished ? pl_peer(link)->assembly.message : held_under(link, frame->word);
+        unfinished ? link->connection->assembly.message : held_under(link, frame->word);
     bool unseen = message && message->unexpected;
     if (unfinished)
-        stop_assembling(link, PLAIT_ERR_PEER_CLOSED);
+        stop_assembling(link, link->connection, PLAIT_ERR_PEER_CLOSED);
     else if (message)
         orphan(message, PLAIT_ERR_PEER_CLOSED);
     else
@@ -342,15 +344,15 @@ static enum reading cancel_frame(struct link *link, const struct frame *frame)
     return READ_ON;
 }
 
-void pl_arrivals_link_lost(struct link *link)
+void pl_arrivals_link_lost(struct link *link, struct connection *connection)
 {
     plait_status status = pl_link_failed(link) ? link->status : PLAIT_ERR_PEER_CLOSED;
-    const plait_message *unfinished = pl_peer(link)->assembly.message;
+    const plait_message *unfinished = connection->assembly.message;
     /* The others go first, so that no service is told while one of them still names the link. */
-    LIST_EACH (node, &pl_peer(link)->held)
+    LIST_EACH (node, &connection->held)
         if (CONTAINER_OF(node, plait_message, node) != unfinished)
             orphan(CONTAINER_OF(node, plait_message, node), status);
-    stop_assembling(link, status);
+    stop_assembling(link, connection, status);
 }
 
 void pl_arrivals_open(struct engine *engine)

@@ -37,7 +37,7 @@ struct plait_message {
     int8_t failure; /* why it is broken */
     /* While it is owed, arriving or announced. */
     struct link *link;
-    struct list node; /* in the peer's list of held messages */
+    struct list node; /* in its connection's list of held messages */
     struct offer offer;
     struct list owner_node;
     uint8_t bytes[]; /* the head, and then the payload or the offer's keys */
@@ -46,11 +46,6 @@ struct plait_message {
 static inline uint8_t *pl_message_data(plait_message *message)
 {
     return message->bytes + message->head_size;
-}
-
-static inline bool pl_is_assembling(struct link *link)
-{
-    return pl_peer(link)->assembly.request || pl_peer(link)->assembly.message;
 }
 
 /* Checks and counts a message's first frame. Returns false if the link has failed. */
@@ -76,7 +71,7 @@ void pl_end_receive(struct engine *engine, struct request *request, plait_status
                     const struct link *link);
 
 void pl_arrivals_open(struct engine *engine);
-void pl_arrivals_link_lost(struct link *link);
+void pl_arrivals_link_lost(struct link *link, struct connection *connection);
 
 static inline enum reading pl_reading_on(const struct link *link)
 {

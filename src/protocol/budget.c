@@ -7,11 +7,13 @@ enum { ALLOWANCE = 64 * 1024 };
 bool pl_budget_exceed(struct link *link, size_t size)
 {
     struct budget *budget = &pl_engine(link)->budget;
-    struct peer *peer = pl_peer(link);
-    bool told = peer->excess > ALLOWANCE;
+    struct connection *connection = link->connection;
     budget->exceeded = true;
-    peer->excess = (uint32_t)pl_min(peer->excess + size, ALLOWANCE + 1);
-    if (peer->excess <= ALLOWANCE || pl_link_failed(link))
+    if (pl_link_failed(link))
+        return true;
+    bool told = connection->excess > ALLOWANCE;
+    connection->excess = (uint32_t)pl_min(connection->excess + size, ALLOWANCE + 1);
+    if (connection->excess <= ALLOWANCE)
         return true;
     if (budget->held + size > budget->hard) {
         pl_link_fail(
@@ -43,9 +45,11 @@ static void tell_of_room(struct task *task)
         return;
     LIST_EACH (node, &engine->links.all) {
         struct link *link = CONTAINER_OF(node, struct link, node);
-        if (pl_peer(link)->excess > ALLOWANCE && link->outlet && link->state < LINK_AGREED)
+        if (!link->outlet)
+            continue;
+        if (link->connection->excess > ALLOWANCE && link->state < LINK_AGREED)
             pl_link_tell(link, FRAME_FULL, 0);
-        pl_peer(link)->excess = 0;
+        link->connection->excess = 0;
     }
 }
 
@@ -67,11 +71,6 @@ bool pl_budget_hold_back(struct envelope *envelope, size_t size)
     else
         return false;
     return true;
-}
-
-void pl_budget_link_lost(struct link *link)
-{
-    pl_peer(link)->excess = 0;
 }
 
 void pl_budget_open(struct engine *engine)

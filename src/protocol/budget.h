@@ -11,7 +11,6 @@
 #include "protocol/engine.h"
 
 void pl_budget_open(struct engine *engine);
-void pl_budget_link_lost(struct link *link);
 
 /* The slow halves of the two functions below. */
 bool pl_budget_exceed(struct link *link, size_t size);

@@ -15,12 +15,11 @@ static struct peer *peer_at(struct list *node)
     return pl_peer(CONTAINER_OF(node, struct link, node));
 }
 
-static struct link *create_peer(void)
+static struct link *create_peer(size_t room)
 {
-    struct peer *peer = calloc(1, sizeof *peer);
+    struct peer *peer = calloc(1, sizeof *peer + room);
     if (!peer)
         return NULL;
-    pl_list_init(&peer->held);
     pl_list_init(&peer->flows);
     return &peer->link;
 }
@@ -33,10 +32,10 @@ static void destroy_peer(struct link *link)
     free(pl_peer(link));
 }
 
-static void link_lost(struct link *link)
+static void link_lost(struct link *link, struct connection *connection)
 {
-    pl_budget_link_lost(link);
-    pl_arrivals_link_lost(link);
+    if (connection)
+        pl_arrivals_link_lost(link, connection);
     pl_accesses_link_lost(link);
     if (pl_link_failed(link))
         pl_streams_link_failed(link);
@@ -120,15 +119,23 @@ static plait_status peer_settled(struct peer *peer)
 plait_status pl_engine_settled(struct engine *engine)
 {
     plait_status result = PLAIT_OK;
-    const struct link *culprit = NULL;
-    LIST_EACH (node, &engine->links.all) {
+    struct link *culprit = NULL;
+    struct list *all = &engine->links.all;
+    /* All are asked, so that all acknowledgements are on their way at once. The last that is
+     * pending goes to the front, and the others are not asked again until it has settled. */
+    LIST_EACH (node, all) {
         plait_status status = peer_settled(peer_at(node));
-        /* All are asked, so that all acknowledgements are on their way at once. */
-        if (status != PLAIT_OK && result != PLAIT_PENDING &&
-            (!culprit || status == PLAIT_PENDING)) {
+        if (status == PLAIT_PENDING || (status != PLAIT_OK && !culprit)) {
             result = status;
             culprit = &peer_at(node)->link;
         }
+        if (status == PLAIT_PENDING && engine->straggling && node == all->next)
+            break;
+    }
+    engine->straggling = result == PLAIT_PENDING;
+    if (engine->straggling) {
+        pl_list_remove(&culprit->node);
+        pl_list_append(all->next, &culprit->node);
     }
     if (result == PLAIT_PENDING)
         pl_set_error("the worker's close timed out before " PEER_FORMAT " had all that was sent; "

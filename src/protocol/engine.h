@@ -44,7 +44,10 @@ struct ams {
 
 struct streams {
     struct map by_key;
-    struct list all, ready;
+    struct list ready;
+    /* Each that has no endpoint is in one of these. The second were cut short before they had. */
+    struct list loose, abandoned;
+    size_t abandoned_count;
 };
 
 struct accesses {
@@ -81,27 +84,16 @@ struct engine {
     void (*assembled[SERVICE_COUNT])(struct link *link, plait_message *message); /* see arrival.h */
     struct list unflushed; /* flows that have sent since a worker's flush found them settled */
     void (*lane_changed)(struct engine *engine, const plait_lane_event *event); /* or NULL */
+    void (*free_flow)(struct flow *flow);
     struct links links;
-    bool gated; /* see pl_engine_gate */
-};
-
-/* The message that is arriving in fragments: into a receive, or else into a held message. A link
- * has at most one, since messages are written in order. */
-struct assembly {
-    struct request *request;
-    plait_message *message;
-    size_t size, arrived;
-    uint64_t offer;
+    bool gated;      /* see pl_engine_gate */
+    bool straggling; /* see pl_engine_settled */
 };
 
 struct peer {
-    struct link link;
-    struct assembly assembly;
-    struct list held;  /* its held messages that still need the link */
     struct list flows; /* its endpoints, by number; then the worker's own for replies, if any */
     struct dealings *dealings; /* NULL until an access needs them; see access.h */
-    uint32_t numbered;         /* how many have a number */
-    uint32_t excess; /* what it has added since the budget was exceeded, until it is told so */
+    struct link link;          /* last, since its room follows it */
 };
 
 /* The number of a flow that the worker keeps for replies. It does not keep its link in use. */
@@ -116,8 +108,7 @@ struct flow {
     struct list unflushed_node; /* in the engine's list */
     struct list pending;        /* sends, flushes and its close, in the order of their start */
     struct list peer_node;
-    struct task notice; /* tells the owner that the peer has failed */
-    void (*destroy)(struct flow *flow);
+    struct task notice;    /* tells the owner that the peer has failed */
     struct stream *stream; /* NULL until it has one */
     uint64_t soft_mark;    /* as `mark`, for frames that only matter while the peer is there */
     uint64_t access_mark;  /* its accesses are applied once the peer has handled this much */

@@ -28,7 +28,7 @@ static void enlist_numbered(struct peer *peer, struct flow *flow)
     struct list *before = peer->flows.previous;
     while (before != &peer->flows && pl_flow_at(before)->number == FLOW_UNNUMBERED)
         before = before->previous;
-    flow->number = peer->numbered++;
+    flow->number = peer->link.numbered++;
     if (before != &peer->flows && pl_flow_at(before)->number >= flow->number) {
         flow->number = 0;
         for (before = &peer->flows; pl_flow_at(before->next)->number == flow->number;
@@ -44,12 +44,11 @@ static void renew_origin(struct flow *flow)
 }
 
 void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
-                  void (*notify)(struct task *), void (*destroy)(struct flow *))
+                  void (*notify)(struct task *))
 {
     *flow = (struct flow){.link = link,
                           .gate = pl_engine(link)->gated ? &pl_closed_gate : link,
                           .engine = pl_engine(link),
-                          .destroy = destroy,
                           .number = FLOW_UNNUMBERED};
     renew_origin(flow);
     pl_list_init(&flow->unflushed_node);
@@ -84,9 +83,9 @@ static void destroy(struct flow *flow)
     if (flow->replies > 0 && !flow->engine->links.closing)
         keep_for_replies(flow);
     else
-        flow->destroy(flow);
+        flow->engine->free_flow(flow);
     if (numbered) {
-        pl_peer(link)->numbered--;
+        link->numbered--;
         pl_link_release(link);
     }
 }

@@ -7,7 +7,7 @@
 /* A numbered flow takes over one use of the link. `notify` runs among the callbacks if the peer
  * fails. */
 void pl_flow_open(struct flow *flow, struct link *link, bool numbered,
-                  void (*notify)(struct task *), void (*destroy)(struct flow *));
+                  void (*notify)(struct task *));
 
 /* The flow with this number, or NULL. */
 struct flow *pl_flow_find(struct link *link, uint32_t number);

@@ -204,7 +204,7 @@ void pl_stream_serve(struct stream *stream)
         pl_list_remove(&stream->ready_node);
     else if (!pl_list_linked(&stream->ready_node))
         pl_list_append(&stream->engine->streams.ready, &stream->ready_node);
-    if (!stream->flow && !stream->filling && !message && (stream->skips == 0 || stream->orphaned))
+    if (!stream->flow && !stream->filling && (stream->orphaned || (!message && stream->skips == 0)))
         pl_stream_destroy(stream);
 }
 

@@ -18,7 +18,7 @@ struct stream_copy {
 /* What is held for one peer and number. It outlives links, as the endpoint may be opened late. */
 struct stream {
     struct map_node entry;
-    struct list node; /* among all */
+    struct list node; /* among the loose or the abandoned */
     plait_id peer;
     struct engine *engine;
     struct flow *flow;    /* NULL while no endpoint has the number */
@@ -33,7 +33,7 @@ struct stream {
     bool used, ending;        /* by its present endpoint */
     size_t inherited; /* how many of the streams in `messages` came by a link that has failed */
     bool severed;     /* its present endpoint reads one of those, and has no partner */
-    bool serving;
+    bool serving, abandoned;
     bool orphaned; /* its link has failed, and it has left the map */
     struct list ready_node;
 };

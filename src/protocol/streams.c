@@ -4,6 +4,9 @@
 #include "protocol/send.h"
 #include "protocol/stream.h"
 
+/* A server may never hear of a client that dies, and could then not be rid of its stream. */
+enum { ABANDONED_MAX = 64 };
+
 static uint64_t key_of(plait_id peer, uint32_t number)
 {
     return peer ^ pl_hash(number);
@@ -16,8 +19,21 @@ static struct stream *find(struct link *link, uint32_t number)
     return entry ? CONTAINER_OF(entry, struct stream, entry) : NULL;
 }
 
+/* Moves it to one of the worker's lists, or with NULL to none. */
+static void file_in(struct stream *stream, struct list *list)
+{
+    struct streams *streams = &stream->engine->streams;
+    streams->abandoned_count -= stream->abandoned;
+    stream->abandoned = list == &streams->abandoned;
+    streams->abandoned_count += stream->abandoned;
+    pl_list_remove(&stream->node);
+    if (list)
+        pl_list_append(list, &stream->node);
+}
+
 static void attach(struct stream *stream, struct flow *flow)
 {
+    file_in(stream, NULL);
     stream->flow = flow;
     stream->severed = stream->inherited > 0;
     stream->inherited -= stream->severed;
@@ -40,7 +56,7 @@ static struct stream *create(struct link *link, uint32_t number, struct flow *fl
     pl_list_init(&stream->messages);
     pl_list_init(&stream->receives);
     pl_list_init(&stream->ready_node);
-    pl_list_append(&streams->all, &stream->node);
+    pl_list_append(&streams->loose, &stream->node);
     if (!stream->orphaned)
         pl_map_add(&streams->by_key, &stream->entry);
     if (flow && !flow->closing)
@@ -51,7 +67,7 @@ static struct stream *create(struct link *link, uint32_t number, struct flow *fl
 void pl_stream_destroy(struct stream *stream)
 {
     pl_map_remove(&stream->engine->streams.by_key, &stream->entry);
-    pl_list_remove(&stream->node);
+    file_in(stream, NULL);
     LIST_EACH (node, &stream->messages)
         pl_message_drop(stream->engine, CONTAINER_OF(node, plait_message, owner_node));
     free(stream->copy);
@@ -85,6 +101,7 @@ void pl_stream_leave(struct stream *stream)
         pl_link_tell_in_order(flow->link, pl_message_type(SERVICE_STREAM, FORM_INLINE),
                               pl_stream_word(flow->number, MARK_BREAK));
     stream->flow = NULL;
+    file_in(stream, &stream->engine->streams.loose);
     pl_stream_serve(stream);
 }
 
@@ -104,26 +121,37 @@ static void seal_off(struct stream *stream, struct link *link)
     struct arrival mark = {.link = link,
                            .service = SERVICE_STREAM,
                            .info.tag = pl_stream_word((uint32_t)word, MARK_BREAK)};
-    stream->inherited++;
+    if (stream->inherited++ == 0 && !stream->filling)
+        file_in(stream, &stream->engine->streams.abandoned);
     if (!pl_arrival_hold(&mark, &stream->messages))
         stream->failure = PLAIT_ERR_NO_MEMORY;
+}
+
+static void orphan(struct stream *stream)
+{
+    stream->orphaned = true;
+    pl_map_remove(&stream->engine->streams.by_key, &stream->entry);
+    pl_stream_serve(stream);
 }
 
 void pl_streams_link_failed(struct link *link)
 {
     struct streams *streams = &pl_engine(link)->streams;
-    LIST_EACH (node, &streams->all) {
+    LIST_EACH (node, &pl_peer(link)->flows)
+        if (pl_flow_at(node)->stream)
+            orphan(pl_flow_at(node)->stream);
+    LIST_EACH (node, &streams->loose) {
         struct stream *stream = CONTAINER_OF(node, struct stream, node);
-        if (stream->peer != pl_link_peer(link) || (stream->flow && stream->flow->link != link))
+        if (stream->peer != pl_link_peer(link))
             continue;
-        if (!stream->flow && stream->skips == 0) {
+        /* No endpoint can be opened to a connection that is over. */
+        if (stream->skips > 0 || link->call)
+            orphan(stream);
+        else
             seal_off(stream, link);
-            continue;
-        }
-        stream->orphaned = true;
-        pl_map_remove(&streams->by_key, &stream->entry);
-        pl_stream_serve(stream);
     }
+    while (streams->abandoned_count > ABANDONED_MAX)
+        pl_stream_destroy(CONTAINER_OF(pl_list_pop(&streams->abandoned), struct stream, node));
 }
 
 static plait_status send_marked(struct stream *stream, enum stream_mark mark, bool expendable,
@@ -189,6 +217,8 @@ static enum reading stream_frame(struct link *link, const struct frame *frame)
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for its stream");
         return READ_STOP;
     }
+    if (stream->abandoned)
+        file_in(stream, &stream->engine->streams.loose);
     /* Given a turn, the caller may post the next receive before its bytes have to be held. */
     bool takes_last =
         !pl_list_empty(&stream->receives) && stream->receives.next == stream->receives.previous;
@@ -198,14 +228,17 @@ static enum reading stream_frame(struct link *link, const struct frame *frame)
 
 void pl_streams_open(struct engine *engine)
 {
-    pl_list_init(&engine->streams.all);
+    pl_list_init(&engine->streams.loose);
+    pl_list_init(&engine->streams.abandoned);
     pl_list_init(&engine->streams.ready);
     pl_engine_serve(engine, SERVICE_STREAM, stream_frame, assembled);
 }
 
 void pl_streams_close(struct engine *engine)
 {
-    LIST_EACH (node, &engine->streams.all)
+    LIST_EACH (node, &engine->streams.loose)
+        pl_stream_destroy(CONTAINER_OF(node, struct stream, node));
+    LIST_EACH (node, &engine->streams.abandoned)
         pl_stream_destroy(CONTAINER_OF(node, struct stream, node));
     pl_map_close(&engine->streams.by_key);
 }

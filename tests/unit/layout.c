@@ -26,8 +26,9 @@ TEST(the_send_path_is_compact)
 
 TEST(what_there_are_many_of_is_small)
 {
-    assert_true(sizeof(struct peer) <= 272);
-    assert_true(sizeof(plait_endpoint) <= 192);
+    /* With these and the peer's address, an unused endpoint stays under 512 bytes. */
+    assert_true(sizeof(struct peer) <= 168);
+    assert_true(sizeof(plait_endpoint) <= 184);
     assert_true(sizeof(plait_message) <= 96);
     assert_int_equal(offsetof(struct segment, rings), 4096);
 }
