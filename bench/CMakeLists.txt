@@ -66,3 +66,21 @@ target_link_libraries(bench_rails PRIVATE rails_pair)
 
 add_executable(demo_rails rails/demo.c)
 target_link_libraries(demo_rails PRIVATE rails_pair)
+
+add_library(usage STATIC footprint/usage.c)
+target_include_directories(usage PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_executable(bench_opening footprint/opening.c)
+target_include_directories(bench_opening PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(bench_opening PRIVATE usage ${CMAKE_DL_LIBS})
+if(UCP_INCLUDE_DIR)
+    target_include_directories(bench_opening SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
+    target_compile_definitions(bench_opening PRIVATE HAS_UCP)
+endif()
+
+add_executable(bench_footprint footprint/main.c footprint/flood.c footprint/endpoints.c
+                               footprint/crowd.c)
+target_link_libraries(bench_footprint PRIVATE plait::plait testbed usage)
+target_compile_definitions(bench_footprint PRIVATE OPENING="$<TARGET_FILE:bench_opening>"
+                                                   LIBRARY="$<TARGET_FILE:plait>")
+add_dependencies(bench_footprint bench_opening)
