@@ -6,6 +6,10 @@
 
 enum { CONNECTION_FIELDS = UCP_EP_PARAM_FIELD_SOCK_ADDR | UCP_EP_PARAM_FIELD_CONN_REQUEST };
 
+/* A reply endpoint whose peer has gone is freed once it is past both of these. Nothing tells a
+ * program without a handler that it has failed, so that may use it for a while. */
+enum { DEPARTED_KEPT = 256, DEPARTED_SECONDS = 60 };
+
 static plait_endpoint_info query(const plait_endpoint *native)
 {
     plait_endpoint_info info = {.size = sizeof info};
@@ -16,6 +20,43 @@ static plait_endpoint_info query(const plait_endpoint *native)
 struct ucp_ep *dropin_endpoint_of(const plait_endpoint *native)
 {
     return query(native).user_data;
+}
+
+static void leave_departed(struct ucp_ep *ep)
+{
+    if (!ep->departed)
+        return;
+    TAILQ_REMOVE(&ep->worker->departed, ep, departed_node);
+    ep->worker->departed_count--;
+    ep->departed = false;
+}
+
+/* Its native endpoint has been closed. */
+static void forget(struct ucp_ep *ep)
+{
+    dropin_inbox_forget(&ep->worker->inbox, ep);
+    leave_departed(ep);
+    LIST_REMOVE(ep, node);
+    ep->native = NULL;
+    if (!ep->failing)
+        free(ep);
+}
+
+static void join_departed(struct ucp_ep *ep)
+{
+    struct ucp_worker *worker = ep->worker;
+    ep->departure = time(NULL);
+    for (struct ucp_ep *old = TAILQ_FIRST(&worker->departed), *next;
+         worker->departed_count >= DEPARTED_KEPT &&
+         ep->departure - old->departure > DEPARTED_SECONDS;
+         old = next) {
+        next = TAILQ_NEXT(old, departed_node);
+        plait_endpoint_abort(old->native);
+        forget(old);
+    }
+    ep->departed = true;
+    TAILQ_INSERT_TAIL(&worker->departed, ep, departed_node);
+    worker->departed_count++;
 }
 
 static void failed(plait_endpoint *native, plait_status status, const char *error, void *user_data)
@@ -34,6 +75,8 @@ static void failed(plait_endpoint *native, plait_status status, const char *erro
     if (ep->native && ep->unclaimed) {
         LIST_REMOVE(ep, node);
         LIST_INSERT_HEAD(&ep->worker->endpoints, ep, node);
+        if (!ep->on_error.cb)
+            join_departed(ep);
     }
     if (!ep->native)
         free(ep);
@@ -159,6 +202,8 @@ ucs_status_ptr_t ucp_ep_modify_nb(ucp_ep_h ep, const ucp_ep_params_t *params)
         return UCS_STATUS_PTR(INVALID("an endpoint's peer cannot be changed"));
     dropin_take_turn(ep->worker);
     configure(ep, params);
+    if (ep->on_error.cb)
+        leave_departed(ep);
     dropin_end_turn(ep->worker);
     return NULL;
 }
@@ -184,11 +229,7 @@ ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
     dropin_take_turn(worker);
     plait_status status =
         plait_endpoint_close(ep->native, forced ? 0 : PLAIT_FOREVER, &operation->request);
-    dropin_inbox_forget(&worker->inbox, ep);
-    LIST_REMOVE(ep, node);
-    ep->native = NULL;
-    if (!ep->failing)
-        free(ep);
+    forget(ep);
     dropin_end_turn(worker);
     return dropin_conclude(operation, forced ? KIND_FORCED_CLOSE : KIND_CLOSE, param, status);
 }

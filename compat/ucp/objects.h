@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <time.h>
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OUT_OF_LINE __attribute__((noinline))
@@ -76,6 +77,8 @@ struct ucp_worker {
     struct operation *newest; /* heads the chain of all that it has made */
     LIST_HEAD(, ucp_ep) endpoints;
     LIST_HEAD(, ucp_ep) unclaimed; /* opened for replies, not by the program, and not failed */
+    TAILQ_HEAD(, ucp_ep) departed; /* those that have, and have no handler; oldest first */
+    size_t departed_count;
     LIST_HEAD(, ucp_listener) listeners;
     ucs_thread_mode_t thread_mode;
     uint64_t client_id;
@@ -86,8 +89,10 @@ struct ucp_ep {
     plait_endpoint *native;
     struct ucp_worker *worker;
     LIST_ENTRY(ucp_ep) node;
+    TAILQ_ENTRY(ucp_ep) departed_node; /* while `departed` */
+    time_t departure;
     plait_id peer; /* while it is unclaimed */
-    bool unclaimed;
+    bool unclaimed, departed;
     bool connection; /* of a client, or from a listener */
     ucp_err_handler_t on_error;
     bool hears_of_closing; /* whether a peer's orderly close is reported as an error */

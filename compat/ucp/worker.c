@@ -30,6 +30,7 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
         .client_id = FIELD(params, UCP_WORKER_PARAM_FIELD_CLIENT_ID, client_id, 0),
     };
     STAILQ_INIT(&worker->due);
+    TAILQ_INIT(&worker->departed);
     dropin_inbox_open(&worker->inbox, alignment ? alignment : 1);
     plait_worker_options options = {
         .size = sizeof options,

@@ -8,7 +8,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 add_library(test_ucp_pair STATIC pair.c)
 target_include_directories(test_ucp_pair PUBLIC ${PROJECT_SOURCE_DIR}/compat)
-target_link_libraries(test_ucp_pair PUBLIC plait_ucp test_support Threads::Threads)
+target_link_libraries(test_ucp_pair PUBLIC plait_ucp test_support usage Threads::Threads)
 # An RPATH, unlike a RUNPATH, wins over a real UCX in LD_LIBRARY_PATH.
 target_link_options(test_ucp_pair INTERFACE LINKER:--disable-new-dtags)
 

@@ -1,6 +1,9 @@
 /* Active messages. A handler's first messages reach it by another way than its later ones, so most
  * tests send several hundred. */
+#include "footprint/usage.h"
 #include "pair.h"
+
+#include <time.h>
 
 enum { ASK = 3, ANSWER = 65535, MANY = 300, HEADER = 200 };
 
@@ -271,6 +274,52 @@ TEST(a_reply_endpoint_outlives_its_peer_until_it_is_closed)
     assert_done(ucp_ep_close_nb(reply, UCP_EP_CLOSE_MODE_FORCE));
 }
 
+static _Atomic time_t seconds;
+
+/* The drop-in's clock. */
+time_t time(time_t *timer)
+{
+    return timer ? *timer = seconds : seconds;
+}
+
+static ucs_status_t reply_on(ucp_ep_h reply)
+{
+    return complete(ucp_am_send_nbx(reply, ANSWER, NULL, 0, NULL, 0, &plain));
+}
+
+/* The near worker asks and goes, and another takes its place. */
+static ucp_ep_h ask_and_depart(void)
+{
+    unsigned char none;
+    assert_done(send_next(&none, 0, UCP_AM_SEND_FLAG_REPLY));
+    ucp_ep_h reply = inbox.param.reply_ep;
+    ucp_worker_destroy(near.worker);
+    assert_ucs(ucp_worker_create(near.context, &(ucp_worker_params_t){0}, &near.worker), UCS_OK);
+    near.ep = open_ep(&near, &far, UCP_ERR_HANDLING_MODE_NONE);
+    AWAIT(reply_on(reply) != UCS_OK);
+    return reply;
+}
+
+TEST(reply_endpoints_of_departed_peers_go_after_a_while)
+{
+    ucp_ep_h watched = unclaimed_reply();
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                              .err_handler = {note_failure, &far}};
+    assert_null(ucp_ep_modify_nb(watched, &params));
+    assert_ptr_equal(ask_and_depart(), watched);
+    ucp_ep_h first = ask_and_depart();
+    for (size_t i = 0; i < 350; i++)
+        ask_and_depart();
+    assert_ucs(reply_on(first), UCS_ERR_CONNECTION_RESET);
+
+    size_t heap = usage_heap();
+    seconds += 61;
+    for (size_t i = 0; i < 50; i++)
+        ask_and_depart();
+    assert_true(usage_heap() < heap);
+    assert_ucs(reply_on(watched), UCS_ERR_CONNECTION_RESET);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -285,6 +334,7 @@ int main(int argc, char **argv)
         PAIRED(messages_are_held_while_their_handler_is_away),
         PAIRED(a_poll_names_a_reply_endpoint_only_once_it_is_the_programs),
         PAIRED(a_reply_endpoint_outlives_its_peer_until_it_is_closed),
+        PAIRED(reply_endpoints_of_departed_peers_go_after_a_while),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
