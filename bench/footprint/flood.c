@@ -11,10 +11,10 @@
 enum { STALLED_WAITS = 20, WAIT_MS = 10, WORDS_MAX = 512 };
 
 struct flood {
+    atomic_size_t sent, vain_waits;
+    struct address receiver; /* It keeps those, which change, a long way from the rest. */
     const char *transport, *setting;
     size_t size;
-    struct address receiver;
-    _Alignas(128) atomic_size_t sent, vain_waits;
 };
 
 static uint64_t word_of(size_t message, size_t index)
@@ -62,7 +62,7 @@ static void await_stall(struct flood *flood, plait_worker *worker)
 static void receive_all(struct flood *flood, plait_worker *worker)
 {
     plait_request request = PLAIT_REQUEST_INIT;
-    uint64_t words[WORDS_MAX];
+    uint64_t words[WORDS_MAX] = {0};
     for (size_t message = 0; message < TOTAL / flood->size; message++) {
         plait_tag_receive(worker, NULL, 0, PLAIT_TAG_ANY, plait_bytes(words, sizeof words),
                           &request);

@@ -59,7 +59,7 @@ struct sample {
 };
 
 /* Does all that the worker has to do, and then says what this process uses. */
-struct sample take_sample(plait_worker *worker);
+struct sample take_sample(plait_worker *own);
 
 /* Fills the board in, and writes a sample to `report` then and whenever one is wanted, which
  * SIGUSR1 tells it of. */
