@@ -83,6 +83,13 @@ typedef struct plait_endpoint_info {
 
 plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint_info *info);
 
+#define PLAIT_EXPLANATION_MAX 512
+
+/** Writes why the endpoint does not use shared memory, or cannot copy straight from its peer's
+ *  process, and the remedy. It is "" if it does both or has failed. Until it has connected, only
+ *  what the addresses show is known. `capacity` is at least PLAIT_EXPLANATION_MAX. */
+plait_status plait_endpoint_explain(const plait_endpoint *endpoint, char *text, size_t capacity);
+
 /** The seconds that a message of this size takes by the lane's nominal costs, which are not
  *  measured. It serves to compare endpoints. 0 for NULL. */
 double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size);

@@ -99,6 +99,7 @@ typedef struct plait_key_info {
     /** Where it is mapped here until the key is closed, or NULL. Nothing checks what goes through
      *  this pointer, except that it is read-only if the rights allow no change. */
     void *data;
+    const char *why_unmapped; /**< With the remedy, or "" if it is mapped. It stays valid. */
 } plait_key_info;
 
 plait_status plait_key_query(const plait_key *key, plait_key_info *info);

@@ -1,5 +1,6 @@
 /* plait/endpoint.h. */
 #include "api/pool.h"
+#include "link/paths.h"
 #include "link/rails.h"
 
 static void notify(struct task *notice)
@@ -182,6 +183,21 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
         .peer_workers = peer_workers,
     };
     return pl_write_info(info, &own, sizeof own, "plait_endpoint_info");
+}
+
+plait_status plait_endpoint_explain(const plait_endpoint *endpoint, char *text, size_t capacity)
+{
+    if (!endpoint || !text)
+        return pl_fail_null(__func__, endpoint ? "the text" : "the endpoint");
+    if (capacity < PLAIT_EXPLANATION_MAX)
+        return FAIL(PLAIT_ERR_INVALID,
+                    "an explanation needs %d bytes, and the text has room for %zu",
+                    PLAIT_EXPLANATION_MAX, capacity);
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
+    struct text detour = pl_text(text, PLAIT_EXPLANATION_MAX);
+    pl_paths_explain_detour(endpoint->flow.link, &detour);
+    return PLAIT_OK;
 }
 
 double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size)

@@ -68,6 +68,7 @@ struct plait_key {
     const struct region_page *page;
     struct key key;
     struct mapping *mapping;
+    const char *why_unmapped;
 };
 
 static inline plait_worker *pl_worker_of(struct engine *engine)

@@ -1,5 +1,6 @@
-/* plait_context_print: a context's transports, devices and settings, for people or as JSON. */
+/* plait_context_print: a context's transports, devices, obstacles and settings, as text or JSON. */
 #include "api/handles.h"
+#include "base/confinement.h"
 
 #include <errno.h>
 
@@ -38,6 +39,11 @@ static void print_text(const struct inventory *inventory, FILE *stream)
         fprintf(stream, "  %-20s%8zu%8zu%11zu  %s\n", name, limits.inline_max, limits.eager_max,
                 limits.fragments_max, device->detail);
     }
+
+    const char *obstacles[OBSTACLES_MAX];
+    size_t count = pl_obstacles_find(obstacles);
+    for (size_t i = 0; i < count; i++)
+        fprintf(stream, "%s  %s\n", i ? "" : "\nObstacles\n", obstacles[i]);
 
     fprintf(stream, "\nSettings (* marks one that has been set)\n");
     for (size_t id = 0; id < SETTING_COUNT; id++) {
@@ -94,6 +100,13 @@ static void print_json(const struct inventory *inventory, FILE *stream)
         print_member(stream, ", ", "detail", device->detail);
         fprintf(stream, ", \"inline_max\": %zu, \"eager_max\": %zu, \"fragments_max\": %zu}",
                 limits.inline_max, limits.eager_max, limits.fragments_max);
+    }
+    fputs("],\n  \"obstacles\": [", stream);
+    const char *obstacles[OBSTACLES_MAX];
+    size_t count = pl_obstacles_find(obstacles);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? ",\n    " : "\n    ", stream);
+        pl_print_json_string(stream, obstacles[i]);
     }
     fputs("],\n  \"settings\": {", stream);
     for (size_t id = 0; id < SETTING_COUNT; id++)

@@ -161,23 +161,32 @@ static bool shares_memory(const struct link *link)
                                 pl_link_device(link)->transport->id == TRANSPORT_SHM);
 }
 
-/* A region that cannot be mapped is reached through its owner's worker. */
-static void map(plait_key *key, struct flow *flow)
+/* Returns "", or why not. A region that cannot be mapped is reached through its owner's worker. */
+static const char *map(plait_key *key, struct flow *flow)
 {
+    if (!key->key.file.process)
+        return "only a region of plait_region_allocate can be, whose owner may call memfd_create";
+    if (key->key.rights == PLAIT_RIGHT_NONE)
+        return "the region grants no right";
+    if (pl_link_failed(flow->link) || !shares_memory(flow->link))
+        return "the endpoint was not on shared memory when the key was opened";
     int error = 0;
     key->mapping = pl_mapping_acquire(&flow->engine->accesses.mappings, pl_link_peer(flow->link),
                                       &key->key, &error);
     if (!key->mapping) {
+        const char *cause = pl_mapping_explain(error);
         pl_log(&flow->engine->links.site.log, LOG_INFO,
-               "cannot map a region of " PEER_FORMAT " (%s); its worker will apply the accesses",
-               key->peer, pl_errno_text(-error));
-        return;
+               "cannot map a region of " PEER_FORMAT
+               " (%s), so its worker will apply the accesses: %s",
+               key->peer, pl_errno_text(-error), cause);
+        return cause;
     }
     key->mapped_rights = key->key.rights & ~(key->key.cards.run_atomics ? PLAIT_RIGHT_ATOMIC : 0U);
     key->data = key->mapping->data;
     key->page = key->mapping->page;
     /* For the fast paths, as protocol/access.c does for the others. */
     pl_link_connect(flow->link);
+    return "";
 }
 
 plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t limit,
@@ -189,7 +198,6 @@ plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t
         return pl_fail_null(__func__, endpoint ? "the place of the key" : "the endpoint");
     endpoint = pl_first_part(endpoint);
     HOLD(pl_owner(endpoint));
-    struct link *link = endpoint->flow.link;
     struct key parsed;
     plait_status status = pl_key_parse(packed, limit, &parsed);
     if (status != PLAIT_OK)
@@ -198,9 +206,7 @@ plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t
     if (!*key)
         return pl_fail_memory("a key");
     **key = (plait_key){.peer = pl_key_peer(endpoint), .key = parsed};
-    if (parsed.file.process && parsed.rights != PLAIT_RIGHT_NONE && !pl_link_failed(link) &&
-        shares_memory(link))
-        map(*key, &endpoint->flow);
+    (*key)->why_unmapped = map(*key, &endpoint->flow);
     return PLAIT_OK;
 }
 
@@ -220,6 +226,7 @@ plait_status plait_key_query(const plait_key *key, plait_key_info *info)
                           .address = key->key.address,
                           .length = key->key.length,
                           .rights = key->key.rights,
-                          .data = key->data};
+                          .data = key->data,
+                          .why_unmapped = key->why_unmapped};
     return pl_write_info(info, &own, sizeof own, "plait_key_info");
 }

@@ -65,6 +65,8 @@ const struct setting pl_setting_table[SETTING_COUNT] = {
                             .help = "How much a worker's busy rings may grow in all"},
     [SETTING_SHM_DIRECT] = {"SHM_DIRECT", SETTING_IS_SWITCH, "on", .choices = switches,
                             .help = "Whether local rendezvous copies straight between processes"},
+    [SETTING_SHM_DIR] = {"SHM_DIR", SETTING_IS_TEXT, "",
+                         .help = "Directory through which containers share memory"},
     [SETTING_VERBS_GID_INDEX] = {"VERBS_GID_INDEX", SETTING_IS_NUMBER, "auto", .least = "0",
                                  .most = "255", .help = "Which of its GIDs each RDMA port uses"},
     [SETTING_VERBS_CACHE] = {"VERBS_CACHE", SETTING_IS_SIZE, "1g", .least = "0", .most = "1024t",

@@ -1,6 +1,7 @@
 /* system.h on Linux. */
 #include "base/system.h"
 
+#include "base/confinement.h"
 #include "base/fork.h"
 #include "base/hash.h"
 #include "base/socket.h"
@@ -23,6 +24,8 @@
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { ASKED_INTERFACES_MAX = 256 };
 
 static int checked(int result)
 {
@@ -234,10 +237,13 @@ int pl_sys_location(struct location *location)
     pl_sys_close(&fd);
     if (size <= 0)
         return -ENOENT;
-    /* A kernel built without network namespaces has no such file, and only one network stack. */
-    bool has_namespaces = stat("/proc/thread-self/ns/net", &network) == 0;
-    *location = (struct location){pl_hash_bytes(boot_id, (size_t)size),
-                                  has_namespaces ? (uint32_t)network.st_ino : 0};
+    *location = (struct location){.host = pl_hash_bytes(boot_id, (size_t)size)};
+    /* A kernel built without network namespaces has no such file, and only one network stack. The
+     * /proc of another pid namespace has no thread-self at all. */
+    if (stat("/proc/thread-self/ns/net", &network) == 0)
+        location->network = (uint32_t)network.st_ino;
+    else if (errno == ENOENT && stat("/proc/thread-self", &network) == 0)
+        location->network = 1;
     return 0;
 }
 
@@ -257,11 +263,37 @@ static bool read_interface(const struct ifaddrs *from, struct interface *to)
     return true;
 }
 
+/* The way without netlink, which shows only IPv4 (netdevice(7)). */
+static int ask_for_interfaces(int fd, struct interface **list)
+{
+    struct ifreq requests[ASKED_INTERFACES_MAX];
+    struct ifconf all = {.ifc_len = sizeof requests, .ifc_req = requests};
+    if (ioctl(fd, SIOCGIFCONF, &all) != 0)
+        return -errno;
+    int count = 0;
+    *list = calloc(ASKED_INTERFACES_MAX, sizeof **list);
+    for (size_t i = 0; i < (size_t)all.ifc_len / sizeof *requests && *list; i++) {
+        struct ifreq flags = requests[i];
+        struct ifreq mask = requests[i];
+        if (ioctl(fd, SIOCGIFFLAGS, &flags) == 0 && ioctl(fd, SIOCGIFNETMASK, &mask) == 0)
+            count += read_interface(&(struct ifaddrs){.ifa_name = requests[i].ifr_name,
+                                                      .ifa_flags = (uint16_t)flags.ifr_flags,
+                                                      .ifa_addr = &requests[i].ifr_addr,
+                                                      .ifa_netmask = &mask.ifr_netmask},
+                                    *list + count);
+    }
+    return *list ? count : -ENOMEM;
+}
+
 int pl_sys_interfaces(struct interface **list)
 {
     struct ifaddrs *all;
-    if (getifaddrs(&all) != 0)
-        return -errno;
+    if (getifaddrs(&all) != 0) {
+        int fd = pl_is_denial(errno) ? pl_sys_socket(AF_INET, SOCK_DGRAM) : -errno;
+        int result = fd < 0 ? fd : ask_for_interfaces(fd, list);
+        pl_sys_close(&fd);
+        return result;
+    }
     size_t capacity = 1;
     for (const struct ifaddrs *at = all; at; at = at->ifa_next)
         capacity++;

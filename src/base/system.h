@@ -67,7 +67,7 @@ ssize_t pl_sys_receive(int fd, struct msghdr *message);
 /* Where the calling thread runs: a hash of the kernel's boot id, and its network namespace. */
 struct location {
     uint64_t host;
-    uint32_t network;
+    uint32_t network; /* 0 if /proc does not tell */
 };
 
 int pl_sys_location(struct location *location);

@@ -2,13 +2,14 @@
 #include "base/hash.h"
 #include "collective/team.h"
 
-/* The same for members that can share memory. */
+/* Members with the same key can share memory: through their directory, if they have one. */
 static uint64_t host_key(const struct address *member)
 {
     struct reader entries = pl_address_entries(member);
     for (struct record_entry entry; pl_record_next(&entries, &entry);)
-        if (entry.transport == TRANSPORT_SHM)
-            return pl_hash(member->location.host) + member->location.network;
+        if (entry.transport == TRANSPORT_SHM && member->location.network)
+            return pl_hash(member->location.host) +
+                   (entry.size ? pl_hash_bytes(entry.bytes, entry.size) : member->location.network);
     return member->worker;
 }
 

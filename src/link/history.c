@@ -1,5 +1,6 @@
 /* Lanes going down and coming back: their history, the log, the counters and the user's callback.
  */
+#include "link/paths.h"
 #include "link/rails.h"
 
 /* A lane that dies takes the chunks in flight with it, which stalls their transfers until it is
@@ -33,6 +34,18 @@ static void report(struct link *link, const struct history *history, plait_lane_
     link->links->handlers->lane_changed(link, &event);
 }
 
+static void announce(const struct lane *lane)
+{
+    if (lane->site->log.level < LOG_INFO)
+        return;
+    char buffer[512];
+    struct text detour = pl_text(buffer, sizeof buffer);
+    pl_paths_explain_detour(lane->link, &detour);
+    pl_log(&lane->site->log, LOG_INFO, PEER_FORMAT " is connected on %s/%s%s%s",
+           pl_link_peer(lane->link), lane->device->transport->name, lane->device->name,
+           buffer[0] ? "; " : "", buffer);
+}
+
 bool pl_history_up(struct lane *lane)
 {
     struct link *link = lane->link;
@@ -57,8 +70,7 @@ bool pl_history_up(struct lane *lane)
     if (was_down)
         report(link, history, PLAIT_LANE_BACK);
     else
-        pl_log(&lane->site->log, LOG_INFO, PEER_FORMAT " is connected on %s/%s", pl_link_peer(link),
-               lane->device->transport->name, lane->device->name);
+        announce(lane);
     return true;
 }
 

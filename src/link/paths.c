@@ -274,3 +274,30 @@ void pl_paths_explain(const struct link *link, struct text *text)
     find_routes(link, &routes);
     pl_routes_explain_rejected(&routes, text);
 }
+
+void pl_paths_explain_detour(const struct link *link, struct text *text)
+{
+    const struct connection *connection = link->connection;
+    if (!pl_link_address(link) || pl_link_failed(link))
+        return;
+    if (connection && connection->lane) {
+        if (connection->lane->hindrance)
+            pl_text_add(text, "large messages may be copied twice: %s",
+                        connection->lane->hindrance);
+        return;
+    }
+    struct routes routes;
+    find_routes(link, &routes);
+    const struct candidate *shm = routes.list;
+    while (shm < routes.list + routes.count && shm->transport != &pl_shm_transport)
+        shm++;
+    if (shm == routes.list + routes.count || routes.distance == SAME_WORKER)
+        return;
+    const char *reason = shm->route.reason;
+    for (size_t i = 0; connection && i < connection->path_count && !reason; i++)
+        if (connection->paths[i].kind == PATH_MEMORY)
+            reason = connection->paths[i].cause;
+    if (reason || link->outlet)
+        pl_text_add(text, "shared memory is not used: %s",
+                    reason ? reason : "the peer chose the network, and its endpoint says why");
+}

@@ -55,6 +55,8 @@ void pl_paths_revive(struct link *link, unsigned rail);
 bool pl_paths_await_cards(const struct connection *connection);
 /* Adds what came of each, and why other routes were rejected. */
 void pl_paths_explain(const struct link *link, struct text *text);
+/* Adds why the link does not have the fastest local path, or nothing if it has. */
+void pl_paths_explain_detour(const struct link *link, struct text *text);
 
 static inline bool pl_path_is_hopeless(const struct path *path)
 {

@@ -1,10 +1,15 @@
 /* Choosing lanes, with a reason for each one rejected, and deriving thresholds from their costs. */
 #include "link/route.h"
 
+static const char not_offered[] =
+    "the peer does not offer it; see its PLAIT_TRANSPORTS, PLAIT_DEVICES and plait info";
+
 static enum distance distance_between(const struct address *own, const struct address *peer)
 {
     if (own->worker == peer->worker)
         return SAME_WORKER;
+    if (!own->location.network || !peer->location.network)
+        return pl_shm_is_near(peer->worker) ? SAME_NETWORK_STACK : ANY_HOST;
     if (own->location.host != peer->location.host)
         return OTHER_HOST;
     return own->location.network == peer->location.network ? SAME_NETWORK_STACK : SAME_HOST;
@@ -52,8 +57,7 @@ static void add_transport(const struct inventory *inventory,
         offered = true;
     }
     if (!offered) {
-        candidate.route.reason =
-            "the peer does not offer it; see its PLAIT_TRANSPORTS and PLAIT_DEVICES";
+        candidate.route.reason = not_offered;
         insert(routes, candidate);
     }
 }
@@ -78,7 +82,7 @@ static const char *fault_among(const struct routes *routes, const struct candida
     if (route->device->rail & RAIL_AUXILIARY && !first_usable(routes, TRANSPORT_VERBS))
         return "PLAIT_TRANSPORTS or PLAIT_DEVICES leaves it out here";
     if (route->rail & RAIL_AUXILIARY && !first_usable(routes, TRANSPORT_VERBS))
-        return "the peer does not offer it; see its PLAIT_TRANSPORTS and PLAIT_DEVICES";
+        return not_offered;
     /* They all lead through the same kernel to the same worker, so if the best fails so do they. */
     if (routes->distance <= SAME_NETWORK_STACK && route != first_usable(routes, TRANSPORT_TCP))
         return "not needed on the same host";
@@ -103,14 +107,32 @@ const struct device *pl_routes_best(const struct routes *routes)
     return (card && routes->list[0].transport->is_network ? card : &routes->list[0].route)->device;
 }
 
-void pl_routes_find(const struct inventory *inventory, const struct address *own,
+static void find_at(enum distance distance, const struct inventory *inventory,
                     const struct address *peer, struct routes *routes)
 {
-    enum distance distance = routes->distance = distance_between(own, peer);
+    routes->distance = distance;
     routes->count = routes->usable = 0;
     for (size_t id = 0; id < TRANSPORT_COUNT; id++)
         add_transport(inventory, pl_transports[id], distance, peer, routes);
     weed(routes);
+}
+
+static bool offers(const struct address *peer, enum transport_id id)
+{
+    struct reader entries = pl_address_entries(peer);
+    for (struct record_entry entry; pl_record_next(&entries, &entry);)
+        if (entry.transport == id)
+            return true;
+    return false;
+}
+
+void pl_routes_find(const struct inventory *inventory, const struct address *own,
+                    const struct address *peer, struct routes *routes)
+{
+    find_at(distance_between(own, peer), inventory, peer, routes);
+    /* Nothing shows where such a peer is, and it can be reached only if it is here. */
+    if (routes->distance == ANY_HOST && !routes->usable && !offers(peer, TRANSPORT_SHM))
+        find_at(SAME_NETWORK_STACK, inventory, peer, routes);
 }
 
 void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text)

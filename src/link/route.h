@@ -1,4 +1,5 @@
-/* Choosing lanes and protocols. Both are pure functions of the two addresses and the settings. */
+/* Choosing lanes and protocols. Both are pure functions of the two addresses and the settings,
+ * unless an address does not say where its worker is. */
 #ifndef PLAIT_LINK_ROUTE_H
 #define PLAIT_LINK_ROUTE_H
 

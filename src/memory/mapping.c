@@ -1,6 +1,7 @@
 /* Mapping a peer's region through /proc, and the cache of mapping.h. */
 #include "memory/mapping.h"
 
+#include "base/confinement.h"
 #include "base/fork.h"
 #include "memory/segment.h"
 
@@ -38,7 +39,7 @@ static int open_file(const struct key *key)
     if (fstat(handle, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 0 &&
         file.st_ino == key->file.inode) {
         snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
-        int fd = open(path, O_RDWR | O_CLOEXEC);
+        int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
         result = fd < 0 ? -errno : fd;
     }
     close(handle);
@@ -67,6 +68,17 @@ static int map_file(const struct key *key, struct region_page **out)
     else
         *out = memory;
     return result;
+}
+
+const char *pl_mapping_explain(int error)
+{
+    if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
+        return "this process is short of descriptors or memory";
+    return pl_is_denial(-error)
+               ? "the owner's /proc/PID/fd may not be read; that needs the same pid namespace, and "
+                 "either CAP_SYS_PTRACE or a dumpable owner in this user namespace"
+               : "/proc does not show the region's file; unless it has been closed, the owner is "
+                 "hidden or in another pid namespace; let both share one, and mount its /proc";
 }
 
 static struct mapping *mapping_at(struct list *node)

@@ -32,6 +32,8 @@ void pl_mappings_drop(struct mappings *mappings, plait_id peer);
 /* Gives a mapping with one more user, or else NULL and a negated errno value in `error`. */
 struct mapping *pl_mapping_acquire(struct mappings *mappings, plait_id peer, const struct key *key,
                                    int *error);
+/* The likely cause of that error, and its remedy. */
+const char *pl_mapping_explain(int error);
 /* Any thread may call these two. */
 void pl_mapping_share(struct mapping *mapping);
 void pl_mapping_release(struct mapping *mapping);

@@ -1,6 +1,7 @@
 /* Opening, finding and closing the regions of region.h. */
 #include "memory/region.h"
 
+#include "base/confinement.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "memory/segment.h"
@@ -19,7 +20,7 @@ size_t pl_page_size(void)
 static void destroy(plait_region *region)
 {
     uint8_t *data = pl_region_at(region, 0);
-    if (region->key.file.process && data) {
+    if (region->allocated && data) {
         size_t span = pl_region_span(region->key.length);
         /* Peers may keep the file for long, so its pages are taken out of it. */
         pl_segment_release(data, data + span);
@@ -80,11 +81,18 @@ plait_status pl_region_register(struct regions *regions, plait_memory memory, vo
     return publish(created, PLAIT_OK, region);
 }
 
+/* Without a file, the memory is this process's alone. */
+static int sharing_of(int fd)
+{
+    return fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+}
+
 static plait_status map_data(plait_region *region, int fd, void *address)
 {
     size_t span = pl_region_span(region->key.length);
     void *data = mmap(address, span, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, (off_t)pl_page_size());
+                      sharing_of(fd) | (address ? MAP_FIXED_NOREPLACE : 0), fd,
+                      fd < 0 ? 0 : (off_t)pl_page_size());
     if (data == MAP_FAILED && errno != EEXIST)
         return pl_fail_system("map a region", errno);
     if (data != MAP_FAILED && (!address || data == address)) {
@@ -104,18 +112,21 @@ static plait_status back_with_file(plait_region *region, void *address)
 {
     struct key *key = &region->key;
     int fd = pl_segment_create("plait-region", pl_page_size() + pl_region_span(key->length));
-    if (fd < 0)
+    if (fd < 0 && !pl_is_denial(-fd))
         return pl_fail_system("make a region's file", -fd);
-    key->file = (struct key_file){.process = (uint32_t)getpid(), .descriptor = (uint32_t)fd};
-    struct stat file;
-    if (fstat(fd, &file) != 0)
-        return pl_fail_system("inspect a region's file", errno);
-    key->file.inode = file.st_ino;
+    region->allocated = true;
+    if (fd >= 0) {
+        key->file = (struct key_file){.process = (uint32_t)getpid(), .descriptor = (uint32_t)fd};
+        struct stat file;
+        if (fstat(fd, &file) != 0)
+            return pl_fail_system("inspect a region's file", errno);
+        key->file.inode = file.st_ino;
+    }
     /* The data goes first, or the first page might be given the address that is asked for. */
     plait_status status = map_data(region, fd, address);
     if (status != PLAIT_OK)
         return status;
-    void *page = mmap(NULL, sizeof *region->page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, sizeof *region->page, PROT_READ | PROT_WRITE, sharing_of(fd), fd, 0);
     if (page == MAP_FAILED)
         return pl_fail_system("map a region", errno);
     region->page = page;
@@ -146,7 +157,7 @@ void pl_region_add_cards(plait_region *region, struct pin *registration,
 plait_status pl_region_close(plait_region *region)
 {
     struct regions *regions = region->regions;
-    bool allocated = region->page;
+    bool allocated = region->allocated;
     /* First, since another thread may free a region that is marked as closed. */
     regions->deregister(region->registration);
     region->registration = NULL;
@@ -183,7 +194,7 @@ void pl_region_unpin(plait_region *region)
 {
     struct regions *regions = region->regions;
     pthread_mutex_lock(&regions->lock);
-    bool last = --region->pins == 0 && region->closed && region->page;
+    bool last = --region->pins == 0 && region->closed && region->allocated;
     if (last)
         pl_ids_remove(&regions->table, region->key.region);
     pthread_mutex_unlock(&regions->lock);

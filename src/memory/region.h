@@ -34,7 +34,7 @@ struct plait_region {
     size_t pins;
     plait_memory memory;
     unsigned rights; /* the key's, and RIGHT_STORE */
-    bool closed;
+    bool allocated, closed;
     struct region_page *page; /* NULL unless it was allocated */
     struct pin *registration; /* NULL unless the cards have it */
     uint8_t packed[KEY_WRITTEN_MAX];

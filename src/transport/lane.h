@@ -241,6 +241,8 @@ struct lane {
     unsigned remoteness;
     uint64_t peer_epoch;
     struct moves *moves; /* its transport gives the room; NULL on other lanes */
+
+    const char *hindrance; /* why this side lacks the lane's direct path, and the remedy; or NULL */
 };
 
 struct lane_handlers {

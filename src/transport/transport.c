@@ -1,6 +1,7 @@
 /* The list of transports, and the inventory of their devices. */
 #include "transport/transport.h"
 
+#include "base/confinement.h"
 #include "base/spelling.h"
 #include "memory/kind.h"
 
@@ -64,6 +65,10 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
     if (inventory->settings.unknown[0])
         pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
                inventory->settings.unknown);
+    const char *obstacles[OBSTACLES_MAX];
+    size_t count = inventory->log.level >= LOG_INFO ? pl_obstacles_find(obstacles) : 0;
+    for (size_t i = 0; i < count; i++)
+        pl_log(&inventory->log, LOG_INFO, "%s", obstacles[i]);
     uint64_t detection = inventory->settings.number[SETTING_DETECT_MEMORY];
     inventory->detects_memory =
         detection == DETECTION_AUTO ? pl_kinds_are_possible() : detection == DETECTION_ON;

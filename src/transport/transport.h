@@ -47,6 +47,7 @@ struct inventory {
     bool detects_memory;
     struct cards *cards; /* the verbs transport's; NULL if it has none */
     char why_no_card[256];
+    struct directory *directory; /* the shm transport's; NULL without PLAIT_SHM_DIR */
 };
 
 /* What a worker lends to its transports. */
@@ -61,7 +62,13 @@ struct site {
     uint64_t uncounted[COUNTER_FIELDS_MAX]; /* for lanes without a device */
 };
 
-enum distance { SAME_WORKER, SAME_NETWORK_STACK, SAME_HOST, OTHER_HOST };
+enum distance {
+    SAME_WORKER,
+    SAME_NETWORK_STACK,
+    SAME_HOST,
+    OTHER_HOST,
+    ANY_HOST /* one of those two, which cannot be told apart without /proc */
+};
 
 /* One entry of a peer's address, as a candidate for a lane. */
 struct route {
@@ -111,6 +118,9 @@ struct transport_class {
 extern const struct transport_class *const pl_transports[TRANSPORT_COUNT];
 extern const struct transport_class pl_self_transport, pl_shm_transport, pl_tcp_transport,
     pl_verbs_transport;
+
+/* Whether the worker's abstract socket answers, which shows it to be in this network namespace. */
+bool pl_shm_is_near(plait_id worker);
 
 /* Reads the settings and finds the devices. Call pl_inventory_close afterwards, even if it failed.
  */

@@ -10,16 +10,19 @@
  *     version:1  size:2  worker:8  host:8  network:4  secret:16  entry...  check:4
  *     entry = transport:1  size:1  bytes
  *
- * `host` is a hash of the kernel's boot id, and `network` names the network namespace. `check` is
- * the low half of pl_hash_bytes over all before it. Readers skip entries of unknown transports.
- * Self and shm entries are empty. A TCP entry is port:2, rail:1, then an IP address of 4 or 16
- * bytes; entries with the same rail belong to one interface. A verbs entry is rail:1  link layer:1
- * LID:2  GID:16, where the link layer is 0 for InfiniBand, 1 for RoCE v1 and 2 for RoCE v2. */
+ * `host` is a hash of the kernel's boot id, and `network` names the network namespace, or is 0 if
+ * that is unknown. `check` is the low half of pl_hash_bytes over all before it. Readers skip
+ * entries of unknown transports. A self entry is empty, and so is shm's unless the worker has a
+ * socket in PLAIT_SHM_DIR: it is then a hash:8 of the directory's device and inode. A TCP entry is
+ * port:2, rail:1, then an IP address of 4 or 16 bytes; entries with the same rail belong to one
+ * interface. A verbs entry is rail:1  link layer:1  LID:2  GID:16, where the link layer is 0 for
+ * InfiniBand, 1 for RoCE v1 and 2 for RoCE v2. */
 /* A pool's address is a record whose fields are  count:1  and that many workers' addresses. */
 enum { POOL_ADDRESS_VERSION = 65, POOL_ADDRESS_HEAD = 4 };
 enum { ADDRESS_VERSION = 1, ADDRESS_SECRET_AT = 23, ADDRESS_HEAD = 39, ADDRESS_ENTRY_MAX = 20 };
 /* A call's id has this bit, and no worker's has. */
 #define CALL_ID (UINT64_C(1) << 63)
+enum { SHM_ENTRY_SIZE = 8 };
 enum transport_id {
     TRANSPORT_SELF,
     TRANSPORT_SHM,

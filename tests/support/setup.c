@@ -1,4 +1,4 @@
-/* The table of setups, and the seccomp filters that deny cross-process copy and membarrier. */
+/* The table of setups, and the seccomp filters that deny system calls. */
 #include "support/setup.h"
 
 #include "support/cards.h"
@@ -85,11 +85,17 @@ void setup_require(const struct setup *setup)
     close(descriptor);
 }
 
-static void deny_system_call(unsigned number)
+/* Where the masked bits of the call's first argument equal `first`. */
+static void deny(unsigned number, uint32_t mask, uint32_t first)
 {
+    size_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0;
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                 (uint32_t)(offsetof(struct seccomp_data, args) + low_half)),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -97,8 +103,18 @@ static void deny_system_call(unsigned number)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
         prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &program) != 0)
         skip_because("seccomp filters are not available");
-    assert_int_equal(syscall(number, getpid(), NULL, 0L, NULL, 0L, 0L), -1);
+    assert_int_equal(syscall(number, (long)first, NULL, 0L, NULL, 0L, 0L), -1);
     assert_int_equal(errno, EPERM);
+}
+
+void deny_system_call(unsigned number)
+{
+    deny(number, 0, 0);
+}
+
+void deny_socket_family(unsigned family)
+{
+    deny(SYS_socket, UINT32_MAX, family);
 }
 
 void setup_restrict(const struct setup *setup, unsigned role)

@@ -30,4 +30,8 @@ void setup_require(const struct setup *setup);
 /* Puts the restrictions for a role on this process, for good. */
 void setup_restrict(const struct setup *setup, unsigned role);
 
+/* These make the calls fail with EPERM in this process, for good. */
+void deny_system_call(unsigned number);
+void deny_socket_family(unsigned family);
+
 #endif

@@ -9,6 +9,7 @@
  *
  * Chunks from `front` up to `back` are unclaimed. The copy is whole when there are none, and none
  * of the three flags is set. */
+#include "base/confinement.h"
 #include "transport/shm/shm.h"
 
 #include <errno.h>
@@ -69,18 +70,25 @@ static size_t slot_index(const struct copy *copy)
 
 static bool moved_all(struct shm_lane *lane, ssize_t moved, size_t size, bool *allowed)
 {
-    if (moved < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS)) {
+    if (moved < 0 && pl_is_denial(errno)) {
         *allowed = false;
-        pl_log(&lane->lane.site->log, LOG_INFO,
-               "cross-process copy with pid %d is denied (%s); using shared memory instead",
-               (int)lane->pid, pl_errno_text(errno));
+        lane->lane.hindrance =
+            "cross-process copy is denied; it needs a seccomp filter that allows it, and either "
+            "CAP_SYS_PTRACE or a dumpable peer in this user namespace that Yama lets it trace";
+        if (lane->lane.state == LANE_STARTED)
+            pl_log(&lane->lane.site->log, LOG_INFO, "with pid %d, %s", (int)lane->pid,
+                   lane->lane.hindrance);
     }
     return moved == (ssize_t)size;
 }
 
 void pl_shm_probe(struct shm_lane *lane, uint64_t place, uint64_t cookie)
 {
-    if (!pl_setting(lane->lane.site, SETTING_SHM_DIRECT) || lane->pid <= 0)
+    if (!pl_setting(lane->lane.site, SETTING_SHM_DIRECT))
+        lane->lane.hindrance = "PLAIT_SHM_DIRECT is off";
+    else if (lane->pid <= 0)
+        lane->lane.hindrance = "the peer is in another pid namespace; let both share one";
+    if (lane->lane.hindrance)
         return;
     uint64_t found = ~cookie;
     struct iovec local = {&found, sizeof found};
@@ -89,6 +97,8 @@ void pl_shm_probe(struct shm_lane *lane, uint64_t place, uint64_t cookie)
     /* Writing is allowed only after this proof that the pid is the peer's. */
     lane->can_read = moved_all(lane, moved, sizeof found, &lane->can_read) && found == cookie;
     lane->can_write = lane->can_read;
+    if (!lane->can_read && !lane->lane.hindrance)
+        lane->lane.hindrance = "a trial copy from the peer's process has failed";
 }
 
 static uint64_t epoch(struct lane *base)

@@ -189,8 +189,11 @@ static void hang_up(struct shm_lane *lane)
     while (pl_list_linked(&lane->group_node) && reading != READ_STOP &&
            lane->reader.position <= limit && pl_ring_readable(&lane->reader))
         reading = pl_ring_read(&lane->reader, &lane->lane);
-    lane->lane.site->handlers->failed(&lane->lane, PLAIT_ERR_PEER_LOST,
-                                      "the peer's end was closed");
+    lane->lane.site->handlers->failed(
+        &lane->lane, PLAIT_ERR_PEER_LOST,
+        lane->dialed && !lane->their_bell
+            ? "the peer has gone, or has turned it down and says why with PLAIT_LOG=info"
+            : "the peer's end was closed");
 }
 
 void pl_shm_read_letters(struct watch *watch, uint32_t events)

@@ -1,10 +1,11 @@
 /* The shared-memory transport's own structs, and what its files call in each other.
  *
- *     shm.c      listens and dials
- *     letters.c  the lane's Unix socket: greetings, files, wake-ups and the peer's death
- *     outlet.c   writes frames, and sizes the rings
- *     bell.c     polls busy lanes, and lets the others ring
- *     copy.c     large copies between processes */
+ *     shm.c        listens and dials
+ *     directory.c  the socket files in PLAIT_SHM_DIR
+ *     letters.c    the lane's Unix socket: greetings, files, wake-ups and the peer's death
+ *     outlet.c     writes frames, and sizes the rings
+ *     bell.c       polls busy lanes, and lets the others ring
+ *     copy.c       large copies between processes */
 #ifndef PLAIT_TRANSPORT_SHM_SHM_H
 #define PLAIT_TRANSPORT_SHM_SHM_H
 
@@ -12,7 +13,15 @@
 #include "transport/ring.h"
 #include "transport/shm/segment.h"
 
+#include <sys/un.h>
+
 enum { BELL_BITS = 64, POLLED_MAX = 16 };
+
+struct directory {
+    int fd;
+    uint64_t id; /* the same wherever it is mounted on this host */
+    char path[sizeof((struct sockaddr_un *)NULL)->sun_path];
+};
 
 struct shm {
     struct transport transport;
@@ -30,6 +39,7 @@ struct shm {
     size_t growth;                 /* by how much in all */
     uint64_t tick_at_search;       /* when quiet rings were last looked for */
     struct acceptor acceptor;
+    struct acceptor in_directory; /* only if the inventory has one */
 };
 
 struct shm_lane {
@@ -63,7 +73,7 @@ struct shm_lane {
     /* letters.c and shm.c */
     struct watch watch;
     int segment_file; /* the dialer's, until it has been passed on */
-    bool dialed, connected, closed, hung_up;
+    bool dialed, by_directory, connected, closed, hung_up;
     int error; /* for `task` to report */
     uint64_t cookie;
     struct task task; /* reports `error`, or frees the lane once it is closed */
@@ -80,6 +90,16 @@ static inline struct shm_lane *pl_shm_lane(struct lane *lane)
 
 /* Has the lane fail, from the loop, with an errno value. */
 void pl_shm_break(struct shm_lane *lane, int error);
+
+/* Gives the inventory its directory, if one is set. Close it afterwards, even if this failed. */
+plait_status pl_directory_open(struct inventory *inventory);
+void pl_directory_close(struct inventory *inventory);
+socklen_t pl_directory_address(const struct directory *directory, plait_id worker,
+                               struct sockaddr_un *address);
+/* As pl_acceptor_open, at the worker's file. pl_directory_leave closes and removes it. */
+int pl_directory_listen(struct acceptor *acceptor, struct site *site,
+                        void (*accepted)(struct acceptor *, int));
+void pl_directory_leave(struct acceptor *acceptor);
 
 void pl_shm_greet(struct lane *base, const void *greeting, size_t size);
 void pl_shm_send_wake(struct shm_lane *lane);

@@ -142,7 +142,7 @@ const char *pl_verbs_judge(const struct inventory *inventory, enum distance dist
                    ? inventory->why_no_card
                    : "no card in use here has its link layer and can reach its subnet; see "
                      "PLAIT_DEVICES and PLAIT_VERBS_GID_INDEX";
-    if (best == SAME_CARD && distance == OTHER_HOST)
+    if (best == SAME_CARD && distance >= OTHER_HOST)
         return "this host has the same address";
     route->device = choose_among(equals, count, route->rail);
     route->rank = best;

@@ -1,0 +1,23 @@
+/* What a container or a filter withholds from this process, and what its user namespace hides. */
+#ifndef PLAIT_BASE_CONFINEMENT_H
+#define PLAIT_BASE_CONFINEMENT_H
+
+#include "base/common.h"
+
+#include <sys/types.h>
+
+enum { OBSTACLES_MAX = 7 };
+
+/* Tries each thing that Plait can do without. Gives a sentence for each that is withheld, with the
+ * cost and the remedy, and returns how many. */
+size_t pl_obstacles_find(const char **sentences);
+
+/* Whether a call's errno value says that it will never work here. */
+bool pl_is_denial(int error);
+bool pl_memory_files_are_denied(void);
+
+/* Whether the kernel may show several users by this id, as it does all that have none in the
+ * reader's user namespace. */
+bool pl_user_is_ambiguous(uid_t user);
+
+#endif
