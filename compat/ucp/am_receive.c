@@ -13,7 +13,8 @@
 
 enum {
     TRIAL_MESSAGES = 64,
-    SPARE_SIZE = 512 /* arrivals of up to this many bytes are used again */
+    SPARE_SIZE = 512, /* arrivals of up to this many bytes are used again */
+    SPARES_MAX = 4096
 };
 
 struct handler {
@@ -53,6 +54,7 @@ static struct arrival *copy(struct inbox *inbox, const plait_am *am)
     size_t needed = before + alignment + (am->data ? am->size : 0);
     bool reusable = needed <= SPARE_SIZE;
     struct arrival *arrival = reusable ? TAILQ_FIRST(&inbox->spare) : NULL;
+    inbox->spare_count -= arrival != NULL;
     if (arrival)
         TAILQ_REMOVE(&inbox->spare, arrival, node);
     else if (!(arrival = malloc(sizeof *arrival + (reusable ? SPARE_SIZE : needed))))
@@ -78,10 +80,12 @@ static void drop(struct ucp_worker *worker, struct arrival *arrival)
 {
     if (arrival->offer)
         plait_am_release(worker->native, arrival->offer);
-    if (arrival->reusable)
+    if (arrival->reusable && worker->inbox.spare_count < SPARES_MAX) {
         TAILQ_INSERT_HEAD(&worker->inbox.spare, arrival, node);
-    else
+        worker->inbox.spare_count++;
+    } else {
         free(arrival);
+    }
 }
 
 static void postpone(struct handler *handler, const plait_am *am, struct ucp_ep *reply)

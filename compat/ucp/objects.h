@@ -50,6 +50,7 @@ struct inbox {
     struct arrivals parked;  /* until their ids have handlers again */
     struct arrivals held;    /* by the program */
     struct arrivals spare;
+    size_t spare_count;
     unsigned depth;         /* how many handlers are running */
     bool in_place;          /* one runs inside Plait's own */
     bool handlers_progress; /* one has asked for progress */

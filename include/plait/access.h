@@ -23,7 +23,8 @@ plait_status plait_put(plait_endpoint *endpoint, const plait_key *key, size_t of
                        plait_buffer buffer, plait_request *request);
 
 /** As plait_put, and once the data is in the region the peer gets an empty message with this tag.
- *  It gets none if the put is refused. */
+ *  It gets none if the put is refused. While the peer holds more than PLAIT_UNEXPECTED_BUDGET, the
+ *  request may end only once that message has been received. */
 plait_status plait_put_signal(plait_endpoint *endpoint, const plait_key *key, size_t offset,
                               plait_buffer buffer, uint64_t tag, plait_request *request);
 

@@ -15,7 +15,7 @@ static struct partner *partner_at(struct operation *telling)
 void pl_partner_discharge(struct partner *partner)
 {
     if (partner->charged)
-        pl_budget_give(partner->team->engine, sizeof *partner + LANDING_BYTES);
+        pl_budget_give(partner->team->engine, partner->id, sizeof *partner + LANDING_BYTES);
     partner->charged = false;
 }
 
@@ -140,8 +140,8 @@ struct partner *pl_partner_of(plait_team *team, unsigned rank)
     return partner;
 }
 
-/* What a peer makes of a team that has not been opened here counts as its held messages do. Returns
- * NULL if the link has failed. */
+/* What a peer makes of a team that has not been opened here, or of which it is no member, counts as
+ * its held messages do. Returns NULL if the link has failed. */
 static struct partner *admit(struct link *link, uint64_t id)
 {
     struct engine *engine = pl_engine(link);
@@ -150,12 +150,13 @@ static struct partner *admit(struct link *link, uint64_t id)
     plait_team *team = pl_team_expect(engine, id);
     struct partner *partner = team ? create(team, pl_link_peer(link)) : NULL;
     if (!partner) {
-        pl_budget_give(engine, sizeof *partner + LANDING_BYTES);
+        pl_budget_refund(link, sizeof *partner + LANDING_BYTES);
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for its team");
         return NULL;
     }
     partner->charged = true;
-    if (team->state != TEAM_EXPECTED)
+    if (team->state == TEAM_CLOSED ||
+        (team->state == TEAM_OPEN && pl_roster_find(team->roster, partner->id) != NO_RANK))
         pl_partner_discharge(partner);
     return partner;
 }

@@ -97,7 +97,7 @@ struct partner {
     uint64_t started;       /* how many collectives it is known to have started */
     uint64_t asked, wanted; /* this member, or that one, waits to hear that this one has started */
     struct operation telling;
-    bool charged;         /* to the budget, while its team is only expected */
+    bool charged;         /* to the budget, until it is known to be a member */
     bool heard;           /* it has greeted this member */
     bool left;            /* it takes no part in shrinking */
     bool courted, courts; /* this member, or that one, awaits the other's word on shrinking */

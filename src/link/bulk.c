@@ -1,6 +1,9 @@
 /* The life of a transfer, on either side. */
 #include "link/stage.h"
 
+/* Lanes leave a few gaps each. A peer that leaves this many is not Plait. */
+enum { GAPS_MAX = 65536 };
+
 static struct list *list_for(struct connection *connection, enum transfer_state state)
 {
     switch (state) {
@@ -109,6 +112,12 @@ static void detach_chunks(const struct transfer *transfer)
     }
 }
 
+/* The peer decides how many gaps there are. */
+static size_t cost_of_ranges(const struct transfer *transfer)
+{
+    return transfer->ranges ? transfer->ranges->capacity * sizeof(struct span) : 0;
+}
+
 bool pl_transfer_release(struct transfer *transfer)
 {
     struct link *link = transfer->link;
@@ -123,6 +132,8 @@ bool pl_transfer_release(struct transfer *transfer)
         pl_remote_revoke(link);
     pl_transfer_unpin(transfer);
     pl_transfer_close_remote(transfer);
+    if (transfer->ranges)
+        link->links->handlers->refund(link, cost_of_ranges(transfer));
     free(transfer->ranges);
     transfer->ranges = NULL;
     pl_ids_remove(&link->links->transfers, transfer->id);
@@ -142,11 +153,15 @@ void pl_transfer_finish(struct transfer *transfer, plait_status status)
 
 bool pl_transfer_note(struct transfer *transfer, struct span span)
 {
-    if (pl_ranges_add(&transfer->ranges, span))
-        return true;
-    pl_link_fail(transfer->link, PLAIT_ERR_NO_MEMORY,
-                 "was given up: no memory is left for a transfer");
-    return false;
+    struct link *link = transfer->link;
+    size_t before = cost_of_ranges(transfer);
+    if (pl_ranges_count(transfer->ranges) >= GAPS_MAX)
+        pl_link_refuse(link, "more than 65,536 gaps in one transfer");
+    else if (!pl_ranges_add(&transfer->ranges, span))
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a transfer");
+    if (cost_of_ranges(transfer) > before)
+        link->links->handlers->charge(link, cost_of_ranges(transfer) - before);
+    return !pl_link_failed(link);
 }
 
 struct transfer *pl_transfer_find(struct link *link, uint64_t id, enum transfer_state first,

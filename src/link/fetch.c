@@ -2,9 +2,6 @@
 #include "link/channel.h"
 #include "link/stage.h"
 
-/* Lanes leave a few gaps each. A peer that leaves this many is not Plait. */
-enum { GAPS_MAX = 65536 };
-
 /* If there are more holes than fit, the last covers all the rest. */
 static enum writing write_holes(const struct transfer *transfer, struct outlet *outlet)
 {
@@ -273,7 +270,7 @@ static enum reading chunk_frame(struct link *link, const struct frame *frame)
         return READ_ON;
     /* A sender that is short of staging mixes frames with its packets. */
     if (reader.overrun || !transfer || (offset != transfer->copy.done && !transfer->asked) ||
-        pl_ranges_count(transfer->ranges) >= GAPS_MAX || !fits(transfer, offset, reader.left))
+        !fits(transfer, offset, reader.left))
         return pl_link_refuse(link, "a chunk that was not asked for");
     /* A sender that has given up writing says LOST for its lanes before it sends a chunk. */
     pl_transfer_unpin(transfer);
@@ -315,8 +312,7 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
     struct transfer *transfer = find_fetching(lane->link, packet->fetch);
     if (!transfer)
         return true;
-    if (!transfer->asked || !fits(transfer, packet->position, packet->size) ||
-        pl_ranges_count(transfer->ranges) >= GAPS_MAX) {
+    if (!transfer->asked || !fits(transfer, packet->position, packet->size)) {
         pl_link_refuse(lane->link, "a chunk that was not asked for");
         return false;
     }

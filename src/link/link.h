@@ -104,9 +104,8 @@ struct connection {
     struct list held; /* messages that still need the link */
 
     /* protocol/budget.h */
-    uint32_t
-        excess; /* what the peer has added since the budget was exceeded, until it is told so */
-    bool peer_is_full;
+    size_t excess;
+    bool told_full, peer_is_full;
     struct {
         uint64_t run, position; /* a run of the loop, and how much had been written by then */
     } heard;
@@ -198,6 +197,9 @@ struct link_handlers {
      * link no longer has `connection`, which is about to be freed, or is NULL. */
     void (*lost)(struct link *link, struct connection *connection);
     void (*lane_changed)(struct link *link, const plait_lane_event *event);
+    /* For memory of which the peer decides the amount. Too much fails the link. */
+    void (*charge)(struct link *link, size_t size);
+    void (*refund)(struct link *link, size_t size);
 };
 
 /* A worker's links. */

@@ -9,6 +9,7 @@
 
 struct notice {
     struct operation operation;
+    struct link *link;
     enum frame_type type;
     uint64_t word;
 };
@@ -78,20 +79,22 @@ void pl_link_submit_urgent(struct link *link, struct operation *operation)
         enqueue(link, urgent, operation);
 }
 
+static void drop_notice(struct operation *operation, plait_status status)
+{
+    (void)status;
+    struct notice *notice = CONTAINER_OF(operation, struct notice, operation);
+    notice->link->links->handlers->refund(notice->link, sizeof *notice);
+    free(notice);
+}
+
 static enum writing write_notice(struct operation *operation, struct link *link)
 {
     struct notice *notice = CONTAINER_OF(operation, struct notice, operation);
     if (!pl_outlet_reserve(link->outlet, 0))
         return WRITE_BLOCKED;
     link->outlet->commit(link->outlet, notice->type, notice->word, 0);
-    free(notice);
+    drop_notice(operation, PLAIT_OK);
     return WRITE_LEFT;
-}
-
-static void drop_notice(struct operation *operation, plait_status status)
-{
-    (void)status;
-    free(CONTAINER_OF(operation, struct notice, operation));
 }
 
 static void tell(struct link *link, enum frame_type type, uint64_t word,
@@ -102,14 +105,20 @@ static void tell(struct link *link, enum frame_type type, uint64_t word,
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a frame");
         return;
     }
-    *notice = (struct notice){{.write = write_notice, .end = drop_notice}, type, word};
+    link->links->handlers->charge(link, sizeof *notice);
+    *notice = (struct notice){{.write = write_notice, .end = drop_notice}, link, type, word};
     pl_list_init(&notice->operation.node);
     submit(link, &notice->operation);
 }
 
 void pl_link_tell(struct link *link, enum frame_type type, uint64_t word)
 {
-    tell(link, type, word, pl_link_submit_urgent);
+    struct list *urgent = &link->connection->urgent;
+    const struct notice *last = CONTAINER_OF(urgent->previous, struct notice, operation.node);
+    /* A sound peer need not read while its puts are refused, and one REFUSED stands for many. */
+    if (type != FRAME_REFUSED || pl_list_empty(urgent) || last->operation.write != write_notice ||
+        last->type != type || last->word != word)
+        tell(link, type, word, pl_link_submit_urgent);
 }
 
 void pl_link_tell_in_order(struct link *link, enum frame_type type, uint64_t word)

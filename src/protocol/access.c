@@ -2,7 +2,11 @@
 #include "protocol/access.h"
 
 #include "protocol/arrival.h"
+#include "protocol/budget.h"
 #include "protocol/send.h"
+
+/* What a target may have to hold for one link, roughly: 1,024 accesses, or fewer with lists. */
+enum { ACCESS_BURDEN = 512, BURDEN_MAX = 1024 * ACCESS_BURDEN };
 
 _Static_assert((int)ATOMIC_SIZE <= SMALL_COPY_MAX, "an atomic shares a cache line with its header");
 
@@ -28,17 +32,36 @@ struct dealings *pl_dealings_of(struct link *link)
     return pl_peer(link)->dealings = dealings;
 }
 
-void pl_dealings_close(struct link *link)
-{
-    if (pl_peer(link)->dealings)
-        free(pl_peer(link)->dealings->ranges);
-    free(pl_peer(link)->dealings);
-}
-
 void pl_access_loosen(struct request *request, struct link *link)
 {
     pl_peer(link)->dealings->loose += !request->send.access.loose;
     request->send.access.loose = true;
+}
+
+static size_t burden_of(const struct access *access)
+{
+    return ACCESS_BURDEN + (access->aim.flags & AIM_LISTED ? access->count * RANGE_SIZE : 0);
+}
+
+/* For an access that the peer answers. Returns false if it has to wait for earlier answers. */
+static bool burden(struct access *access, struct link *link)
+{
+    struct dealings *dealings = pl_peer(link)->dealings;
+    if (!access->burdens && dealings->burden < BURDEN_MAX) {
+        access->burdens = true;
+        dealings->burden += burden_of(access);
+    }
+    dealings->gated |= !access->burdens;
+    return access->burdens;
+}
+
+static void unburden(struct access *access, struct link *link)
+{
+    if (!access->burdens)
+        return;
+    access->burdens = false;
+    pl_peer(link)->dealings->burden -= burden_of(access);
+    pl_fence_wake(link);
 }
 
 /* Takes the access out of the counts that fences look at. */
@@ -47,6 +70,7 @@ static void discount(struct request *request)
     struct access *access = &request->send.access;
     struct flow *flow = request->flow;
     flow->accesses--;
+    unburden(access, flow->link);
     if (access->errand)
         pl_errand_close(access->errand);
     if (access->mapping) {
@@ -60,13 +84,25 @@ static void discount(struct request *request)
 static void access_ended(struct operation *operation, plait_status status)
 {
     struct request *request = pl_request_of(operation);
+    struct link *link = request->flow->link;
     /* An offer that the peer has declined ends as a canceled one does. */
-    if (status == PLAIT_ERR_CANCELED && !pl_link_failed(request->flow->link))
+    if (status == PLAIT_ERR_CANCELED && !pl_link_failed(link))
         status = PLAIT_ERR_ACCESS;
     if (status == PLAIT_ERR_ACCESS)
-        pl_peer(request->flow->link)->dealings->refused = request->send.access.aim.secret;
+        pl_peer(link)->dealings->refused = request->send.access.aim.secret;
     if (status == PLAIT_OK && pl_buffer_failed(&request->buffer))
         status = pl_buffer_error(&request->buffer);
+    if (status == PLAIT_OK && request->send.access.signal_follows) {
+        request->send.access.signal_follows = false;
+        unburden(&request->send.access, link);
+        pl_request_operation(request, access_ended);
+        pl_access_become_signal(request);
+        if (!pl_link_failed(link)) {
+            pl_fence_slip_ahead(link, operation);
+            return;
+        }
+        status = link->status;
+    }
     /* A get leaves nothing for a flush to wait for, not even its DONE. */
     if (request->send.access.right == PLAIT_RIGHT_GET)
         operation->position = 0;
@@ -98,13 +134,22 @@ static bool write_ranges(struct access *access, struct link *link)
 static enum writing write_put(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
+    struct access *access = &request->send.access;
     uint8_t head[AIM_SIZE];
-    if (!write_ranges(&request->send.access, link))
+    /* The rendezvous tells whether the put is refused, and so whether a signal is due. */
+    if (UNLIKELY(link->connection->peer_is_full) && access->aim.flags & AIM_SIGNALS &&
+        !request->send.begun) {
+        access->aim.flags &= (uint16_t)~AIM_SIGNALS;
+        access->signal_follows = true;
+        request->send.envelope.protocol = SEND_RENDEZVOUS;
+    }
+    bool offered = access->signal_follows || pl_send_is_long(link, &request->buffer);
+    if ((offered && !burden(access, link)) || !write_ranges(access, link))
         return WRITE_BLOCKED;
     /* Before it is written, since a write that fails ends the request. */
-    if (pl_send_is_long(link, &request->buffer))
+    if (offered)
         pl_access_loosen(request, link);
-    pl_aim_write(head, &request->send.access.aim);
+    pl_aim_write(head, &access->aim);
     request->send.envelope.head = head;
     enum writing writing = pl_send_write(operation, link);
     if (writing == WRITE_STAGED)
@@ -126,7 +171,8 @@ static enum writing ask(struct request *request, struct link *link, enum frame_t
 static enum writing write_get(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
-    if (!write_ranges(&request->send.access, link) || !pl_outlet_reserve(link->outlet, GET_SIZE))
+    if (!burden(&request->send.access, link) || !write_ranges(&request->send.access, link) ||
+        !pl_outlet_reserve(link->outlet, GET_SIZE))
         return WRITE_BLOCKED;
     pl_write(pl_aim_write(link->outlet->body, &request->send.access.aim), 8, request->buffer.size);
     pl_access_loosen(request, link);
@@ -136,9 +182,9 @@ static enum writing write_get(struct operation *operation, struct link *link)
 static enum writing write_atomic(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
-    const struct access *access = &request->send.access;
+    struct access *access = &request->send.access;
     struct outlet *outlet = link->outlet;
-    if (!pl_outlet_reserve(outlet, ATOMIC_SIZE))
+    if ((request->buffer.data && !burden(access, link)) || !pl_outlet_reserve(outlet, ATOMIC_SIZE))
         return WRITE_BLOCKED;
     uint8_t *at = pl_aim_write(outlet->body, &access->aim);
     pl_write(pl_write(at, 8, access->operand), 8, access->expected);
@@ -150,12 +196,22 @@ static enum writing write_atomic(struct operation *operation, struct link *link)
     return WRITE_STAGED;
 }
 
+/* One that has to wait for its receive is no access any more, or fences would wait with it. */
+static enum writing write_signal(struct operation *operation, struct link *link)
+{
+    if (UNLIKELY(link->connection->peer_is_full)) {
+        discount(pl_request_of(operation));
+        pl_send_adopt(pl_request_of(operation));
+    }
+    return pl_send_write(operation, link);
+}
+
 void pl_access_become_signal(struct request *request)
 {
     pl_buffer_open_plain(&request->buffer, plait_bytes(NULL, 0));
     request->send.envelope =
         (struct envelope){.word = request->send.envelope.word, .service = SERVICE_TAG};
-    request->transfer.operation.write = pl_send_write;
+    request->transfer.operation.write = write_signal;
 }
 
 static enum writing write_held(struct operation *operation, struct link *link)
@@ -171,7 +227,7 @@ static enum writing write_held(struct operation *operation, struct link *link)
         return WRITE_LEFT;
     }
     pl_access_become_signal(request);
-    return pl_send_write(operation, link);
+    return write_signal(operation, link);
 }
 
 static void prepare(struct flow *flow, uint64_t tag, struct request *request)
@@ -180,7 +236,7 @@ static void prepare(struct flow *flow, uint64_t tag, struct request *request)
     struct operation *operation = pl_request_operation(request, access_ended);
     access->aim.origin = flow->origin.number;
     access->errand = NULL;
-    access->loose = false;
+    access->loose = access->burdens = access->signal_follows = false;
     access->serial = 0;
     request->send.envelope =
         (struct envelope){.word = tag, .head_size = AIM_SIZE, .service = SERVICE_PUT};
@@ -217,7 +273,12 @@ static plait_status submit(struct flow *flow, struct request *request)
     pl_request_start(request, REQUEST_ACCESS);
     pl_flow_add(flow, request);
     pl_flow_touch(flow);
-    pl_link_submit(flow->link, &request->transfer.operation);
+    struct link *link = flow->link;
+    if (request->send.access.aim.flags & AIM_SIGNALS && link->inline_limit > 0 &&
+        UNLIKELY(pl_budget_should_listen(link)))
+        pl_link_submit_before(link, &request->transfer.operation, &link->queue);
+    else
+        pl_link_submit(link, &request->transfer.operation);
     return pl_request_started(request);
 }
 
@@ -384,6 +445,7 @@ void pl_accesses_link_lost(struct link *link)
     pl_mappings_drop(&pl_engine(link)->accesses.mappings, pl_link_peer(link));
     if (!dealings)
         return;
+    pl_target_forget_list(link, dealings);
     if (!failed) {
         /* It has retired, with everything handled, and positions start again. */
         dealings->asked = dealings->applied = 0;

@@ -7,7 +7,8 @@
  *     atomic   ATOMIC, and an answer if it fetches
  *
  * A target writes answers ahead of its link's queue, in the order of their asks. So they wait for
- * nothing but room, and two workers that get from each other behind fences cannot deadlock. */
+ * nothing but room, and two workers that get from each other behind fences cannot deadlock. For
+ * the same reason an initiator may keep its queue waiting while too many are outstanding. */
 #ifndef PLAIT_PROTOCOL_ACCESS_H
 #define PLAIT_PROTOCOL_ACCESS_H
 
@@ -24,6 +25,7 @@ struct dealings {
     /* Positions of the link: the latest FLUSH's, and how much the peer is known to have handled. */
     uint64_t asked, applied;
     size_t loose;     /* written, and not yet ended */
+    size_t burden;    /* the most that the peer holds for the accesses that it has yet to answer */
     uint64_t refused; /* the secret of the region to which an access was last refused */
     bool gated;       /* the link's queue waits for one of the above to change */
 
@@ -38,7 +40,6 @@ void pl_accesses_close(struct engine *engine);
 void pl_accesses_link_lost(struct link *link);
 /* NULL when memory has run out. */
 struct dealings *pl_dealings_of(struct link *link);
-void pl_dealings_close(struct link *link);
 
 /* Starts an idle request, whose buffer has been opened and whose access has been checked. */
 plait_status pl_access_start(struct flow *flow, const struct key *key, uint64_t tag,
@@ -68,6 +69,7 @@ plait_status pl_mapped_apply(struct engine *engine, struct request *request);
 
 /* In target.c. */
 void pl_target_open(struct engine *engine);
+void pl_target_forget_list(struct link *link, struct dealings *dealings);
 
 /* In fence.c. */
 void pl_fences_open(struct engine *engine);

@@ -27,9 +27,11 @@ struct access {
             uint64_t operand, expected;
         };
     };
-    uint64_t serial; /* of a get or a fetching atomic, once it has been written */
-    uint8_t right;   /* which tells a put, a get and an atomic apart */
-    bool loose;      /* the target may apply it after frames that follow it */
+    uint64_t serial;     /* of a get or a fetching atomic, once it has been written */
+    uint8_t right;       /* which tells a put, a get and an atomic apart */
+    bool loose;          /* the target may apply it after frames that follow it */
+    bool burdens;        /* it is counted in the peer's `burden` */
+    bool signal_follows; /* as a message, since the peer is full */
 };
 
 static inline uint8_t *pl_aim_write(uint8_t *at, const struct aim *aim)

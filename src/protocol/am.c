@@ -1,6 +1,7 @@
 /* Runs the handlers of active messages, and keeps the messages that outlive them. */
 #include "protocol/am.h"
 
+#include "protocol/budget.h"
 #include "protocol/flow.h"
 
 struct am_handler {
@@ -47,6 +48,7 @@ struct am *pl_am_keep(struct engine *engine, struct am *am)
         kept->seen.data = pl_message_data(kept->message);
     pl_list_append(&engine->ams.kept, &kept->node);
     pl_link_hold(kept->link);
+    pl_budget_charge(kept->link, sizeof *kept + kept->seen.header_size);
     am->copy = kept;
     return kept;
 }
@@ -66,6 +68,7 @@ void pl_am_release(struct engine *engine, struct am *am)
 {
     finish(engine, am);
     pl_list_remove(&am->node);
+    pl_budget_refund(am->link, sizeof *am + am->seen.header_size);
     pl_link_let_go(am->link);
     free(am);
 }

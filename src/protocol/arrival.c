@@ -192,7 +192,7 @@ plait_message *pl_arrival_hold(const struct arrival *arrival, struct list *owner
     if (owner || pl_match_ensure_room(unexpected))
         message = size <= SMALL_MESSAGE ? pl_slabs_take(&engine->small_messages) : malloc(size);
     if (!message) {
-        pl_budget_give(engine, cost_of(size));
+        pl_budget_refund(link, cost_of(size));
         pl_link_fail(
             link, PLAIT_ERR_NO_MEMORY,
             "was given up: no memory is left to hold its message of %zu bytes; receive sooner",
@@ -227,7 +227,7 @@ static void discard(struct engine *engine, plait_message *message)
 {
     untie(message, MESSAGE_BROKEN);
     size_t size = size_of(message->head_size, message->info.size, message->offered);
-    pl_budget_give(engine, cost_of(size));
+    pl_budget_give(engine, message->info.source, cost_of(size));
     if (message->unexpected)
         pl_match_remove(&engine->inbox.unexpected, &message->item);
     else

@@ -4,52 +4,60 @@
 /* So that one peer's flood does not make the others' short sends wait for their receives. */
 enum { ALLOWANCE = 64 * 1024 };
 
-bool pl_budget_exceed(struct link *link, size_t size)
+bool pl_budget_exceed(struct link *link, size_t size, bool is_message)
 {
     struct budget *budget = &pl_engine(link)->budget;
     struct connection *connection = link->connection;
     budget->exceeded = true;
-    if (pl_link_failed(link))
+    if (!link->outlet || pl_link_failed(link))
         return true;
-    bool told = connection->excess > ALLOWANCE;
-    connection->excess = (uint32_t)pl_min(connection->excess + size, ALLOWANCE + 1);
-    if (connection->excess <= ALLOWANCE)
-        return true;
-    if (budget->held + size > budget->hard) {
-        pl_link_fail(
-            link, PLAIT_ERR_NO_MEMORY,
-            "was given up: this worker holds %zu bytes of messages that it has not taken, "
-            "and %zu more would pass PLAIT_UNEXPECTED_LIMIT; receive sooner, have the peer "
-            "keep fewer sends pending, or raise that",
-            budget->held, size);
+    if (!pl_budget_allows(budget, connection->excess, size)) {
+        pl_link_fail(link, PLAIT_ERR_NO_MEMORY,
+                     "was given up: this worker holds %zu bytes for its peers, and %zu more would "
+                     "pass this one's share of PLAIT_UNEXPECTED_LIMIT; receive sooner, have the "
+                     "peer keep fewer operations pending, or raise that",
+                     budget->held, size);
         return false;
     }
-    if (!told) {
+    connection->excess += size;
+    if (is_message && connection->excess > ALLOWANCE && !connection->told_full) {
+        connection->told_full = true;
         pl_counters(pl_engine(link))->groups[COUNTERS_MATCHING].values[PEERS_HELD_BACK]++;
+        /* The notice's refund must not find the budget free of the message. */
+        budget->held += size;
         pl_link_tell(link, FRAME_FULL, 1);
+        budget->held -= size;
     }
     return true;
 }
 
 /* It may be called in the middle of anything, so it leaves the writing to a task. */
-void pl_budget_relax(struct engine *engine)
+void pl_budget_relax(struct engine *engine, plait_id peer, size_t size)
 {
-    engine->budget.exceeded = false;
-    pl_task_defer(&engine->links.site.loop, &engine->budget.relief);
+    struct budget *budget = &engine->budget;
+    struct link *link = pl_link_find(&engine->links, peer);
+    struct connection *connection = link ? link->connection : NULL;
+    if (connection)
+        connection->excess -= pl_min(connection->excess, size);
+    budget->exceeded = budget->held > budget->soft - budget->soft / 4;
+    if (!budget->exceeded || (connection && connection->told_full && connection->excess == 0))
+        pl_task_defer(&engine->links.site.loop, &budget->relief);
 }
 
 static void tell_of_room(struct task *task)
 {
     struct engine *engine = CONTAINER_OF(task, struct engine, budget.relief);
-    if (engine->budget.exceeded)
-        return;
+    bool for_all = !engine->budget.exceeded;
     LIST_EACH (node, &engine->links.all) {
         struct link *link = CONTAINER_OF(node, struct link, node);
-        if (!link->outlet)
+        struct connection *connection = link->connection;
+        if (!link->outlet || (connection->excess > 0 && !for_all))
             continue;
-        if (link->connection->excess > ALLOWANCE && link->state < LINK_AGREED)
+        bool was_told = connection->told_full;
+        connection->told_full = false;
+        connection->excess = 0;
+        if (was_told && link->state < LINK_AGREED)
             pl_link_tell(link, FRAME_FULL, 0);
-        link->connection->excess = 0;
     }
 }
 

@@ -28,7 +28,7 @@ static void destroy_peer(struct link *link)
 {
     LIST_EACH (node, &pl_peer(link)->flows)
         pl_flow_abort(pl_flow_at(node));
-    pl_dealings_close(link);
+    free(pl_peer(link)->dealings);
     free(pl_peer(link));
 }
 
@@ -59,8 +59,8 @@ static void lane_changed(struct link *link, const plait_lane_event *event)
         pl_engine(link)->lane_changed(pl_engine(link), event);
 }
 
-static const struct link_handlers link_handlers = {create_peer, destroy_peer, link_lost,
-                                                   lane_changed};
+static const struct link_handlers link_handlers = {
+    create_peer, destroy_peer, link_lost, lane_changed, pl_budget_charge, pl_budget_refund};
 
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name)

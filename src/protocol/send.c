@@ -9,7 +9,8 @@ static enum form form_of(const struct link *link, const struct envelope *envelop
 {
     size_t size = buffer->size;
     if (envelope->protocol == SEND_BY_SIZE ? pl_send_is_long(link, buffer)
-                                           : envelope->protocol == SEND_RENDEZVOUS && size > 0)
+                                           : envelope->protocol == SEND_RENDEZVOUS &&
+                                                 (size > 0 || envelope->service == SERVICE_PUT))
         return FORM_ANNOUNCE;
     if (envelope->head_size + size > link->thresholds->eager_max || envelope->synchronous)
         return FORM_FIRST;
@@ -146,6 +147,13 @@ enum writing pl_send_write(struct operation *operation, struct link *link)
 static void send_ended(struct operation *operation, plait_status status)
 {
     pl_flow_end_send(pl_request_of(operation), status);
+}
+
+void pl_send_adopt(struct request *request)
+{
+    request->state.kind = REQUEST_SEND;
+    request->transfer.operation.write = pl_send_write;
+    request->transfer.operation.end = send_ended;
 }
 
 static struct operation *start(struct flow *flow, struct request *request)

@@ -26,6 +26,8 @@ plait_status pl_send_cancel(struct request *request);
 
 /* Writes the message in the operation's request, or as much of it as there is room for. */
 enum writing pl_send_write(struct operation *operation, struct link *link);
+/* Makes a pending request, of whose message nothing has been written, an ordinary send. */
+void pl_send_adopt(struct request *request);
 /* Offers the request's buffer, in an outlet that has room. Returns false when memory has run out.
  */
 bool pl_send_announce(struct link *link, const struct envelope *envelope, struct request *request);

@@ -1,6 +1,7 @@
 /* Brings the bytes that a stream holds and its receives together. */
 #include "protocol/stream.h"
 
+#include "protocol/budget.h"
 #include "protocol/flow.h"
 
 static plait_message *first_message(const struct stream *stream)
@@ -47,13 +48,20 @@ static plait_status peek(const struct stream *stream, const uint8_t **data, size
     return PLAIT_OK;
 }
 
+void pl_stream_drop_copy(struct stream *stream)
+{
+    if (stream->copy)
+        pl_budget_give(stream->engine, 0, stream->copy->size);
+    free(stream->copy);
+    stream->copy = NULL;
+}
+
 static void drop_front(struct stream *stream)
 {
     if (stream->copy)
-        free(stream->copy);
+        pl_stream_drop_copy(stream);
     else
         pl_message_drop(stream->engine, first_message(stream));
-    stream->copy = NULL;
     stream->consumed = 0;
 }
 
@@ -70,7 +78,8 @@ static const char *explain(const struct stream *stream, plait_status status)
     if (status == PLAIT_ERR_CANCELED)
         return "the receive was canceled, or its endpoint closed";
     if (status == PLAIT_ERR_NO_MEMORY)
-        return "no memory is left to hold a large send; read with a buffer that has room for it";
+        return "a large send cannot be held, for lack of memory or within its share of "
+               "PLAIT_UNEXPECTED_LIMIT; read with a buffer that has room for it";
     if (stream->flow && status == stream->flow->link->status)
         return pl_link_error(stream->flow->link);
     return "the stream is broken: its sender aborted, gave up a send, or was lost";
@@ -135,9 +144,13 @@ static plait_status fetch_front(struct stream *stream, struct request *request)
     if (!request || size > request->buffer.size) {
         if (message->state != MESSAGE_ANNOUNCED)
             return PLAIT_NONE;
-        stream->copy = malloc(sizeof *stream->copy + size);
+        /* It is the reader that asks for this, so the link does not answer for it. */
+        struct budget *budget = &stream->engine->budget;
+        if (pl_budget_allows(budget, 0, size))
+            stream->copy = malloc(sizeof *stream->copy + size);
         if (!stream->copy)
             return PLAIT_ERR_NO_MEMORY;
+        budget->held += size;
         stream->copy->size = size;
         request = &stream->copy->request;
         pl_buffer_open_plain(&request->buffer, plait_bytes(stream->copy->bytes, size));

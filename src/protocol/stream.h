@@ -34,6 +34,7 @@ struct stream {
     size_t inherited; /* how many of the streams in `messages` came by a link that has failed */
     bool severed;     /* its present endpoint reads one of those, and has no partner */
     bool serving, abandoned;
+    bool charged;  /* to the budget, from when its peer has made it until an endpoint has it */
     bool orphaned; /* its link has failed, and it has left the map */
     struct list ready_node;
 };
@@ -61,6 +62,8 @@ plait_status pl_stream_borrow(struct stream *stream, const uint8_t **data, size_
 plait_status pl_stream_consume(struct stream *stream, size_t size);
 /* Once, at the start of any close of its flow. */
 void pl_stream_stop_receiving(struct stream *stream);
+/* Frees its copy, if it has one. */
+void pl_stream_drop_copy(struct stream *stream);
 /* These two may free a stream that has no flow. */
 void pl_stream_take(struct stream *stream, const struct arrival *arrival);
 void pl_stream_serve(struct stream *stream);

@@ -1,6 +1,7 @@
 /* A worker's table of streams, how endpoints take them up and leave them, and their sending side.
  */
 #include "base/hash.h"
+#include "protocol/budget.h"
 #include "protocol/send.h"
 #include "protocol/stream.h"
 
@@ -31,9 +32,17 @@ static void file_in(struct stream *stream, struct list *list)
         pl_list_append(list, &stream->node);
 }
 
+static void discharge(struct stream *stream)
+{
+    if (stream->charged)
+        pl_budget_give(stream->engine, stream->peer, sizeof *stream);
+    stream->charged = false;
+}
+
 static void attach(struct stream *stream, struct flow *flow)
 {
     file_in(stream, NULL);
+    discharge(stream);
     stream->flow = flow;
     stream->severed = stream->inherited > 0;
     stream->inherited -= stream->severed;
@@ -59,7 +68,10 @@ static struct stream *create(struct link *link, uint32_t number, struct flow *fl
     pl_list_append(&streams->loose, &stream->node);
     if (!stream->orphaned)
         pl_map_add(&streams->by_key, &stream->entry);
-    if (flow && !flow->closing)
+    stream->charged = !flow || flow->closing;
+    if (stream->charged)
+        pl_budget_charge(link, sizeof *stream);
+    else
         attach(stream, flow);
     return stream;
 }
@@ -70,7 +82,8 @@ void pl_stream_destroy(struct stream *stream)
     file_in(stream, NULL);
     LIST_EACH (node, &stream->messages)
         pl_message_drop(stream->engine, CONTAINER_OF(node, plait_message, owner_node));
-    free(stream->copy);
+    pl_stream_drop_copy(stream);
+    discharge(stream);
     free(stream);
 }
 

@@ -2,6 +2,7 @@
  * checked again here, before a byte is touched. */
 #include "memory/word.h"
 #include "protocol/access.h"
+#include "protocol/budget.h"
 #include "protocol/receive.h"
 #include "protocol/send.h"
 
@@ -10,7 +11,8 @@ enum { VISITS_KEPT = 64, RANGES_FIRST = 64 };
 /* An access that outlasts its frame's handler, or may: a long put, or an answer. */
 struct visit {
     struct request request; /* for its buffer, which is the region's memory, and its transfer */
-    struct engine *engine;
+    struct link *link;
+    size_t cost; /* in the budget */
     struct aim aim;
     uint64_t word; /* a put's tag, or the serial to answer */
     plait_region *pinned;
@@ -67,13 +69,22 @@ static enum reading ranges_frame(struct link *link, const struct frame *frame)
         struct iovec *ranges = realloc(dealings->ranges, capacity * sizeof *ranges);
         if (!ranges)
             return fail_memory(link);
+        pl_budget_charge(link, (capacity - dealings->range_capacity) * sizeof *ranges);
         dealings->ranges = ranges;
         dealings->range_capacity = capacity;
     }
     for (const uint8_t *at = frame->body; count > 0; count--, at += RANGE_SIZE)
         dealings->ranges[dealings->range_count++] =
             (struct iovec){(void *)(uintptr_t)pl_load(at, 8), pl_load(at + 8, 8)};
-    return READ_ON;
+    return pl_reading_on(link);
+}
+
+void pl_target_forget_list(struct link *link, struct dealings *dealings)
+{
+    pl_budget_refund(link, dealings->range_capacity * sizeof *dealings->ranges);
+    free(dealings->ranges);
+    dealings->ranges = NULL;
+    dealings->range_count = dealings->range_capacity = 0;
 }
 
 static void take_ranges(struct visit *visit, struct dealings *dealings)
@@ -83,6 +94,7 @@ static void take_ranges(struct visit *visit, struct dealings *dealings)
         return;
     visit->layout.iov = visit->ranges = dealings->ranges;
     visit->layout.count = dealings->range_count;
+    visit->cost += dealings->range_capacity * sizeof *visit->ranges;
     dealings->ranges = NULL;
     dealings->range_count = dealings->range_capacity = 0;
 }
@@ -123,7 +135,8 @@ static void end_visit(struct visit *visit)
         pl_region_unpin(visit->pinned);
     if (visit->ranges)
         free(visit->ranges);
-    pl_pool_give(&visit->engine->accesses.visits, visit);
+    pl_budget_refund(visit->link, visit->cost);
+    pl_pool_give(&pl_engine(visit->link)->accesses.visits, visit);
 }
 
 /* Its buffer is empty. NULL when memory has run out. */
@@ -132,7 +145,9 @@ static struct visit *begin_visit(struct link *link, const struct aim *aim, uint6
     struct visit *visit = pl_pool_take(&pl_engine(link)->accesses.visits);
     if (!visit)
         return NULL;
-    visit->engine = pl_engine(link);
+    pl_budget_charge(link, sizeof *visit);
+    visit->link = link;
+    visit->cost = sizeof *visit;
     visit->aim = *aim;
     visit->word = word;
     visit->pinned = NULL;
@@ -150,7 +165,7 @@ static plait_region *admit(struct visit *visit, unsigned right, size_t size)
 {
     const struct aim *aim = &visit->aim;
     bool listed = aim->flags & AIM_LISTED;
-    plait_region *region = enter_at(visit->engine, aim, right, listed ? 0 : size);
+    plait_region *region = enter_at(pl_engine(visit->link), aim, right, listed ? 0 : size);
     if (region && listed && !place_ranges(visit, region, size)) {
         pl_region_leave(region);
         region = NULL;
@@ -257,7 +272,7 @@ static bool fill_answer(struct visit *visit, uint8_t *body, size_t size)
 {
     struct buffer *buffer = &visit->request.buffer;
     plait_region *region =
-        visit->reads_region ? enter(visit->engine, &visit->aim, PLAIT_RIGHT_GET) : NULL;
+        visit->reads_region ? enter(pl_engine(visit->link), &visit->aim, PLAIT_RIGHT_GET) : NULL;
     if (visit->reads_region && !region)
         return false;
     /* A device takes too long for the lock of all the context's regions. */
@@ -293,7 +308,7 @@ static enum writing write_answer(struct operation *operation, struct link *link)
         more = size < left;
         outlet->commit(outlet, pl_message_type(SERVICE_ANSWER, form) | (more ? FRAME_MORE : 0),
                        visit->word, size);
-        pl_count_sent(pl_counters(visit->engine), COUNTERS_INLINE + form, size);
+        pl_count_sent(pl_counters(pl_engine(link)), COUNTERS_INLINE + form, size);
     }
     end_visit(visit);
     return WRITE_LEFT;

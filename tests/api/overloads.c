@@ -1,5 +1,6 @@
-/* More messages than a receiver will hold: their senders wait, and nothing is lost. */
+/* More messages and accesses than a worker will hold: their senders wait, and nothing is lost. */
 #include "support/support.h"
+#include "support/target.h"
 
 #include <stdlib.h>
 
@@ -216,6 +217,179 @@ static void a_peer_that_never_waits_is_given_up(struct role *me)
     meet(me);
 }
 
+/* Each fills a word of its own, or nothing. */
+static struct transfer *start_signal(struct target *target, size_t serial)
+{
+    struct transfer *put = prepare_put(target, 8 * serial, serial % 5 ? 8 : 0);
+    return transfer_started(put, plait_put_signal(target->endpoint, target->key, 8 * serial,
+                                                  put->buffer, serial, &put->request));
+}
+
+/* Returns the put that waits, which is the last of `count`. */
+static struct transfer *signal_until_held_back(struct role *me, struct target *target,
+                                               size_t *count)
+{
+    for (;;) {
+        assert_in_range(8 * *count, 0, target->size - 8);
+        struct transfer *put = start_signal(target, (*count)++);
+        if (is_held_back(me, put))
+            return put;
+        assert_ok(end_transfer(me, put));
+    }
+}
+
+static void signals_wait(struct role *me, enum backing backing)
+{
+    connect_roles(me);
+    struct target *target =
+        open_target(me, (struct target){.owner = RECEIVER, .backing = backing, .size = 2 * MIB});
+    struct transfer *puts[WINDOW] = {NULL};
+    size_t count = 0;
+    if (me->index == SENDER) {
+        puts[0] = signal_until_held_back(me, target, &count);
+        for (size_t i = 1; i < WINDOW; i++)
+            puts[i] = start_signal(target, count++);
+        /* Their data does not wait, so what follows a fence does not either. */
+        assert_ok(plait_endpoint_fence(me->endpoint));
+        get_bytes(me, target, 0, 8 * count);
+        for (size_t i = 0; i < WINDOW; i++)
+            assert_true(is_held_back(me, puts[i]));
+    }
+    share(me, SENDER, &count, sizeof count);
+    for (size_t i = 0; me->index == RECEIVER && i < count; i++)
+        receive_message(me, (struct message){.tag = i});
+    for (size_t i = 0; me->index == SENDER && i < WINDOW; i++)
+        assert_ok(end_transfer(me, puts[i]));
+    check_target(me, target);
+    assert_status(plait_tag_probe(me->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
+    close_target(me, target);
+}
+
+static void signals_of_registered_memory_wait(struct role *me)
+{
+    signals_wait(me, REGISTERED);
+}
+
+static void signals_of_allocated_memory_wait(struct role *me)
+{
+    signals_wait(me, ALLOCATED);
+}
+
+static void a_signal_that_waits_may_be_refused_or_aborted(struct role *me)
+{
+    static const plait_range range = {0, 8};
+    connect_roles(me);
+    struct target *target = open_target(me, (struct target){.owner = RECEIVER, .size = 2 * MIB});
+    struct transfer *waiting = NULL;
+    size_t count = 0;
+    if (me->index == SENDER)
+        waiting = signal_until_held_back(me, target, &count);
+    share(me, SENDER, &count, sizeof count);
+    release_region(me, target);
+    meet(me);
+    if (me->index == SENDER) {
+        plait_request request = PLAIT_REQUEST_INIT;
+        plait_status started =
+            plait_put_signal(me->endpoint, target->key, 0, plait_bytes(&range, 8), count, &request);
+        assert_status(finish_call(me, started, &request), PLAIT_ERR_ACCESS);
+        plait_endpoint *other = open_endpoint(me, RECEIVER, NULL);
+        abort_endpoint(me, me->endpoint);
+        assert_status(end_transfer(me, waiting), PLAIT_ERR_CANCELED);
+        me->endpoint = other;
+        send_message(me, (struct message){.tag = count + 1});
+    } else {
+        receive_message(me, (struct message){.tag = count + 1});
+        for (size_t i = 0; i + 1 < count; i++)
+            receive_message(me, (struct message){.tag = i});
+        assert_status(plait_tag_probe(me->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
+    }
+    close_target(me, target);
+}
+
+/* Both sides ask at once, for answers that would take several times the limit if all waited at the
+ * target. They come back more slowly than they are asked for. */
+static void accesses_wait_for_earlier_answers(struct role *me)
+{
+    enum { COUNT = 20000, SIZE = 2000 };
+    static const plait_range range = {8, SIZE};
+    static const enum form forms[] = {GET, GET_LIST, GET, FETCH};
+    connect_roles(me);
+    struct target *targets[2];
+    for (unsigned owner = 0; owner < 2; owner++)
+        targets[owner] = open_target(me, (struct target){.owner = owner, .size = 8 + SIZE});
+    struct target *target = targets[me->partner];
+    struct transfer **accesses = allocate(COUNT, sizeof(struct transfer *));
+    const struct atomic add = {0, PLAIT_ATOMIC_ADD, 8, 1, .fetching = true};
+    for (size_t i = 0; i < COUNT; i++)
+        accesses[i] = forms[i % 4] == FETCH ? start_atomic(target, add)
+                                            : start_form(target, forms[i % 4], &range);
+    uint64_t word = load_word(target->model, 8);
+    for (size_t i = 0; i < COUNT; i++) {
+        if (forms[i % 4] == FETCH)
+            assert_int_equal(end_atomic(me, accesses[i]), word++);
+        else
+            end_get(me, target, accesses[i], range.offset);
+    }
+    free(accesses);
+    for (unsigned owner = 0; owner < 2; owner++)
+        close_target(me, targets[owner]);
+}
+
+static void a_streams_large_send_is_not_held_past_the_limit(struct role *me)
+{
+    struct flood flood = {.service = STREAMED, .size = 3 * MIB};
+    connect_roles(me);
+    if (me->index == SENDER) {
+        start_next(me, &flood);
+        end_oldest(me, &flood);
+        return;
+    }
+    uint64_t word;
+    plait_request request = PLAIT_REQUEST_INIT;
+    plait_status started = plait_stream_receive(me->endpoint, plait_bytes(&word, 8), &request);
+    assert_status(finish_call(me, started, &request), PLAIT_ERR_NO_MEMORY);
+    assert_contains(plait_request_error(&request), "PLAIT_UNEXPECTED_LIMIT");
+    take(me, &flood, 1);
+}
+
+/* The flooder's messages stay, so the worker is past its budget throughout. */
+static void a_peer_goes_on_once_its_own_messages_are_taken(struct role *me)
+{
+    enum { FULL = 0, FLOODER = 1, BUSY = 2, SIZE = 4096, MESSAGES = 32 };
+    struct flood flood = {.service = TAGGED, .size = SIZE};
+    if (me->index == FLOODER)
+        send_until_held_back(me, &flood);
+    size_t count = flood.started;
+    share(me, FLOODER, &count, sizeof count);
+    struct burst burst = {.message = {.tag = OTHER, .size = SIZE}, .count = MESSAGES};
+    if (me->index == BUSY)
+        start_burst(&burst, me->endpoint);
+    if (me->index == FULL)
+        await_counter(me, "matching.peers_held_back", 2);
+    meet(me);
+    if (me->index == FULL) {
+        for (uint64_t i = 0; i < MESSAGES; i++) {
+            struct message message = {.tag = OTHER, .size = SIZE, .serial = i};
+            end_receive_from(me, expect_message(me, message), message, BUSY);
+        }
+        plait_progress(me->worker);
+        plait_endpoint *back = open_endpoint(me, BUSY, NULL);
+        assert_ok(end_transfer(me, start_send(back, (struct message){.tag = OTHER})));
+    } else if (me->index == BUSY) {
+        end_burst(me, &burst);
+        receive_message(me, (struct message){.tag = OTHER});
+        struct transfer *send = start_send(me->endpoint, burst.message);
+        assert_false(is_held_back(me, send));
+        assert_ok(end_transfer(me, send));
+    }
+    meet(me);
+    if (me->index == FULL)
+        take(me, &flood, count);
+    while (flood.ended < flood.started)
+        end_oldest(me, &flood);
+    meet(me);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(empty_tagged_messages_wait), SMALL_BUDGET},
     {SCENARIO(short_tagged_messages_wait), SMALL_BUDGET},
@@ -228,6 +402,14 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_quiet_peer_is_not_held_back_by_anothers_flood), SMALL_BUDGET, .roles = 3,
      .separate = true},
     {SCENARIO(a_peer_that_never_waits_is_given_up), .settings = {"UNEXPECTED_LIMIT=1m"},
+     .separate = true},
+    {SCENARIO(signals_of_registered_memory_wait), SMALL_BUDGET},
+    {SCENARIO(signals_of_allocated_memory_wait), SMALL_BUDGET},
+    {SCENARIO(a_signal_that_waits_may_be_refused_or_aborted), SMALL_BUDGET, .separate = true},
+    {SCENARIO(accesses_wait_for_earlier_answers), .settings = {"UNEXPECTED_LIMIT=4m"}},
+    {SCENARIO(a_streams_large_send_is_not_held_past_the_limit), .settings = {"UNEXPECTED_LIMIT=2m"},
+     .separate = true},
+    {SCENARIO(a_peer_goes_on_once_its_own_messages_are_taken), SMALL_BUDGET, .roles = 3,
      .separate = true},
 };
 

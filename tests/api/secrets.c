@@ -1,6 +1,7 @@
-/* Who gets in: the secret in an address, and the shared key. */
+/* Who gets in: the secrets in an address and in a region's key, and the shared key. */
 #include "support/connection.h"
 #include "support/support.h"
+#include "support/target.h"
 
 #include "base/hash.h"
 
@@ -9,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SECRET_AT = 23, SECRET_SIZE = 16 };
+enum { SECRET_AT = 23, SECRET_SIZE = 16, KEY_SECRET_AT = 11 };
 
 static const char key[] = "9mUq0c2xkPz1rT8vYb4LwE6hJn3dAs7fGi5oKe0XuCM=\n";
 static const char other_key[] = "9mUq0c2xkPz1rT8vYb4LwE6hJn3dAs7fGi5oKe0XuCA=\n";
@@ -51,6 +52,16 @@ static void each_worker_has_a_secret_of_its_own(struct role *me)
         assert_memory_not_equal(own + at, other + at, 8);
 }
 
+/* In an address or a key, which passes its check afterwards. */
+static void flip_bit(unsigned char *record, size_t bit)
+{
+    size_t checked = (size_t)(record[1] | record[2] << 8) - 4;
+    record[bit / 8] ^= (unsigned char)(1U << bit % 8);
+    uint64_t check = pl_hash_bytes(record, checked);
+    for (size_t i = 0; i < 4; i++)
+        record[checked + i] = (unsigned char)(check >> 8 * i);
+}
+
 /* All else in an address can be found out: by a scan of ports, and in logs. */
 static void an_address_without_its_secret_opens_nothing(struct role *me)
 {
@@ -58,11 +69,7 @@ static void an_address_without_its_secret_opens_nothing(struct role *me)
     if (me->index == SENDER) {
         unsigned char address[PLAIT_ADDRESS_MAX];
         memcpy(address, address_of(me, RECEIVER), sizeof address);
-        size_t checked = (size_t)(address[1] | address[2] << 8) - 4;
-        address[SECRET_AT + SECRET_SIZE - 1] ^= 1;
-        uint64_t check = pl_hash_bytes(address, checked);
-        for (size_t i = 0; i < 4; i++)
-            address[checked + i] = (unsigned char)(check >> 8 * i);
+        flip_bit(address, 8 * (size_t)(SECRET_AT + SECRET_SIZE - 1));
         plait_endpoint_options options = recording(&me->failure);
         assert_ok(
             plait_endpoint_open(me->worker, address, sizeof address, &options, &me->endpoint));
@@ -72,6 +79,60 @@ static void an_address_without_its_secret_opens_nothing(struct role *me)
     me->failure = (struct failure){0};
     me->endpoint = open_endpoint(me, me->partner, &me->failure);
     connect_roles(me);
+}
+
+/* Both roles are forks of one process, and open the same memory in the same way. The bounds on each
+ * bit's count lie 8 standard deviations out. */
+static void a_regions_secret_follows_from_nothing(struct role *me)
+{
+    enum { REGIONS = 256 };
+    static unsigned char memory[8];
+    uint64_t *secrets = take_commons(me, sizeof(uint64_t[2 * REGIONS]));
+    uint64_t *own = secrets + (size_t)me->index * REGIONS;
+    for (size_t i = 0; i < REGIONS; i++) {
+        plait_region *region = NULL;
+        assert_ok(i % 2 ? plait_region_allocate(me->context, sizeof memory, NULL, &region)
+                        : plait_region_register(me->context, memory, sizeof memory, NULL, &region));
+        own[i] = load_word((const char *)plait_region_key(region, NULL) + KEY_SECRET_AT, 8);
+        assert_ok(plait_region_close(region));
+    }
+    meet(me);
+    for (unsigned bit = 0; bit < 64; bit++) {
+        uint64_t ones = 0;
+        uint64_t changes = 0;
+        for (size_t i = 0; i < REGIONS; i++) {
+            ones += own[i] >> bit & 1;
+            changes += (own[i] ^ own[(i + 1) % REGIONS]) >> bit & 1;
+        }
+        assert_in_range(ones, REGIONS / 4, 3 * REGIONS / 4);
+        assert_in_range(changes, REGIONS / 4, 3 * REGIONS / 4);
+    }
+    for (size_t i = 0; i < 2 * (size_t)REGIONS; i++)
+        for (size_t j = 0; j < i; j++)
+            assert_int_not_equal(secrets[i], secrets[j]);
+}
+
+/* The true key stays open, so a local peer has the region mapped meanwhile. */
+static void a_key_without_its_secret_reaches_nothing(struct role *me)
+{
+    static const plait_range range = {8, 8};
+    connect_roles(me);
+    for (enum backing backing = 0; backing < BACKINGS; backing++) {
+        struct target *target = open_target(me, (struct target){.backing = backing, .size = 100});
+        for (size_t bit = 0; me->index == INITIATOR && bit < 64; bit++) {
+            struct target guess = *target;
+            flip_bit(guess.packed, 8 * (size_t)KEY_SECRET_AT + bit);
+            assert_ok(plait_key_open(me->endpoint, guess.packed, PLAIT_KEY_MAX, &guess.key));
+            assert_null(query_key(guess.key).data);
+            plait_status status = end_transfer(me, start_form(&guess, bit % FORMS, &range));
+            assert_status(status == PLAIT_OK ? flush_endpoint(me, me->endpoint) : status,
+                          PLAIT_ERR_ACCESS);
+            plait_key_close(guess.key);
+        }
+        check_target(me, target);
+        assert_status(plait_tag_probe(me->worker, NULL, 0, PLAIT_TAG_ANY, NULL), PLAIT_NONE);
+        close_target(me, target);
+    }
 }
 
 static void workers_and_listeners_with_one_key_talk(struct role *me)
@@ -156,6 +217,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {SCENARIO(each_worker_has_a_secret_of_its_own)},
         {SCENARIO(an_address_without_its_secret_opens_nothing)},
+        {SCENARIO(a_regions_secret_follows_from_nothing)},
+        {SCENARIO(a_key_without_its_secret_reaches_nothing)},
         {SCENARIO(workers_and_listeners_with_one_key_talk), .bare = true},
         {SCENARIO(a_dialer_without_the_key_is_refused), .bare = true},
         {SCENARIO(a_dialer_with_another_key_is_refused), .bare = true},

@@ -1,6 +1,6 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-set(names admission base channel key keyless layout match parts reduce ring route target)
+set(names admission base bounds channel key keyless layout match parts reduce ring route target)
 if(PLAIT_HAS_VERBS)
     list(APPEND names cards landing)
 endif()
@@ -25,6 +25,7 @@ target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(test_puppet PRIVATE -fno-strict-aliasing)
 target_link_libraries(test_puppet PRIVATE plait_static)
 target_link_libraries(test_unit_admission PRIVATE test_puppet)
+target_link_libraries(test_unit_bounds PRIVATE test_puppet)
 target_link_libraries(test_unit_channel PRIVATE test_puppet)
 target_link_libraries(test_unit_parts PRIVATE test_puppet)
 target_link_libraries(test_unit_target PRIVATE test_puppet)
