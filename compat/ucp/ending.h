@@ -128,7 +128,7 @@ static inline ucs_status_ptr_t dropin_answer(struct operation *operation,
 static inline void dropin_tell(const struct operation *operation, ucs_status_t status, bool calls)
 {
     struct handle *handle = operation->handle;
-    ucp_tag_recv_info_t info = handle->info;
+    ucp_tag_recv_info_t info = {handle->info.sender_tag, handle->info.length};
     dropin_publish(handle, status);
     if (calls && operation->kind == KIND_TAG_RECEIVE)
         operation->callback.tag(handle + 1, status, &info, operation->user_data);

@@ -71,6 +71,19 @@ bool pl_ring_reserve(struct ring_writer *writer, size_t size)
     return false;
 }
 
+uint8_t *pl_ring_foresee(struct ring_writer *writer, size_t size)
+{
+    uint8_t *next = writer->outlet.body - FRAME_HEADER;
+    if ((ptrdiff_t)size < writer->outlet.room)
+        return next;
+    uint64_t taken = pl_ring_taken(writer);
+    if (taken < writer->lap_start)
+        return fits_before(writer, taken - writer->previous_lap_start, size) ? next : NULL;
+    if (fits_before(writer, writer->capacity, size))
+        return next;
+    return taken - writer->lap_start >= pl_ring_span(size) ? writer->base : NULL;
+}
+
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,
                          _Atomic uint64_t *taken)
 {

@@ -26,7 +26,6 @@ enum {
     RING_PAYLOAD_MAX = 8 * 1024,
     RING_SMALLEST = 16 * 1024,
     RING_SPARE = CACHE_LINE, /* kept free after a record, for the next label */
-    RING_PREFETCH = 8 * CACHE_LINE,
     RING_WRAP = 0xff /* a record type that no frame has */
 };
 
@@ -56,6 +55,8 @@ void pl_ring_writer_init(struct ring_writer *writer, uint8_t *base, size_t capac
                          const _Atomic uint64_t *taken);
 /* May publish a wrap record, even when it fails. */
 bool pl_ring_reserve(struct ring_writer *writer, size_t size);
+/* Where a record with such a body would go, if that is free now. It publishes nothing. */
+uint8_t *pl_ring_foresee(struct ring_writer *writer, size_t size);
 
 static inline size_t pl_ring_offset(const struct ring_writer *writer)
 {
@@ -102,12 +103,6 @@ static inline void pl_ring_commit(struct ring_writer *writer, uint32_t type, uin
     outlet->body += span;
     outlet->room -= (ptrdiff_t)span;
     outlet->position += span;
-    /* Takes the lines of the next few records, or of one as long as this, before they are needed.
-     */
-    ptrdiff_t ahead = (ptrdiff_t)pl_max(span, RING_PREFETCH);
-    for (ptrdiff_t at = ahead - (ptrdiff_t)span + CACHE_LINE; at <= ahead && at < outlet->room;
-         at += CACHE_LINE)
-        pl_prefetch_to_write(record + span + at);
 }
 
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,

@@ -53,9 +53,18 @@ static uint64_t news_of(const struct shm_lane *lane)
            atomic_load_explicit(&lane->theirs->helped, memory_order_acquire);
 }
 
+/* The load pairs with the store in `serve`. A lane that is not polled is rung for any move. */
+static inline bool awaited_has_come(const struct shm_lane *lane)
+{
+    if (lane->awaited == AWAIT_MILESTONE && lane->polled)
+        return atomic_load_explicit(&lane->theirs->milestone, memory_order_acquire) !=
+               lane->milestone;
+    return news_of(lane) != lane->news;
+}
+
 static inline bool has_news(const struct shm_lane *lane)
 {
-    return pl_ring_readable(&lane->reader) || (lane->awaiting && news_of(lane) != lane->news);
+    return pl_ring_readable(&lane->reader) || (lane->awaited && awaited_has_come(lane));
 }
 
 /* Sees to it that a lane which is not polled is not left with news. */
@@ -67,11 +76,11 @@ static void look_again(struct shm_lane *lane)
     }
 }
 
-void pl_shm_await(struct shm_lane *lane)
+void pl_shm_await(struct shm_lane *lane, enum awaited awaited)
 {
-    if (lane->awaiting)
+    if (lane->awaited >= awaited)
         return;
-    lane->awaiting = true;
+    lane->awaited = awaited;
     atomic_store_explicit(&lane->mine->waiting, 1, memory_order_relaxed);
     if (!lane->polled) {
         atomic_thread_fence(memory_order_seq_cst);
@@ -79,19 +88,28 @@ void pl_shm_await(struct shm_lane *lane)
     }
 }
 
+static OUT_OF_LINE void end_wait(struct shm_lane *lane)
+{
+    lane->milestone = atomic_load_explicit(&lane->theirs->milestone, memory_order_acquire);
+    lane->news = news_of(lane);
+    lane->awaited = AWAIT_NOTHING;
+    atomic_store_explicit(&lane->mine->waiting, 0, memory_order_relaxed);
+    lane->lane.site->handlers->ready(&lane->lane);
+}
+
 static OUT_OF_LINE void serve(struct shm_lane *lane)
 {
     if (pl_ring_readable(&lane->reader)) {
         pl_ring_read(&lane->reader, &lane->lane);
+        if (UNLIKELY(lane->reader.position - lane->own_milestone >= MILESTONE)) {
+            lane->own_milestone = lane->reader.position;
+            atomic_store_explicit(&lane->mine->milestone, lane->own_milestone,
+                                  memory_order_release);
+        }
         pl_shm_notify(lane, true);
     }
-    uint64_t news = lane->awaiting ? news_of(lane) : lane->news;
-    if (news != lane->news) {
-        lane->news = news;
-        lane->awaiting = false;
-        atomic_store_explicit(&lane->mine->waiting, 0, memory_order_relaxed);
-        lane->lane.site->handlers->ready(&lane->lane);
-    }
+    if (UNLIKELY(lane->awaited) && awaited_has_come(lane))
+        end_wait(lane);
 }
 
 static void count_ring(struct shm *shm, struct shm_lane *lane)

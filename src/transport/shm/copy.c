@@ -196,7 +196,7 @@ static enum copy_state pull(struct lane *base, struct copy *copy)
         break;
     }
     if (state_of(claims) == COPY_WAITING)
-        pl_shm_await(lane);
+        pl_shm_await(lane, AWAIT_ANY);
     return state_of(claims);
 }
 

@@ -3,9 +3,44 @@
  * budget, which it takes from rings that have gone quiet if need be. */
 #include "transport/shm/shm.h"
 
+enum { AHEAD = 16 * CACHE_LINE, CLAIMED_RECORD_MIN = 3 * 1024 };
+
 static struct shm_lane *lane_of(struct outlet *outlet)
 {
     return CONTAINER_OF(outlet, struct shm_lane, writer.outlet);
+}
+
+/* Takes free lines into this core's cache by writing to them. On some processors a prefetch leaves
+ * the reader its copy, and the record's own stores then wait for that to go. */
+static void claim(uint8_t *lines, ptrdiff_t from, ptrdiff_t to)
+{
+    for (ptrdiff_t at = from; at < to; at += CACHE_LINE)
+        atomic_store_explicit(pl_ring_label(lines + at), 0, memory_order_relaxed);
+}
+
+/* Fetches the lines of the next records, which are taken to be like this one, while it travels.
+ * A reader of longer records prefetches past them, and takes back what was claimed too early. */
+static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size)
+{
+    struct outlet *outlet = &lane->writer.outlet;
+    uint8_t *next = outlet->body - FRAME_HEADER;
+    ptrdiff_t span = (ptrdiff_t)pl_ring_span(size);
+    bool answers = lane->reader.position != lane->heard;
+    lane->heard = lane->reader.position;
+    if (span == CACHE_LINE) {
+        /* The misses of a batch overlap. One at a time, they would set the rate. */
+        claim(next, AHEAD, outlet->room < 2 * AHEAD ? outlet->room : 2 * AHEAD);
+        lane->look_ahead_at = outlet->position + AHEAD;
+    } else if (span > CLAIMED_RECORD_MIN && answers) {
+        uint8_t *record = pl_ring_foresee(&lane->writer, size);
+        if (record)
+            claim(record, record == next ? CACHE_LINE : 0, span);
+    } else {
+        ptrdiff_t ahead = span < AHEAD / 2 ? AHEAD / 2 : span;
+        for (ptrdiff_t at = ahead - span + CACHE_LINE; at <= ahead && at < outlet->room;
+             at += CACHE_LINE)
+            pl_prefetch_to_write(next + at);
+    }
 }
 
 static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t size)
@@ -14,6 +49,8 @@ static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t s
     pl_ring_commit(&lane->writer, type, word, size);
     lane->lane.counters[LANE_SENT_BYTES] += pl_ring_span(size);
     pl_shm_notify(lane, false);
+    if (UNLIKELY(outlet->position >= lane->look_ahead_at))
+        look_ahead(lane, size);
 }
 
 static bool reserve(struct outlet *outlet, size_t size)
@@ -26,7 +63,7 @@ static bool reserve(struct outlet *outlet, size_t size)
         pl_shm_notify(lane, false);
     }
     if (!fits)
-        pl_shm_await(lane);
+        pl_shm_await(lane, size <= MILESTONE / 2 ? AWAIT_MILESTONE : AWAIT_ANY);
     return fits;
 }
 
@@ -35,7 +72,7 @@ static uint64_t taken(struct outlet *outlet, uint64_t wanted)
     struct shm_lane *lane = lane_of(outlet);
     uint64_t position = pl_ring_taken(&lane->writer);
     if (position < wanted)
-        pl_shm_await(lane);
+        pl_shm_await(lane, AWAIT_ANY);
     return position;
 }
 

@@ -10,6 +10,7 @@
 
 enum {
     RING_LARGEST = 256 * 1024,
+    MILESTONE = 2048,
     COPY_SLOTS = 8,
     /* Processors fetch cache lines in pairs, so fields with different readers stay this far apart.
      */
@@ -35,6 +36,9 @@ struct side {
     _Atomic uint64_t epoch;
     _Alignas(APART) _Atomic uint64_t taken; /* its position in the other's ring */
     _Atomic uint64_t helped;                /* counts the chunks that it has written to the other */
+    /* Follows `taken` in steps of MILESTONE or more. A writer that polled `taken` itself would take
+     * its line away from the reader after each message. */
+    _Alignas(APART) _Atomic uint64_t milestone;
     _Alignas(APART) _Atomic uint32_t waiting; /* for the other's `taken` or `helped` to move */
     struct copy_slot slots[COPY_SLOTS];       /* for copies that it receives */
 };

@@ -42,12 +42,21 @@ struct shm {
     struct acceptor in_directory; /* only if the inventory has one */
 };
 
+/* What the lane's `ready` waits for. */
+enum awaited {
+    AWAIT_NOTHING,
+    AWAIT_MILESTONE, /* room for a short frame: the ring then holds more than a milestone's worth */
+    AWAIT_ANY        /* the peer takes any frame in, or helps with a copy */
+};
+
 struct shm_lane {
     struct ring_writer writer;
     struct side *mine, *theirs;
     struct ring_reader reader;
-    bool awaiting;
-    uint64_t news; /* the peer's `taken` plus `helped` at the latest `ready` */
+    uint64_t look_ahead_at; /* the writer's position at which outlet.c next does */
+    uint64_t own_milestone;
+    enum awaited awaited;
+    uint64_t news, milestone; /* the peer's at the latest `ready`; the news is `taken` + `helped` */
     struct lane lane;
     struct shm *shm;
     struct segment *segment;
@@ -63,6 +72,7 @@ struct shm_lane {
     /* outlet.c */
     struct list grown_node;
     uint64_t position_at_search;
+    uint64_t heard; /* the reader's position at the latest look ahead */
 
     /* copy.c */
     pid_t pid; /* the peer's; 0 if it is not visible from here */
@@ -115,8 +125,7 @@ int pl_shm_bell_open(struct shm *shm);
 void pl_shm_bell_close(struct shm *shm);
 void pl_shm_start(struct lane *base);
 void pl_shm_stop(struct shm_lane *lane);
-/* Has `ready` called when the peer next takes frames in or helps with a copy. */
-void pl_shm_await(struct shm_lane *lane);
+void pl_shm_await(struct shm_lane *lane, enum awaited awaited);
 void pl_shm_get_attention(struct shm_lane *lane, bool only_if_waiting);
 
 /* Call after publishing a frame, or with `only_if_waiting` after moving `taken` or `helped`. */
