@@ -15,7 +15,9 @@ add_library(plait_ucp SHARED
             worker.c)
 target_include_directories(plait_ucp SYSTEM PUBLIC ${UCP_INCLUDE_DIR})
 target_link_libraries(plait_ucp PRIVATE plait Threads::Threads)
-target_compile_options(plait_ucp PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
+# For the reason for the last, see the library's own options.
+target_compile_options(plait_ucp PRIVATE -fno-semantic-interposition -fno-plt
+                       -fno-tree-slp-vectorize)
 
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libucp.map)
 target_link_options(plait_ucp PRIVATE LINKER:--version-script=${symbols}

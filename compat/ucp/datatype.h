@@ -53,19 +53,29 @@ static inline bool dropin_on_device(const struct operation *operation,
 plait_buffer dropin_describe(struct operation *operation, const void *data, size_t count,
                              const ucp_request_param_t *param, bool sends);
 
+/* Whether the data is a run of the host's bytes, and the parameters have none of the `unusual`
+ * attributes. If so, it gives their number. */
+static inline bool dropin_is_plain(size_t count, const ucp_request_param_t *param, uint32_t unusual,
+                                   size_t *size)
+{
+    ucp_datatype_t datatype = dropin_datatype(param);
+    *size = count;
+    return LIKELY(!(param->op_attr_mask & unusual) && !dropin_may_be_device(param) &&
+                  (LIKELY(datatype == ucp_dt_make_contig(1)) ||
+                   (dropin_class(datatype) == UCP_DATATYPE_CONTIG &&
+                    !__builtin_mul_overflow(count, dropin_element_size(datatype), size))) &&
+                  *size <= PTRDIFF_MAX);
+}
+
 /* The buffer of an operation that has begun. A send that may not stay pending gets a copy. If
  * something is wrong, the operation has a fault, and the buffer is one that Plait refuses. */
 static inline plait_buffer dropin_buffer(struct operation *operation, const void *data,
                                          size_t count, const ucp_request_param_t *param, bool sends)
 {
-    ucp_datatype_t datatype = dropin_datatype(param);
     size_t size;
-    if (UNLIKELY(dropin_class(datatype) != UCP_DATATYPE_CONTIG ||
-                 __builtin_mul_overflow(count, dropin_element_size(datatype), &size) ||
-                 size > PTRDIFF_MAX || dropin_may_be_device(param) ||
-                 (sends && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)))
-        return dropin_describe(operation, data, count, param, sends);
-    return plait_bytes(data, size);
+    return dropin_is_plain(count, param, sends ? UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL : 0, &size)
+               ? plait_bytes(data, size)
+               : dropin_describe(operation, data, count, param, sends);
 }
 
 /* Ends the use of a generic datatype, and returns the status of its operation. */

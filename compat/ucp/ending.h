@@ -30,19 +30,23 @@ static inline bool dropin_has_buffer(const struct operation *operation)
     return operation->kind < KIND_POST || dropin_receives(operation);
 }
 
-static inline void dropin_attach(struct operation *operation, enum kind kind,
-                                 const ucp_request_param_t *param)
+static inline struct handle *dropin_attach(struct operation *operation, enum kind kind,
+                                           const ucp_request_param_t *param)
 {
-    bool external = param->op_attr_mask & UCP_OP_ATTR_FIELD_REQUEST;
-    struct handle *handle = external ? dropin_handle(param->request) : &operation->own;
-    handle->worker = operation->own.worker;
+    uint32_t given = param->op_attr_mask;
+    struct handle *handle = &operation->own;
+    operation->released = given & UCP_OP_ATTR_FIELD_REQUEST;
+    if (given & UCP_OP_ATTR_FIELD_REQUEST) {
+        handle = dropin_handle(param->request);
+        handle->worker = operation->own.worker;
+    }
     handle->operation = operation;
     atomic_store_explicit(&handle->status, UCS_INPROGRESS, memory_order_relaxed);
     operation->kind = (uint8_t)kind;
-    operation->released = external;
     operation->handle = handle;
-    operation->callback.send = OPTION(param, UCP_OP_ATTR_FIELD_CALLBACK, cb.send, NULL);
-    operation->user_data = OPTION(param, UCP_OP_ATTR_FIELD_USER_DATA, user_data, NULL);
+    operation->callback.send = given & UCP_OP_ATTR_FIELD_CALLBACK ? param->cb.send : NULL;
+    operation->user_data = given & UCP_OP_ATTR_FIELD_USER_DATA ? param->user_data : NULL;
+    return handle;
 }
 
 /* For a pending operation that the program wants done now, or not at all. A send has copied its
@@ -58,16 +62,21 @@ static inline bool dropin_detach(struct operation *operation)
     return true;
 }
 
+static inline void dropin_read_tag_info(const struct operation *operation,
+                                        ucp_tag_recv_info_t *info)
+{
+    const plait_tag_info *matched = plait_request_tag_info(&operation->request);
+    *info = (ucp_tag_recv_info_t){.sender_tag = matched->tag, .length = matched->size};
+}
+
 static inline void dropin_read_info(const struct operation *operation, ucp_tag_recv_info_t *info)
 {
-    if (operation->kind == KIND_STREAM_RECEIVE) {
+    if (operation->kind == KIND_STREAM_RECEIVE)
         info->length = plait_request_received(&operation->request);
-    } else if (operation->kind == KIND_AM_RECEIVE) {
+    else if (operation->kind == KIND_AM_RECEIVE)
         *info = operation->own.info;
-    } else {
-        const plait_tag_info *matched = plait_request_tag_info(&operation->request);
-        *info = (ucp_tag_recv_info_t){.sender_tag = matched->tag, .length = matched->size};
-    }
+    else
+        dropin_read_tag_info(operation, info);
 }
 
 /* Turns Plait's outcome into UCP's, and frees what only the work needed. */
@@ -125,14 +134,16 @@ static inline ucs_status_ptr_t dropin_answer(struct operation *operation,
 }
 
 /* Once the status is stored, a handle in the program's memory may be gone. */
-static inline void dropin_tell(const struct operation *operation, ucs_status_t status, bool calls)
+static inline void dropin_tell(const struct operation *operation, enum kind kind,
+                               ucs_status_t status, bool calls)
 {
     struct handle *handle = operation->handle;
+    /* Field by field: one wide load would wait for the two stores, and for all before them. */
     ucp_tag_recv_info_t info = {handle->info.sender_tag, handle->info.length};
     dropin_publish(handle, status);
-    if (calls && operation->kind == KIND_TAG_RECEIVE)
+    if (calls && kind == KIND_TAG_RECEIVE)
         operation->callback.tag(handle + 1, status, &info, operation->user_data);
-    else if (calls && dropin_receives(operation))
+    else if (calls && kind > KIND_TAG_RECEIVE)
         operation->callback.bytes(handle + 1, status, info.length, operation->user_data);
     else if (calls)
         operation->callback.send(handle + 1, status, operation->user_data);

@@ -51,21 +51,32 @@ ucs_status_t dropin_tidy(struct operation *operation, ucs_status_t status)
     return status;
 }
 
-static inline void deliver(struct operation *operation, ucs_status_t status)
+static inline void deliver(struct operation *operation, enum kind kind, ucs_status_t status)
 {
     if (operation->handle != &operation->own)
         operation->handle->operation = NULL;
     operation->phase = PHASE_CALLING;
-    dropin_tell(operation, status, operation->callback.send);
+    dropin_tell(operation, kind, status, operation->callback.send);
     operation->phase = PHASE_IDLE;
     if (operation->released)
         dropin_recycle(operation);
 }
 
+static OUT_OF_LINE void end_any(struct operation *operation, plait_status status)
+{
+    deliver(operation, operation->kind, dropin_settle(operation, status));
+}
+
+/* The commonest end has a copy of its own, in which the cases fold. */
 static void native_ended(plait_request *request, plait_status status)
 {
     struct operation *operation = request->user_data;
-    deliver(operation, dropin_settle(operation, status));
+    if (operation->kind != KIND_TAG_RECEIVE || status != PLAIT_OK || operation->elaborate) {
+        end_any(operation, status);
+        return;
+    }
+    dropin_read_tag_info(operation, &operation->handle->info);
+    deliver(operation, KIND_TAG_RECEIVE, UCS_OK);
 }
 
 static void make_due(struct operation *operation, ucs_status_t status)
@@ -85,7 +96,7 @@ unsigned dropin_run_due(struct ucp_worker *worker)
         struct operation *operation = STAILQ_FIRST(&worker->due);
         STAILQ_REMOVE_HEAD(&worker->due, due_node);
         worker->due_count--;
-        deliver(operation, operation->result);
+        deliver(operation, operation->kind, operation->result);
     }
     return count;
 }
@@ -133,7 +144,7 @@ static OUT_OF_LINE ucs_status_ptr_t conclude_ended(struct operation *operation,
         return answer(operation, param, status);
     void *request = operation->handle + 1;
     if (telling == TELL_NOW)
-        deliver(operation, status);
+        deliver(operation, operation->kind, status);
     else
         make_due(operation, status);
     return request;

@@ -59,7 +59,7 @@ static void deliver(struct operation *operation, ucs_status_t status, unsigned c
     if (operation->handle != &operation->own)
         __atomic_store_n(&operation->handle->operation, NULL, __ATOMIC_RELAXED);
     operation->phase = PHASE_IDLE;
-    dropin_tell(operation, status, calls);
+    dropin_tell(operation, operation->kind, status, calls);
     give_up(operation, claims | CLAIM_CALL);
 }
 

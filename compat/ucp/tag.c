@@ -1,8 +1,17 @@
 /* Tagged messages. */
 #include "datatype.h"
+#include "ending.h"
 
-ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
-                                  const ucp_request_param_t *param)
+/* Whether the operation can start with no call but Plait's, which spares saving its arguments. */
+static inline bool is_usual(const struct ucp_worker *worker, size_t count,
+                            const ucp_request_param_t *param, size_t *size)
+{
+    return LIKELY(worker->spare) &&
+           dropin_is_plain(count, param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, size);
+}
+
+static OUT_OF_LINE ucs_status_ptr_t send_any(ucp_ep_h ep, const void *buffer, size_t count,
+                                             ucp_tag_t tag, const ucp_request_param_t *param)
 {
     struct operation *operation = dropin_begin(ep->worker);
     if (!operation)
@@ -10,6 +19,18 @@ ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count,
     plait_buffer data = dropin_buffer(operation, buffer, count, param, true);
     return dropin_conclude(operation, KIND_SEND, param,
                            plait_tag_send(ep->native, tag, data, &operation->request));
+}
+
+ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+                                  const ucp_request_param_t *param)
+{
+    size_t size;
+    if (!is_usual(ep->worker, count, param, &size))
+        return send_any(ep, buffer, count, tag, param);
+    struct operation *operation = dropin_begin(ep->worker);
+    return dropin_conclude(
+        operation, KIND_SEND, param,
+        plait_tag_send(ep->native, tag, plait_bytes(buffer, size), &operation->request));
 }
 
 ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
@@ -25,20 +46,40 @@ ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t c
                            plait_tag_send_sync(ep->native, tag, data, &operation->request));
 }
 
-ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
-                                  ucp_tag_t tag_mask, const ucp_request_param_t *param)
+static inline plait_status post(struct operation *operation, ucp_worker_h worker, plait_buffer data,
+                                ucp_tag_t tag, ucp_tag_t tag_mask, const ucp_request_param_t *param)
+{
+    /* UCP may call back inside this call, and UCX does. But MPICH 5 prepares a receive from any
+     * source for its callback only afterwards, and would wait for ever. */
+    operation->answers_late =
+        tag_mask != PLAIT_TAG_EXACT && !(param->op_attr_mask & LEGACY_RECEIVE);
+    return plait_tag_receive(worker->native, NULL, tag, tag_mask, data, &operation->request);
+}
+
+static OUT_OF_LINE ucs_status_ptr_t receive_any(ucp_worker_h worker, void *buffer, size_t count,
+                                                ucp_tag_t tag, ucp_tag_t tag_mask,
+                                                const ucp_request_param_t *param)
 {
     struct operation *operation = dropin_begin(worker);
     if (!operation)
         return dropin_exhausted(param);
     plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
-    /* UCP may call back inside this call, and UCX does. But MPICH 5 prepares a receive from any
-     * source for its callback only afterwards, and would wait for ever. */
-    operation->answers_late =
-        tag_mask != PLAIT_TAG_EXACT && !(param->op_attr_mask & LEGACY_RECEIVE);
-    return dropin_conclude(
-        operation, KIND_TAG_RECEIVE, param,
-        plait_tag_receive(worker->native, NULL, tag, tag_mask, data, &operation->request));
+    return dropin_conclude(operation, KIND_TAG_RECEIVE, param,
+                           post(operation, worker, data, tag, tag_mask, param));
+}
+
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
+                                  ucp_tag_t tag_mask, const ucp_request_param_t *param)
+{
+    size_t size;
+    if (!is_usual(worker, count, param, &size))
+        return receive_any(worker, buffer, count, tag, tag_mask, param);
+    struct operation *operation = dropin_begin(worker);
+    plait_status started = post(operation, worker, plait_bytes(buffer, size), tag, tag_mask, param);
+    if (UNLIKELY(started != PLAIT_PENDING))
+        return dropin_conclude_fully(operation, KIND_TAG_RECEIVE, param, started);
+    operation->phase = PHASE_RUNNING;
+    return dropin_attach(operation, KIND_TAG_RECEIVE, param) + 1;
 }
 
 ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t tag_mask,
