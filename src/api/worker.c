@@ -31,7 +31,7 @@ plait_status pl_worker_create(plait_context *context, const char *name, plait_wo
     if (!opened)
         return pl_fail_memory("a worker");
     opened->context = context;
-    opened->engine.accesses.regions = &context->regions;
+    opened->engine.links.site.regions = &context->regions;
     opened->engine.ams.worker = opened;
     opened->engine.free_flow = pl_endpoint_free;
     pl_list_init(&opened->listeners);

@@ -166,9 +166,8 @@ struct thresholds pl_thresholds(const struct settings *settings, const struct co
     thresholds.fragments_max = rendezvous == SETTING_AUTO ? break_even(costs) : rendezvous - 1;
     thresholds.eager_max = pl_min(thresholds.fragment_size, thresholds.fragments_max);
     thresholds.inline_max = pl_min(SMALL_COPY_MAX, thresholds.eager_max);
-    /* Lending costs two more crossings again, and the pinning of each page. */
-    bool lends = settings->number[SETTING_TCP_ZERO_COPY] && break_even(costs) != SIZE_MAX;
-    thresholds.lend_min = lends ? 3 * break_even(costs) : SIZE_MAX;
+    /* Lending costs two more crossings again, and spares the kernel two passes over the data. */
+    thresholds.lend_min = settings->number[SETTING_TCP_ZERO_COPY] ? break_even(costs) : SIZE_MAX;
     return thresholds;
 }
 

@@ -46,27 +46,37 @@ static int open_file(const struct key *key)
     return result;
 }
 
-static int map_file(const struct key *key, struct region_page **out)
+int pl_region_file_map(const struct key *key, struct region_page **page)
 {
     int fd = open_file(key);
     if (fd < 0)
         return fd;
-    void *memory = NULL;
-    int result = pl_segment_map(fd, file_size(key), &memory);
+    int result = pl_segment_map(fd, file_size(key), (void **)page);
     close(fd);
-    if (result < 0)
+    return result;
+}
+
+void pl_region_file_unmap(struct region_page *page, size_t length)
+{
+    pl_segment_unmap(page, file_size(&(struct key){.length = length}));
+}
+
+static int map_file(const struct key *key, struct region_page **out)
+{
+    struct region_page *page = NULL;
+    int result = pl_region_file_map(key, &page);
+    if (result < 0 || !page)
         return result;
-    const struct region_page *page = memory;
     if (atomic_load(&page->secret) != key->secret || page->length != key->length ||
         page->rights != key->rights)
         result = -ESTALE;
-    else if (mprotect(memory, key->rights == PLAIT_RIGHT_GET ? file_size(key) : pl_page_size(),
+    else if (mprotect(page, key->rights == PLAIT_RIGHT_GET ? file_size(key) : pl_page_size(),
                       PROT_READ) != 0)
         result = -errno;
     if (result < 0)
-        pl_segment_unmap(memory, file_size(key));
+        pl_region_file_unmap(page, key->length);
     else
-        *out = memory;
+        *out = page;
     return result;
 }
 
@@ -91,7 +101,7 @@ static void forget(struct mapping *mapping)
     pl_list_remove(&mapping->node);
     if (mapping->users > 0)
         return;
-    pl_segment_unmap(mapping->page, file_size(&mapping->key));
+    pl_region_file_unmap(mapping->page, mapping->key.length);
     free(mapping);
 }
 

@@ -50,6 +50,32 @@ static plait_status create(struct regions *regions, size_t size, unsigned rights
     return PLAIT_OK;
 }
 
+/* Takes the first free entry of the listing, if there is one. */
+static void list(const plait_region *region)
+{
+    struct listing *listing = &region->regions->listing;
+    size_t at = 0;
+    while (at < LISTED_MAX && listing->entries[at].length > 0)
+        at++;
+    if (at == LISTED_MAX || !region->key.file.process)
+        return;
+    listing->entries[at].address = region->key.address;
+    listing->entries[at].length = region->key.length;
+    listing->entries[at].descriptor = region->key.file.descriptor;
+    listing->entries[at].inode = region->key.file.inode;
+    listing->count = pl_max(listing->count, at + 1);
+    region->regions->changes++;
+}
+
+static void unlist(const plait_region *region)
+{
+    struct listing *listing = &region->regions->listing;
+    for (size_t at = 0; at < listing->count; at++)
+        if (listing->entries[at].address == region->key.address)
+            listing->entries[at].length = 0;
+    region->regions->changes++;
+}
+
 /* Lets peers at a region whose set-up ended with `status`, or else destroys it. */
 static plait_status publish(plait_region *region, plait_status status, plait_region **out)
 {
@@ -58,6 +84,8 @@ static plait_status publish(plait_region *region, plait_status status, plait_reg
     if (status == PLAIT_OK) {
         pthread_mutex_lock(&region->regions->lock);
         region->key.region = pl_ids_add(&region->regions->table, region);
+        if (region->key.region)
+            list(region);
         pthread_mutex_unlock(&region->regions->lock);
     }
     if (region->key.region == 0) {
@@ -132,6 +160,7 @@ static plait_status back_with_file(plait_region *region, void *address)
     region->page = page;
     region->page->length = key->length;
     region->page->rights = key->rights;
+    region->page->address = key->address;
     atomic_store(&region->page->secret, key->secret);
     return PLAIT_OK;
 }
@@ -162,8 +191,10 @@ plait_status pl_region_close(plait_region *region)
     regions->deregister(region->registration);
     region->registration = NULL;
     pthread_mutex_lock(&regions->lock);
-    if (allocated)
+    if (allocated) {
         atomic_store(&region->page->secret, 0);
+        unlist(region);
+    }
     region->closed = true;
     size_t pins = region->pins;
     if (pins == 0)

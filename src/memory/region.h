@@ -6,6 +6,7 @@
 
 #include "base/ids.h"
 #include "memory/key.h"
+#include "memory/listing.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,7 +15,7 @@
  */
 struct region_page {
     _Atomic uint64_t secret; /* 0 once the region has been closed */
-    uint64_t length, rights;
+    uint64_t length, rights, address;
 };
 
 struct pin;
@@ -22,6 +23,8 @@ struct pin;
 struct regions {
     pthread_mutex_t lock; /* guards the table, and each region's `pins` and `closed` */
     struct ids table;
+    struct listing listing;   /* written under the lock */
+    _Atomic uint64_t changes; /* of the listing; counted after each, with release */
     void (*deregister)(struct pin *registration);
 };
 

@@ -51,7 +51,6 @@ struct streams {
 };
 
 struct accesses {
-    struct regions *regions; /* the context's */
     struct pool visits;      /* see target.c */
     struct mappings mappings;
     uint32_t origins; /* how many have been numbered */

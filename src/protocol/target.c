@@ -37,7 +37,7 @@ static enum reading fail_memory(struct link *link)
 
 static plait_region *enter(struct engine *engine, const struct aim *aim, unsigned right)
 {
-    return pl_region_enter(engine->accesses.regions, aim->region, aim->secret, right);
+    return pl_region_enter(engine->links.site.regions, aim->region, aim->secret, right);
 }
 
 /* As `enter`, if the region also has `size` bytes where the access aims. */

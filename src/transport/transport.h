@@ -56,6 +56,7 @@ struct site {
     frame_handler frame_handlers[FRAME_TYPE_COUNT]; /* entry 0 takes every unknown type */
     const struct lane_handlers *handlers;
     const struct inventory *inventory;
+    struct regions *regions; /* the context's */
     plait_id id;
     struct log log;
     struct counters counters;

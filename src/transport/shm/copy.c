@@ -1,6 +1,7 @@
 /* Large copies between processes, on both their cores. The receiver reads chunks from the front
  * with process_vm_readv while the sender writes chunks from the back with process_vm_writev, until
- * they meet. Either finishes alone if the other is away.
+ * they meet. Either finishes alone if the other is away. A receiver that has a view of the source
+ * reads from that instead, and asks for help only with the largest.
  *
  * A slot's `claims` word holds the whole state, and changes only by read-modify-write with
  * acquire-release order, so whoever sees a chunk finished also sees its data:
@@ -13,10 +14,12 @@
 #include "transport/shm/shm.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { INDEX_BITS = 22, GENERATION_SHIFT = 48, TICKET_SLOT_BITS = 8 };
 enum { CHUNK_SMALLEST = 8 * 1024, CHUNK_LARGEST = 256 * 1024 };
+enum { VIEWED_ALONE_MAX = 2 * CHUNK_LARGEST };
 
 #define INDEX_MASK ((UINT64_C(1) << INDEX_BITS) - 1)
 #define ONE_FROM_BACK (UINT64_C(1) << INDEX_BITS)
@@ -103,13 +106,14 @@ void pl_shm_probe(struct shm_lane *lane, uint64_t place, uint64_t cookie)
 
 static uint64_t epoch(struct lane *base)
 {
+    pl_shm_show_regions(pl_shm_lane(base)->shm);
     return atomic_load_explicit(&pl_shm_lane(base)->mine->epoch, memory_order_relaxed);
 }
 
 static void revoke_epoch(struct lane *base)
 {
     atomic_fetch_add_explicit(&pl_shm_lane(base)->mine->epoch, 1, memory_order_relaxed);
-    /* Pairs with the fence in read_chunk: a reader that sees the buffer reused sees this too. */
+    /* Pairs with the fence in read_piece: a reader that sees the buffer reused sees this too. */
     atomic_thread_fence(memory_order_seq_cst);
 }
 
@@ -148,6 +152,8 @@ static enum copy_state help(struct lane *base, struct copy *copy)
 static enum copy_state begin(struct lane *base, struct copy *copy)
 {
     struct shm_lane *lane = pl_shm_lane(base);
+    if ((copy->size <= VIEWED_ALONE_MAX || !lane->can_read) && pl_shm_view(lane, copy))
+        return COPY_RUNNING;
     if (!lane->can_read)
         return COPY_FAILED;
     if (chunk_count(copy) == 1)
@@ -164,27 +170,45 @@ static enum copy_state begin(struct lane *base, struct copy *copy)
     return COPY_RUNNING;
 }
 
-static bool read_chunk(struct shm_lane *lane, struct copy *copy, size_t index)
+static bool read_piece(struct shm_lane *lane, struct copy *copy, struct iovec local)
 {
-    if (index >= chunk_count(copy) || lane->hung_up)
+    size_t offset = (size_t)((uint8_t *)local.iov_base - copy->local);
+    struct iovec remote = {(void *)(uintptr_t)(copy->remote + offset), local.iov_len};
+    const uint8_t *view = pl_shm_view(lane, copy);
+    if (lane->hung_up || (!view && !lane->can_read))
         return false;
-    struct iovec local = chunk_at((uintptr_t)copy->local, copy, index);
-    struct iovec remote = chunk_at(copy->remote, copy, index);
-    ssize_t moved = process_vm_readv(lane->pid, &local, 1, &remote, 1, 0);
+    if (view)
+        memcpy(local.iov_base, view + offset, local.iov_len);
+    else if (!moved_all(lane, process_vm_readv(lane->pid, &local, 1, &remote, 1, 0), local.iov_len,
+                        &lane->can_read))
+        return false;
     atomic_thread_fence(memory_order_acquire);
-    if (!moved_all(lane, moved, local.iov_len, &lane->can_read) ||
-        atomic_load_explicit(&lane->theirs->epoch, memory_order_relaxed) != copy->epoch)
+    if (atomic_load_explicit(&lane->theirs->epoch, memory_order_relaxed) != copy->epoch)
         return false;
     copy->done += local.iov_len;
     lane->lane.counters[LANE_DIRECT_BYTES] += local.iov_len;
     return true;
 }
 
+static bool read_chunk(struct shm_lane *lane, struct copy *copy, size_t index)
+{
+    return index < chunk_count(copy) &&
+           read_piece(lane, copy, chunk_at((uintptr_t)copy->local, copy, index));
+}
+
+static enum copy_state pull_alone(struct shm_lane *lane, struct copy *copy)
+{
+    struct iovec next = {copy->local + copy->done, pl_min(copy->size - copy->done, CHUNK_LARGEST)};
+    if (!read_piece(lane, copy, next))
+        return COPY_FAILED;
+    return copy->done == copy->size ? COPY_DONE : COPY_RUNNING;
+}
+
 static enum copy_state pull(struct lane *base, struct copy *copy)
 {
     struct shm_lane *lane = pl_shm_lane(base);
     if (!copy->ticket)
-        return read_chunk(lane, copy, 0) ? COPY_DONE : COPY_FAILED;
+        return pull_alone(lane, copy);
     struct copy_slot *slot = &lane->mine->slots[slot_index(copy)];
     uint64_t claims = atomic_load(&slot->claims);
     while (state_of(claims) == COPY_RUNNING) {

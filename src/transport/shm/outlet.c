@@ -152,5 +152,6 @@ void pl_shm_detach(struct shm_lane *lane)
 {
     if (pl_list_linked(&lane->grown_node))
         return_growth(lane);
+    pl_shm_drop_views(lane);
     pl_segment_unmap(lane->segment, sizeof *lane->segment);
 }

@@ -3,6 +3,7 @@
 #ifndef PLAIT_TRANSPORT_SHM_SEGMENT_H
 #define PLAIT_TRANSPORT_SHM_SEGMENT_H
 
+#include "memory/listing.h"
 #include "memory/segment.h"
 
 #include <stdatomic.h>
@@ -53,6 +54,7 @@ struct segment {
 struct bell {
     _Atomic uint64_t rung;  /* a bit for each group of lanes that has news */
     _Atomic uint64_t sleep; /* numbers the worker's present sleep; 0 while it is awake */
+    _Alignas(APART) struct listing listing; /* its context's, as of its latest offer */
 };
 
 /* What goes over a lane's socket: kind:1, and then

@@ -5,6 +5,7 @@
  *     letters.c    the lane's Unix socket: greetings, files, wake-ups and the peer's death
  *     outlet.c     writes frames, and sizes the rings
  *     bell.c       polls busy lanes, and lets the others ring
+ *     view.c       mappings of the peer's allocated regions
  *     copy.c       large copies between processes */
 #ifndef PLAIT_TRANSPORT_SHM_SHM_H
 #define PLAIT_TRANSPORT_SHM_SHM_H
@@ -38,6 +39,7 @@ struct shm {
     struct list grown;             /* lanes whose ring is larger than at first */
     size_t growth;                 /* by how much in all */
     uint64_t tick_at_search;       /* when quiet rings were last looked for */
+    uint64_t changes_shown;        /* of the context's listing, in the bell */
     struct acceptor acceptor;
     struct acceptor in_directory; /* only if the inventory has one */
 };
@@ -74,7 +76,8 @@ struct shm_lane {
     uint64_t position_at_search;
     uint64_t heard; /* the reader's position at the latest look ahead */
 
-    /* copy.c */
+    /* view.c and copy.c */
+    struct view *views; /* one for each entry of the peer's listing; NULL until one is needed */
     pid_t pid; /* the peer's; 0 if it is not visible from here */
     bool can_read, can_write;
     unsigned slots_used; /* a bit for each */
@@ -137,6 +140,12 @@ static inline void pl_shm_notify(struct shm_lane *lane, bool only_if_waiting)
                  ATTENTION_POLLED))
         pl_shm_get_attention(lane, only_if_waiting);
 }
+
+/* Brings the listing in the worker's bell up to date. */
+void pl_shm_show_regions(struct shm *shm);
+/* Where all of a copy's source can be read in this process, until the next call; or NULL. */
+const uint8_t *pl_shm_view(struct shm_lane *lane, const struct copy *copy);
+void pl_shm_drop_views(struct shm_lane *lane);
 
 extern const struct direct_ops pl_shm_direct_ops;
 /* Finds out whether the peer's memory can be reached, by reading a value that it has named. */
