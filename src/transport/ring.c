@@ -54,7 +54,7 @@ bool pl_ring_reserve(struct ring_writer *writer, size_t size)
             return true;
         uint64_t free_at_start = taken - writer->lap_start;
         bool tight = writer->squeezed || free_at_start < pl_ring_span(size) + RING_SPARE ||
-                     free_at_start < writer->capacity / 2;
+                     free_at_start < writer->capacity / 2 || size > RING_SMALLEST / 4;
         if (tight && writer->may_grow && writer->may_grow(writer)) {
             writer->capacity *= 2;
             writer->squeezed = false;
@@ -81,7 +81,8 @@ uint8_t *pl_ring_foresee(struct ring_writer *writer, size_t size)
         return fits_before(writer, taken - writer->previous_lap_start, size) ? next : NULL;
     if (fits_before(writer, writer->capacity, size))
         return next;
-    return taken - writer->lap_start >= pl_ring_span(size) ? writer->base : NULL;
+    size_t free_at_start = pl_min(taken - writer->lap_start, pl_ring_offset(writer));
+    return free_at_start >= pl_ring_span(size) ? writer->base : NULL;
 }
 
 void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t size,

@@ -1,5 +1,5 @@
 /* Writing frames to a shared-memory lane, and sizing its ring. Rings start small, since a host with
- * 128 workers has 16,256 of them. One that makes its writer wait doubles, within the worker's
+ * 128 workers has 16,256 of them. One that makes its writer wait, or carries long records, doubles within the worker's
  * budget, which it takes from rings that have gone quiet if need be. */
 #include "transport/shm/shm.h"
 
@@ -18,10 +18,16 @@ static void claim(uint8_t *lines, ptrdiff_t from, ptrdiff_t to)
         atomic_store_explicit(pl_ring_label(lines + at), 0, memory_order_relaxed);
 }
 
-/* Fetches the lines of the next records, which are taken to be like this one, while it travels.
+/* Fetches the lines for the next messages, which are taken to be like this one, while it travels.
  * A reader of longer records prefetches past them, and takes back what was claimed too early. */
-static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size)
+static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more)
 {
+    if (more) {
+        lane->begun += pl_ring_span(size);
+        return;
+    }
+    size = pl_min(size + lane->begun, RING_SMALLEST);
+    lane->begun = 0;
     struct outlet *outlet = &lane->writer.outlet;
     uint8_t *next = outlet->body - FRAME_HEADER;
     ptrdiff_t span = (ptrdiff_t)pl_ring_span(size);
@@ -32,6 +38,7 @@ static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size)
         claim(next, AHEAD, outlet->room < 2 * AHEAD ? outlet->room : 2 * AHEAD);
         lane->look_ahead_at = outlet->position + AHEAD;
     } else if (span > CLAIMED_RECORD_MIN && answers) {
+        /* The peer has the turn, so there is time for all of the next. */
         uint8_t *record = pl_ring_foresee(&lane->writer, size);
         if (record)
             claim(record, record == next ? CACHE_LINE : 0, span);
@@ -50,7 +57,7 @@ static void commit(struct outlet *outlet, uint32_t type, uint64_t word, size_t s
     lane->lane.counters[LANE_SENT_BYTES] += pl_ring_span(size);
     pl_shm_notify(lane, false);
     if (UNLIKELY(outlet->position >= lane->look_ahead_at))
-        look_ahead(lane, size);
+        look_ahead(lane, size, type & FRAME_MORE);
 }
 
 static bool reserve(struct outlet *outlet, size_t size)

@@ -74,6 +74,7 @@ struct shm_lane {
     /* outlet.c */
     struct list grown_node;
     uint64_t position_at_search;
+    size_t begun;   /* the span of a message's fragments so far */
     uint64_t heard; /* the reader's position at the latest look ahead */
 
     /* view.c and copy.c */
