@@ -17,6 +17,8 @@ static struct {
     uint64_t counters[COUNTER_FIELDS_MAX];
     uint64_t seed, written, read, failures;
     size_t largest;
+    bool foresees; /* after each frame, and clears that place */
+    unsigned foreseen;
 } ring;
 
 static size_t size_of(uint64_t number)
@@ -76,6 +78,13 @@ static bool write_frame(void)
     for (size_t i = 0; i + 8 <= size; i += 8)
         pl_store(outlet->body + i, 8, forgery(ring.writer.lap, ring.written));
     pl_ring_commit(&ring.writer, TYPE, ring.written++, size);
+    size = draw_below(&ring.seed, RING_SMALLEST) >> draw_below(&ring.seed, 10);
+    uint8_t *foreseen = ring.foresees ? pl_ring_foresee(&ring.writer, size) : NULL;
+    if (foreseen) {
+        assert_true(foreseen + pl_ring_span(size) <= ring.area + ring.largest);
+        memset(foreseen, 0, pl_ring_span(size));
+        ring.foreseen++;
+    }
     return true;
 }
 
@@ -112,6 +121,18 @@ TEST(frames_of_every_size_cross_the_smallest_ring)
     assert_true(ring.reader.lap >> 32 < FRAMES);
     for (size_t i = RING_SMALLEST; i < AREA; i++)
         assert_int_equal(ring.area[i], 0);
+}
+
+TEST(foreseen_places_are_free_and_within_the_ring)
+{
+    open_ring(RING_SMALLEST);
+    ring.foresees = true;
+    stream(FRAMES);
+    assert_true(ring.foreseen > FRAMES / 2);
+    for (int i = 0; i < FRAMES; i++) {
+        ring.taken = draw_below(&ring.seed, UINT64_MAX);
+        write_frame();
+    }
 }
 
 TEST(a_ring_grows_and_shrinks_under_its_reader)
@@ -152,6 +173,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_every_size_cross_the_smallest_ring),
+        cmocka_unit_test(foreseen_places_are_free_and_within_the_ring),
         cmocka_unit_test(a_ring_grows_and_shrinks_under_its_reader),
         cmocka_unit_test(a_record_that_leaves_the_ring_stops_the_reader),
         cmocka_unit_test(a_lying_reader_cannot_make_the_writer_leave_its_ring),

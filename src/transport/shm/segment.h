@@ -54,7 +54,8 @@ struct segment {
 struct bell {
     _Atomic uint64_t rung;  /* a bit for each group of lanes that has news */
     _Atomic uint64_t sleep; /* numbers the worker's present sleep; 0 while it is awake */
-    _Alignas(APART) struct listing listing; /* its context's, as of its latest offer */
+    uint8_t apart[APART - 2 * sizeof(uint64_t)];
+    struct listing listing; /* its context's, as of its latest offer */
 };
 
 /* What goes over a lane's socket: kind:1, and then

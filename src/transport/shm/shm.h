@@ -79,7 +79,7 @@ struct shm_lane {
 
     /* view.c and copy.c */
     struct view *views; /* one for each entry of the peer's listing; NULL until one is needed */
-    pid_t pid; /* the peer's; 0 if it is not visible from here */
+    pid_t pid;          /* the peer's; 0 if it is not visible from here */
     bool can_read, can_write;
     unsigned slots_used; /* a bit for each */
     uint16_t generation;

@@ -1,8 +1,8 @@
 /* Reading a sender's buffer where it lies, if that is in an allocated region. The receiver maps the
  * region once, and after that a copy needs no system call and pins no page.
  *
- * A sender never writes through such a view to help: stopped in the middle of a copy, it could go on
- * after the receiver had taken its buffer back. */
+ * A sender never writes through such a view to help: stopped in the middle of a copy, it could go
+ * on after the receiver had taken its buffer back. */
 #include "memory/mapping.h"
 #include "transport/shm/shm.h"
 
@@ -19,7 +19,7 @@ struct view {
 void pl_shm_show_regions(struct shm *shm)
 {
     const struct regions *regions = shm->transport.site->regions;
-    uint64_t changes = regions ? atomic_load_explicit(&regions->changes, memory_order_acquire) : 0;
+    uint64_t changes = atomic_load_explicit(&regions->changes, memory_order_acquire);
     if (changes == shm->changes_shown)
         return;
     shm->changes_shown = changes;
@@ -42,9 +42,9 @@ static bool covers(uint64_t address, uint64_t length, const struct copy *copy)
 
 static void renew(struct view *view, pid_t owner, const struct listed *entry)
 {
-    struct key key = {.length = pl_peek(&entry->length),
-                      .file = {(uint32_t)owner, (uint32_t)pl_peek(&entry->descriptor),
-                               pl_peek(&entry->inode)}};
+    struct key key = {
+        .length = pl_peek(&entry->length),
+        .file = {(uint32_t)owner, (uint32_t)pl_peek(&entry->descriptor), pl_peek(&entry->inode)}};
     pl_region_file_unmap(view->page, view->length);
     *view = (struct view){.inode = key.file.inode, .length = key.length};
     if (key.length <= PTRDIFF_MAX && pl_region_file_map(&key, &view->page) == 0)
