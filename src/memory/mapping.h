@@ -38,8 +38,8 @@ const char *pl_mapping_explain(int error);
 void pl_mapping_share(struct mapping *mapping);
 void pl_mapping_release(struct mapping *mapping);
 
-/* Maps the file of a key, of which only `file` and `length` count, outside any cache. Returns 0 or a
- * negated errno value. */
+/* Maps the file of a key, of which only `file` and `length` count, outside any cache. Returns 0 or
+ * a negated errno value. */
 int pl_region_file_map(const struct key *key, struct region_page **page);
 void pl_region_file_unmap(struct region_page *page, size_t length);
 

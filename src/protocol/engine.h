@@ -51,7 +51,7 @@ struct streams {
 };
 
 struct accesses {
-    struct pool visits;      /* see target.c */
+    struct pool visits; /* see target.c */
     struct mappings mappings;
     uint32_t origins; /* how many have been numbered */
 };

@@ -26,7 +26,7 @@ enum {
     RING_PAYLOAD_MAX = 8 * 1024,
     RING_SMALLEST = 16 * 1024,
     RING_SPARE = CACHE_LINE, /* kept free after a record, for the next label */
-    RING_WRAP = 0xff /* a record type that no frame has */
+    RING_WRAP = 0xff         /* a record type that no frame has */
 };
 
 struct ring_writer {

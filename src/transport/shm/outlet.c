@@ -1,6 +1,6 @@
 /* Writing frames to a shared-memory lane, and sizing its ring. Rings start small, since a host with
- * 128 workers has 16,256 of them. One that makes its writer wait, or carries long records, doubles within the worker's
- * budget, which it takes from rings that have gone quiet if need be. */
+ * 128 workers has 16,256 of them. One that makes its writer wait, or carries long records, doubles
+ * within the worker's budget, which it takes from rings that have gone quiet if need be. */
 #include "transport/shm/shm.h"
 
 enum { AHEAD = 16 * CACHE_LINE, CLAIMED_RECORD_MIN = 3 * 1024 };
