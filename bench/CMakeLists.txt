@@ -21,11 +21,11 @@ file(GENERATE OUTPUT toolchain.txt CONTENT "${toolchain}\n")
 add_executable(bench_allreduce allreduce/loops.c allreduce/plait.c)
 target_link_libraries(bench_allreduce PRIVATE plait::plait)
 
-# collectives.py builds this with each MPI's own compiler. It is compiled here so that it cannot rot.
+# The scripts build these with each MPI's own compiler. They are compiled here so that they cannot rot.
 find_path(BENCH_MPICH_HEADERS mpich/mpi.h)
 if(BENCH_MPICH_HEADERS)
-    add_library(allreduce_mpi OBJECT allreduce/mpi.c)
-    target_include_directories(allreduce_mpi SYSTEM PRIVATE ${BENCH_MPICH_HEADERS}/mpich)
+    add_library(bench_mpi OBJECT allreduce/mpi.c mpi_yardstick.c)
+    target_include_directories(bench_mpi SYSTEM PRIVATE ${BENCH_MPICH_HEADERS}/mpich)
 endif()
 
 find_package(Threads REQUIRED)
@@ -44,11 +44,14 @@ if(UCP_INCLUDE_DIR AND BENCH_UCP AND BENCH_UCS)
         target_include_directories(bench_${name}_ucp SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
         target_link_libraries(bench_${name}_ucp PRIVATE ${name}_driver ${BENCH_UCP} ${BENCH_UCS})
     endforeach()
+    add_executable(bench_changing changing.c)
+    target_include_directories(bench_changing SYSTEM PRIVATE ${UCP_INCLUDE_DIR})
+    target_link_libraries(bench_changing PRIVATE ${BENCH_UCP} ${BENCH_UCS})
 endif()
 
 # What `make bench` runs.
 add_custom_target(bench_programs)
-foreach(target plait_cli plait_ucp bench_floor)
+foreach(target plait_cli plait_ucp bench_floor bench_changing)
     if(TARGET ${target})
         add_dependencies(bench_programs ${target})
     endif()

@@ -7,57 +7,18 @@ once, and the ratio quoted is the median of the rounds' own ratios.
 
 import argparse
 import json
-import os
-import re
 import statistics
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from suite.commands import RunError, output_of, print_settings, run
+from suite.commands import RunError, Settings, output_of, print_settings, run
 from suite.markdown import print_heading, print_line
+from suite.mpi import build, configurations, launcher_of, launching
 
 SOURCES = Path(__file__).resolve().parent / "allreduce"
 TRANSPORTS = ("shm", "tcp")
 SIZES = {"8 B": 8, "1 MiB": 1 << 20}
-
-Settings = dict[str, str]
-
-# The program pins its ranks itself, so that every launcher places them alike.
-LAUNCH = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "PRTE_MCA_hwloc_default_binding_policy": "none",
-}
-ON_UCX = {
-    "OMPI_MCA_pml": "ucx",
-    "OMPI_MCA_pml_ucx_tls": "any",
-    "OMPI_MCA_pml_ucx_devices": "any",
-    "OMPI_MCA_btl": "self",
-}
-ON_UCC = {**ON_UCX, "OMPI_MCA_coll_ucc_enable": "1", "OMPI_MCA_coll_ucc_priority": "100"}
-# Each library reads its own of these, and so has only that one way between its ranks.
-WAYS = {
-    "shm": {
-        "PLAIT_TRANSPORTS": "shm",
-        "OMPI_MCA_btl": "self,vader",
-        "UCX_TLS": "sm,self",
-    },
-    "tcp": {
-        "PLAIT_TRANSPORTS": "tcp",
-        "OMPI_MCA_btl": "self,tcp",
-        "UCX_TLS": "tcp,self",
-        "MPIR_CVAR_NOLOCAL": "1",
-    },
-}
-ON_LOOPBACK = {
-    "PLAIT_DEVICES": "lo",
-    "OMPI_MCA_btl_tcp_if_include": "lo",
-    "UCX_NET_DEVICES": "lo",
-    "FI_PROVIDER": "tcp",
-    "FI_TCP_IFACE": "lo",
-}
 
 
 @dataclass(frozen=True)
@@ -69,62 +30,21 @@ class Library:
 
     def results(self, transport: str, seconds: float, *arguments: object) -> list[dict[str, float]]:
         command = [self.launcher, "-np", 2, self.program, *arguments]
-        environment = {**os.environ, **LAUNCH, **ON_LOOPBACK, **WAYS[transport], **self.settings}
-        lines = output_of(list(map(str, command)), seconds, environment).splitlines()
+        environment = {**launching(transport), **self.settings}
+        lines = output_of(command, seconds, environment).splitlines()
         results = [json.loads(line) for line in lines if line.startswith("{")]
         if not results:
             raise RunError(f"{self.title} printed no result over {transport}")
         return results
 
 
-def beside(compiler: Path, name: str) -> Path:
-    return compiler.with_name(compiler.name.replace("mpicc", name))
-
-
-def build(compiler: Path, program: Path) -> None:
-    """The wrappers of some packages name a compiler that they lack, or no run-time path."""
-    own = os.environ.get("CC", "cc")
-    command = [
-        compiler,
-        "-O2",
-        "-D_GNU_SOURCE",
-        SOURCES / "loops.c",
-        SOURCES / "mpi.c",
-        "-o",
-        program,
-    ]
-    command.append(f"-Wl,-rpath,{compiler.absolute().parents[1] / 'lib'}")
-    output_of(list(map(str, command)), 0, {"OMPI_CC": own, "MPICH_CC": own, **os.environ})
-
-
-def configurations(compiler: Path) -> dict[str, Settings]:
-    """The ways in which an MPI can run an allreduce, by their titles."""
-    report = output_of([str(beside(compiler, "mpirun")), "--version"], 0)
-    number = re.search(r"\d+\.\d+(\.\d+)?", report)
-    version = number[0] if number else str(compiler)
-    if "HYDRA" in report:
-        devices = output_of([str(compiler.with_name("mpichversion"))], 0)
-        device = re.search(r"Device:\s*ch4:(.+)", devices)
-        return {
-            f"MPICH {version}, {module}": {"MPIR_CVAR_CH4_NETMOD": module}
-            for module in (re.findall(r"\w+", device[1]) if device else [])
-        } or {f"MPICH {version}": {}}
-    parts = output_of([str(compiler.with_name("ompi_info")), "--parsable"], 0)
-    found = {f"Open MPI {version}, ob1": {"OMPI_MCA_pml": "ob1"}}
-    if "mca:pml:ucx:" in parts:
-        found[f"Open MPI {version}, ucx"] = ON_UCX
-    if "mca:coll:ucc:" in parts:
-        found[f"UCC in Open MPI {version}"] = ON_UCC
-    return found
-
-
 def find_peers(compilers: list[Path], folder: Path) -> list[Library]:
     peers = []
     for number, compiler in enumerate(compilers):
         program = folder / f"allreduce{number}"
-        build(compiler, program)
+        build(compiler, [SOURCES / "loops.c", SOURCES / "mpi.c"], program)
         for title, settings in configurations(compiler).items():
-            peers.append(Library(title, beside(compiler, "mpirun"), program, settings))
+            peers.append(Library(title, launcher_of(compiler), program, settings))
     return peers
 
 

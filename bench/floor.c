@@ -200,6 +200,7 @@ static const struct limit {
 static void measure(const struct limit *limit, double seconds)
 {
     alarm(GRACE_SECONDS + (unsigned)(10 * seconds));
+    struct pace pace = {.seconds = seconds};
     for (size_t count = 1; count > 0; count = load(&shared->count.value)) {
         if (sends) {
             store(&shared->written.value, 0);
@@ -213,7 +214,7 @@ static void measure(const struct limit *limit, double seconds)
         meet();
         double took = seconds_now() - start;
         if (sends) {
-            size_t next = next_count(count, took, seconds);
+            size_t next = next_count(&pace, count, took);
             store(&shared->count.value, next);
             if (next == 0)
                 printf("%s %g\n", limit->name, (double)(count * limit->messages) / took);

@@ -64,6 +64,13 @@ def parse_options() -> argparse.Namespace:
         metavar="PREFIX",
         help="where a UCX is installed; repeatable; default: that of the ucx_info on the PATH",
     )
+    add(
+        "--mpicc",
+        type=Path,
+        action="append",
+        metavar="PATH",
+        help="an MPI's compiler, with its mpirun beside it; repeatable; default: those on the PATH",
+    )
     add("--rounds", type=int, default=3, help="default: 3")
     add("--time", type=float, help=f"seconds a run of a row; default: {times}")
     add("--max-size", type=size, default="64MiB", help="leave out larger rows; default: 64MiB")
@@ -108,6 +115,17 @@ def version(build: Path) -> str:
     return f"{words} ({(build / 'bench/toolchain.txt').read_text().strip()})"
 
 
+def on_path(*names: str) -> list[Path]:
+    return [Path(found) for found in map(shutil.which, names) if found]
+
+
+def setup_of(options: argparse.Namespace) -> plans.Setup:
+    prefixes = options.ucx or [path.resolve().parents[1] for path in on_path("ucx_info")]
+    ucxs = list({ucx.title: ucx for ucx in map(ucx_at, prefixes)}.values())
+    mpiccs = options.mpicc or on_path("mpicc.openmpi", "mpicc.mpich") or on_path("mpicc")
+    return plans.Setup(options.build, ucxs, mpiccs, options.card, options.max_size)
+
+
 def chosen_kinds(options: argparse.Namespace) -> dict[str, Kind]:
     if not options.row and not options.card:
         return {name: KINDS[name] for name in options.sections or KINDS}
@@ -140,12 +158,9 @@ def main() -> None:
     saves = not is_part and not options.no_save
     if saves:
         write_docs(options.docs)  # What would fail after the measuring fails now.
-    found = shutil.which("ucx_info")
-    prefixes = options.ucx or ([Path(found).resolve().parents[1]] if found else [])
-    ucxs = list({ucx.title: ucx for ucx in map(ucx_at, prefixes)}.values())
-    setup = plans.Setup(options.build, ucxs, options.card, options.max_size)
+    setup = setup_of(options)
     remarks = [f"Not a default setting: `{setting}`" for setting in changed_settings()]
-    remarks += [] if ucxs else ["UCX was skipped: it is not installed."]
+    remarks += [] if setup.ucxs else ["UCX was skipped: it is not installed."]
     failures: list[str] = []
     measured = False
     for name, kind in chosen_kinds(options).items():

@@ -5,9 +5,9 @@
  *     PROGRAM overlap TRIALS BYTES...    single sums, during which the ranks sleep or compute
  *
  * Every figure is the slowest rank's, and every run's result is checked. */
+#include "../machine.h"
 #include "library.h"
 
-#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,27 +31,6 @@ static void require(bool ok, const char *why)
         fprintf(stderr, "allreduce: %s\n", why);
         exit(EXIT_FAILURE);
     }
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-/* Comes before the library opens, so that its threads share the rank's CPU. */
-static void pin(void)
-{
-    const char *number = getenv("PMIX_RANK") ? getenv("PMIX_RANK") : getenv("PMI_RANK");
-    cpu_set_t cpus;
-    require(number, "start this with mpirun");
-    require(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "cannot read the allowed CPUs");
-    size_t place = strtoul(number, NULL, 10) % (size_t)CPU_COUNT(&cpus);
-    for (size_t cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &cpus) && seen++ != place)
-            CPU_CLR(cpu, &cpus);
-    require(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "cannot pin a rank to its CPU");
 }
 
 /* The largest of the ranks' values, which also makes it a barrier. */
@@ -80,7 +59,7 @@ static double begin_round(void)
     for (size_t i = 0; i < data.count; i++)
         data.input[i] = (float)(term(i) + rank);
     largest(0);
-    return now();
+    return seconds_now();
 }
 
 /* The ranks meet first: a library may still need this one's calls to finish the others' sums. */
@@ -98,7 +77,7 @@ static double time_sums(size_t iterations)
     double start = begin_round();
     for (size_t i = 0; i < iterations; i++)
         library_sum(data.input, data.output, data.count);
-    return end_round(now() - start);
+    return end_round(seconds_now() - start);
 }
 
 /* Runs of doubling length warm up, until one takes over half of the time. That one counts. */
@@ -132,13 +111,13 @@ static double sleep_beside_sum(double seconds, size_t *complete)
 {
     double start = begin_round();
     library_start(data.input, data.output, data.count);
-    double inside = now() - start;
+    double inside = seconds_now() - start;
     usleep((useconds_t)(seconds * 1e6));
-    start = now();
+    start = seconds_now();
     bool ended = library_test();
     if (!ended)
         library_wait();
-    inside = end_round(inside + now() - start);
+    inside = end_round(inside + seconds_now() - start);
     *complete += largest(!ended) == 0;
     return inside;
 }
@@ -146,12 +125,12 @@ static double sleep_beside_sum(double seconds, size_t *complete)
 /* Work that needs a core and no memory. Returns its seconds. */
 static double compute(size_t steps)
 {
-    double start = now();
+    double start = seconds_now();
     for (uint64_t value = 1; steps > 0; steps--) {
         value = value * value + 1;
         __asm__ volatile("" : "+r"(value));
     }
-    return now() - start;
+    return seconds_now() - start;
 }
 
 static size_t steps_for(double seconds)
@@ -171,7 +150,7 @@ static double compute_beside_sum(size_t steps)
     library_start(data.input, data.output, data.count);
     compute(steps);
     library_wait();
-    return end_round(now() - start) / alone;
+    return end_round(seconds_now() - start) / alone;
 }
 
 static void measure_overlap(size_t trials, size_t bytes)
@@ -220,7 +199,7 @@ int main(int count, char **arguments)
     double amount = overlaps
                         ? number_within(arguments[2], 1, TRIALS_MAX, "trials are 1 to 1000")
                         : number_within(arguments[2], 0.001, 3600, "seconds are 0.001 to 3600");
-    pin();
+    require(pin_launched_rank(), "cannot pin a rank; start this with mpirun");
     library_open(&rank, &ranks);
     require(ranks <= RANKS_MAX, "it takes up to 64 ranks");
     for (int i = 3; i < count; i++) {

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -90,6 +91,38 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def forward(listener: socket.socket, port: int) -> None:
+    with (
+        suppress(OSError),
+        listener.accept()[0] as client,
+        socket.create_connection(("127.0.0.1", port)) as server,
+    ):
+        others = {client: server, server: client}
+        for one in others:
+            one.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while True:
+            for ready in select.select(list(others), [], [])[0]:
+                if not (data := ready.recv(65536)):
+                    return
+                ready.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+                others[ready].sendall(data)
+
+
+@contextmanager
+def hastened(port: int) -> Iterator[int]:
+    """Another port, which leads one connection to that one, and acknowledges everything at once.
+
+    ucx_perftest's control connection otherwise waits for two delayed acknowledgements, or 90 ms,
+    before each test. It is silent during a test, and so is this.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=forward, args=(listener, port), daemon=True).start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
 
 
 def version_in(report: str) -> str:

@@ -2,12 +2,25 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .commands import output_of, version_in
-from .programs import LIMITS, PERFTESTS, Fabric, Floor, Perftest, Program, held_to, native
-from .results import LIMIT, drop_in_for
+from . import mpi
+from .commands import ROOT, RunError, output_of, version_in
+from .programs import (
+    LIMITS,
+    PERFTESTS,
+    Changing,
+    Fabric,
+    Floor,
+    Perftest,
+    Program,
+    Yardstick,
+    held_to,
+    native,
+)
+from .results import DROP_IN, LIMIT, drop_in_for
 from .rounds import Plan, by_transport
 from .ucx import Ucx, drop_in, has_drop_in
 from .work import KIB, MIB, Work
@@ -27,6 +40,14 @@ TARGETS = {
     Work("tag-bandwidth", "tcp", MIB): 1.2,
 }
 NATIVE_TARGETS = {Work("tag-bandwidth", "shm", 8): 2.5}
+MPI_GAIN = 1.3  # The least geometric mean of the rows, over the best other's.
+MPI_SIZES = {
+    "send-latency": (8, 4 * KIB, 64 * KIB),
+    "send-bandwidth": (8, 4 * KIB, 64 * KIB, MIB, 16 * MIB),
+    "allreduce-latency": (8, MIB),
+}
+IDLE_PEERS = {"shm": 64, "tcp": 1000}
+IDLE_GROWTH = 1.2  # The most latency among them, over that with none.
 SWEPT = ("tag-latency", "tag-bandwidth", "am-bandwidth", "put-bandwidth", "get-bandwidth")
 # What ucx_perftest has in flight by default. Every program gets these, unless a row names a window.
 WINDOWS = {"put-bandwidth": 32, "get-bandwidth": 1}
@@ -38,6 +59,7 @@ class Setup:
 
     build: Path
     ucxs: list[Ucx]
+    mpiccs: list[Path]
     card: str
     size_max: int
 
@@ -108,3 +130,67 @@ def sweep(setup: Setup) -> Plan:
     ]
     charted = native(setup.build, setup.card, lambda work: work.test.startswith("tag-"))
     return beside_ucx(setup, batches, charted)
+
+
+def on_every_ucp(setup: Setup, works: list[Work]) -> Plan:
+    plan = Plan(by_transport(works), [])
+    if (setup.build / "bin/bench_changing").exists() and has_drop_in(setup.build):
+        plan.programs.append(Changing(DROP_IN, setup.build, drop_in(setup.build), True))
+        plan.programs += [
+            Changing(ucx.title, setup.build, ucx.loading, False) for ucx in setup.ucxs
+        ]
+    else:
+        plan.notes.append("All was skipped: bench_changing and the drop-in were not both built.")
+    return plan
+
+
+def changing(setup: Setup) -> Plan:
+    works = [replace(work, variant=memory) for work in TARGETS for memory in ("heap", "mapped")]
+    return on_every_ucp(setup, works)
+
+
+def idle(setup: Setup) -> Plan:
+    """The drop-in is compared with itself. UCX takes many seconds to open so many workers."""
+    works = [
+        Work("tag-latency", transport, 8, variant=variant)
+        for transport, peers in IDLE_PEERS.items()
+        for variant in ("", f"{peers}-idle-peers")
+    ]
+    return on_every_ucp(replace(setup, ucxs=[]), works)
+
+
+def stacks(setup: Setup, compiler: Path, program: Path) -> list[Program]:
+    """One MPI on the drop-in, on each UCX, and on its own transports if it is Open MPI."""
+    launch = [mpi.launcher_of(compiler), "-np", 2, program]
+    found: list[Program] = []
+    for title, settings in mpi.configurations(compiler).items():
+        name, _, layer = title.partition(", ")
+        if layer == "ob1":
+            found.append(Yardstick(f"{name} on its own", launch, settings, False))
+        if layer == "ucx" and has_drop_in(setup.build):
+            on_plait = [setup.build / "bin/plait", "run", "--", *launch]
+            found.append(Yardstick(f"{name} on Plait", on_plait, settings, True))
+        for ucx in setup.ucxs if layer == "ucx" else []:
+            loading = {**settings, **ucx.loading}
+            found.append(Yardstick(f"{name} on {ucx.title}", launch, loading, False))
+    return found
+
+
+def under_mpi(setup: Setup) -> Plan:
+    works = [
+        Work(test, transport, size)
+        for transport in TRANSPORTS
+        for test, sizes in MPI_SIZES.items()
+        for size in sizes
+    ]
+    plan = Plan(by_transport(works), [], [] if setup.mpiccs else ["MPI was skipped: no mpicc."])
+    for number, compiler in enumerate(setup.mpiccs):
+        program = setup.build / f"bench/mpi_yardstick{number}"
+        try:
+            mpi.build(compiler, [ROOT / "bench/mpi_yardstick.c"], program)
+            plan.programs += stacks(setup, compiler, program)
+        except (RunError, OSError) as error:
+            print(error, file=sys.stderr)
+            plan.notes.append(f"{compiler.name} was skipped: it cannot build or start a program.")
+    plan.programs = list({program.title: program for program in plan.programs}.values())
+    return plan

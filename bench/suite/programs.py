@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .commands import Command, RunError, Settings, free_port, output_of, started
+from .commands import Command, RunError, Settings, free_port, hastened, output_of, started
+from .mpi import launching
 from .results import LIMIT, NATIVE
 from .ucx import UCX_SETTINGS
 from .work import MIB, Work
@@ -146,6 +147,49 @@ class Floor(Program):
         return printed_rates(output, names, LIMIT)
 
 
+@dataclass
+class Changing(Program):
+    """changing.c. A variant is the kind of memory, or starts with a number of idle peers."""
+
+    build: Path
+    loading: Settings
+    on_plait: bool
+
+    def rates(self, works: list[Work], seconds: float) -> Rates:
+        names, connecting = {}, 0.0
+        for work in works:
+            memory = "mapped" if work.variant == "mapped" else "heap"
+            peers = int(work.variant.split("-")[0]) if work.variant[:1].isdigit() else 0
+            names[f"{work.test},{memory},{work.size},{peers}"] = work
+            connecting += peers / 100
+        with witnessed(self.title, self.on_plait) as witness:
+            output = output_of(
+                [self.build / "bin/bench_changing", seconds, *names],
+                seconds * len(works) + connecting,
+                {**held_to(works[0].transport), **self.loading, **witness},
+            )
+        return printed_rates(output, names, self.title)
+
+
+@dataclass
+class Yardstick(Program):
+    """mpi_yardstick.c."""
+
+    launch: Command
+    settings: Settings
+    on_plait: bool
+
+    def rates(self, works: list[Work], seconds: float) -> Rates:
+        names = {f"{work.test},{work.size}": work for work in works}
+        with witnessed(self.title, self.on_plait) as witness:
+            output = output_of(
+                [*self.launch, seconds, *names],
+                seconds * len(works) + len(works),
+                {**launching(works[0].transport), **self.settings, **witness},
+            )
+        return printed_rates(output, names, self.title)
+
+
 def interpolated(work: Work, known: Rates) -> float:
     """A message's time is taken as linear in its size, between the nearest sizes of its test."""
     times = sorted((one.size, 1 / rate) for one, rate in known.items() if one.test == work.test)
@@ -186,9 +230,16 @@ class Counted(Program):
             }
 
     def rates(self, works: list[Work], seconds: float) -> Rates:
-        rates = self.run({work: self.count(work, seconds) for work in works}, seconds * len(works))
-        self.expected |= rates
-        return rates
+        """A run that was far too short is repeated once."""
+        counts = {work: self.count(work, seconds) for work in works}
+        self.expected |= self.run(counts, seconds * len(works))
+        counts = {
+            work: self.count(work, seconds)
+            for work in works
+            if self.count(work, seconds) > 8 * counts[work]
+        }
+        self.expected |= self.run(counts, seconds * len(counts)) if counts else {}
+        return {work: self.expected[work] for work in works}
 
 
 @dataclass
@@ -203,6 +254,7 @@ class Perftest(Counted):
         transport = next(iter(counts)).transport
         port = free_port()
         with (
+            hastened(port) as relay,
             tempfile.NamedTemporaryFile("w") as batch,
             witnessed(self.title, bool(self.preloading)) as witness,
         ):
@@ -211,11 +263,11 @@ class Perftest(Counted):
                 batch.write(f"{place} -t {PERFTESTS[work.test]} -s {work.size}{window}")
                 batch.write(f" -n {count} -w {count // 8 + 1}\n")
             batch.flush()
-            both = [self.program, "-p", port, "-b", batch.name]
+            both = [self.program, "-b", batch.name]
             first, second = two_cpus()
             output = client_output(
-                [*both, "-c", first],
-                [*both, "-c", second, "-f", "-v", "127.0.0.1"],
+                [*both, "-p", port, "-c", first],
+                [*both, "-p", relay, "-c", second, "-f", "-v", "127.0.0.1"],
                 port,
                 {**held_to(transport, self.card), **self.preloading, **witness},
                 seconds + len(counts),

@@ -10,13 +10,13 @@ from .markdown import quotients
 from .work import Work
 
 FORMAT = 1
-NATIVE, LIMIT = "Plait", "limit"
+NATIVE, DROP_IN, LIMIT = "Plait", "drop-in", "limit"
 NOISE = 0.05
 
 
 def drop_in_for(rival: str) -> str:
     """The title of the drop-in, when it runs the very program that the rival does."""
-    return f"drop-in for {rival}"
+    return f"{DROP_IN} for {rival}"
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Row:
     @property
     def drop_in(self) -> str | None:
         """The drop-in under the faster UCX's program, or under the only program."""
-        titles = (drop_in_for(str(self.faster_ucx)), "drop-in")
+        titles = (drop_in_for(str(self.faster_ucx)), DROP_IN)
         return next((title for title in titles if title in self.samples), None)
 
     @property

@@ -27,6 +27,9 @@ class Kind:
 KINDS = {
     "targets": Kind(plans.targets, tables.targets, 0.1),
     "sweep": Kind(plans.sweep, tables.sweep, 0.015),
+    "mpi": Kind(plans.under_mpi, tables.under_mpi, 0.04),
+    "changing": Kind(plans.changing, tables.changing, 0.04),
+    "idle": Kind(plans.idle, tables.idle, 0.1),
     "operations": Kind(plans.operations, tables.against_ucx, 0.04),
 }
 

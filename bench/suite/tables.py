@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from .markdown import quotients, spread, table
-from .plans import NATIVE_TARGETS, TARGETS
-from .results import LIMIT, NATIVE, Row, Section, is_slower
+from .plans import IDLE_GROWTH, MPI_GAIN, NATIVE_TARGETS, TARGETS
+from .results import DROP_IN, LIMIT, NATIVE, Row, Section, is_slower
 from .work import TRANSPORT_TITLES, Work, size_title
 
 STEP = 1.5  # How much longer than its size explains a message may take, beside the size before.
@@ -121,6 +121,91 @@ def sweep(section: Section) -> list[str]:
         table(["a step in the drop-in's own time"], ["size before", "time over its"], steps(rows)),
         *(grid(rows, transport) for transport in TRANSPORT_TITLES),
     ]
+
+
+def changing(section: Section) -> list[str]:
+    libraries = section.libraries
+    lines = [
+        [
+            row.work.title,
+            *figures(row, libraries),
+            ratio(row, row.drop_in_gains),
+            *verdict(row.ratios(row.drop_in_gains), 1, row.work.is_latency),
+        ]
+        for row in section.rows
+    ]
+    return [table(["work"], [*libraries, "drop-in / faster UCX", "target", "result"], lines)]
+
+
+def idle(section: Section) -> list[str]:
+    """Both figures of a round are from one run."""
+    rows = {row.work: row for row in section.rows}
+    lines = []
+    for work, among in rows.items():
+        alone = rows.get(replace(work, variant=""), Row(work))
+        if work.variant and DROP_IN in among.samples:
+            growth = (
+                quotients(alone.samples[DROP_IN], among.samples[DROP_IN]) if alone.samples else []
+            )
+            both = [*figures(alone, [DROP_IN]), *figures(among, [DROP_IN])]
+            lines.append(
+                [
+                    work.title,
+                    *both,
+                    spread(growth) if growth else "",
+                    *verdict(growth, IDLE_GROWTH, True),
+                ]
+            )
+    return [
+        table(["on the drop-in"], ["with none", "with them", "ratio", "target", "result"], lines)
+    ]
+
+
+def geometric_gains(rows: list[Row], ours: str, rival: str) -> list[float]:
+    """One for each round."""
+    rounds = zip(*(row.gains(ours, rival) for row in rows), strict=True)
+    return [statistics.geometric_mean(gains) for gains in rounds]
+
+
+def mpi_on(rows: list[Row], transport: str) -> tuple[str, list[list[str]]]:
+    """The figures, and the verdicts. An MPI on Plait meets itself on UCX, and Open MPI's own."""
+    libraries = list(rows[0].samples)
+    columns: dict[str, list[str]] = {}
+    judged = []
+    for ours in (library for library in libraries if library.endswith(" on Plait")):
+        name = ours.removesuffix(" on Plait")
+        rivals = [one for one in libraries if one.startswith(f"{name} on UCX") or "its own" in one]
+        if not rivals:
+            continue
+        gains = [row.gains(ours, row.fastest(rivals)) for row in rows]
+        columns[f"{ours} / the row's best other"] = list(map(ratio, rows, gains))
+        best = max(rivals, key=lambda one: statistics.geometric_mean(r.median(one) for r in rows))
+        means, slower = geometric_gains(rows, ours, best), sum(map(is_slower, gains))
+        judged.append(
+            [
+                f"{ours}, {transport}",
+                best,
+                spread(means),
+                *verdict(means, MPI_GAIN, False),
+                f"{slower} of {len(rows)}: {'**missed**' if slower else 'met'}",
+            ]
+        )
+    lines = [
+        [row.work.title, *figures(row, libraries), *(column[place] for column in columns.values())]
+        for place, row in enumerate(rows)
+    ]
+    return table(["work"], [*libraries, *columns], lines), judged
+
+
+def under_mpi(section: Section) -> list[str]:
+    parts = [
+        mpi_on(rows, title)
+        for transport, title in TRANSPORT_TITLES.items()
+        if (rows := [row for row in section.rows if row.work.transport == transport])
+    ]
+    titles = ["times as fast, geometric mean", "target", "result", "rows slower beyond the noise"]
+    judged = [line for _, lines in parts for line in lines]
+    return [table(["stack", "best other"], titles, judged), *(text for text, _ in parts)]
 
 
 def conditions(section: Section) -> list[str]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import PROGRAMS, ROOT, Outcome
-from jobs import InteropTest
+from harness import PLAIT, PROGRAMS, ROOT, Outcome
+from jobs import TRANSPORTS, InteropTest
 from suite import charts, plans, tables
 from suite.commands import RunError
 from suite.programs import Program, Rates, interpolated, read_perftest
@@ -89,6 +89,25 @@ class Arithmetic(unittest.TestCase):
         self.assertRegex(cliffs, r"---: \|\n\| TCP am-bandwidth, 4 B .*\n.*, 5 B .*\Z")
         self.assertRegex(steps, r"---: \|\n\| TCP am-bandwidth, 5 B \| 4 B \| 2.25x .*\Z")
         self.assertIn("| 2 B | 0.80 |\n| 4 B | **0.90** |", grid)
+
+    def test_an_mpi_on_plait_meets_itself_on_ucx_and_open_mpis_own(self) -> None:
+        titles = ["M on Plait", "M on UCX 1", "O on its own", "O on UCX 1"]
+        rows = [
+            Row(work, {title: [rate] for title, rate in zip(titles, rates, strict=True)})
+            for work, rates in ((LATENCY, (8, 4, 1, 99)), (RATE, (8, 1, 16, 99)))
+        ]
+        summary, figures = tables.under_mpi(section(*rows))
+        self.assertIn(
+            "| O on its own | 2.00x (2.00 to 2.00) | at least 1.3 | met | 1 of 2: **missed** |",
+            summary,
+        )
+        self.assertRegex(figures, r"\| 0\.50x \(.*\n.*\| \*\*0\.50x \(")
+
+    def test_idle_peers_may_add_a_fifth(self) -> None:
+        among = Work("tag-latency", "shm", 8, variant="64-idle-peers")
+        for rate, result in ((9e5, "met"), (8e5, "**missed**")):
+            rows = [Row(LATENCY, {"drop-in": [1e6]}), Row(among, {"drop-in": [rate]})]
+            self.assertIn(f"| at most 1.2 | {result} |", tables.idle(section(*rows))[0])
 
     def test_rounds_alternate_and_survive_a_failure(self) -> None:
         turns: list[str] = []
@@ -178,6 +197,18 @@ class Runs(InteropTest):
             outcome.stdout, rf"\| shm tag-latency, 8 B( \| [\d,.]+ us){{{figures}}} \|\n"
         )
 
+    def test_changing_data_among_idle_peers(self) -> None:
+        rows = ["tag-latency,heap,8,0", "tag-bandwidth,mapped,100000,2"]
+        for transport in TRANSPORTS:
+            line = (PLAIT, "run", "--", PROGRAMS / "bench_changing", "0.001")
+            outcome = self.finish(self.start_job(*line, *rows, transport=transport).process)
+            self.assertEqual(outcome.stdout.split()[::2], rows)
+
+    def test_the_yardstick_runs_on_the_drop_in(self) -> None:
+        compiler = self.installed("mpicc.mpich", "libmpich-dev")
+        outcome = self.bench("mpi", "--mpicc", compiler, "--only=:shm:8", "--without=UCX")
+        self.assertRegex(outcome.stdout, r"(?s)on Plait \|.*allreduce-latency, 8 B \| \S+ us \|")
+
     def test_a_run_is_saved_without_a_missing_peer(self) -> None:
         docs = blank_docs(self.scratch())
         self.bench("operations", "--max-size=8", "--ucx", self.mock_ucx(), "--docs", docs)
@@ -193,6 +224,6 @@ class Runs(InteropTest):
         self.assertRegex(outcome.stdout, r"1 KiB, 4 in flight \| \S+ M/s \| 2\.00 M/s \|  \|")
 
     def test_the_sweep_steps_past_each_threshold(self) -> None:
-        sizes = plans.swept_sizes(plans.Setup(PROGRAMS.parent, [], "", 4), "shm")
+        sizes = plans.swept_sizes(plans.Setup(PROGRAMS.parent, [], [], "", 4), "shm")
         self.assertEqual(sizes[:4], [1, 2, 4, 49])
         self.assertGreater(len(sizes), 4)
