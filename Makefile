@@ -6,6 +6,7 @@
 #   make test-verbs   the same for the RDMA tests, in an emulated machine with Soft-RoCE
 #   make test-cuda    the same for device memory, on a real GPU; it skips where there is none
 #   make test-threads the same for the tests of threads, under ThreadSanitizer, in build-threads
+#   make fuzz         run each fuzzer for FUZZ_SECONDS, in build-fuzz (tests/fuzz/README.md)
 #   make bench        compare Plait with its peers, and write docs/performance.md; see BENCH_FLAGS=-h
 #   make lint         install what is missing, and run the linters
 #   make install      install under PREFIX
@@ -18,9 +19,10 @@ BENCH_FLAGS =
 export BENCH_FLAGS
 
 test-threads: BUILD = build-threads
+fuzz: BUILD = build-fuzz
 
-.PHONY: all demo test test-verbs test-cuda test-threads bench lint install clean
+.PHONY: all demo test test-verbs test-cuda test-threads fuzz bench lint install clean
 .NOTPARALLEL:
 
-all demo test test-verbs test-cuda test-threads bench lint install clean:
+all demo test test-verbs test-cuda test-threads fuzz bench lint install clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

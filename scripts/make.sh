@@ -75,6 +75,16 @@ test-threads)
     TSAN_OPTIONS="halt_on_error=1 report_signal_unsafe=0 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
         ctest --test-dir "$build" --output-on-failure --no-tests=error -L threads
     ;;
+fuzz)
+    require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${fuzz_packages[@]}"
+    # The stack's depth varies with the size of the environment, and would vary the search with it.
+    CC=clang configure -DPLAIT_BUILD_TESTS=ON -DPLAIT_VERBS=OFF -DPLAIT_PMIX=OFF \
+        -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_C_FLAGS="-O1 -gline-tables-only -fno-sanitize-coverage=stack-depth" \
+        -DPLAIT_SANITIZE=address,undefined,fuzzer-no-link
+    compile --target fuzzers
+    scripts/fuzz.sh "$build" "${FUZZ_SECONDS:-60}" "${FUZZ_TARGETS:-}"
+    ;;
 bench)
     require_packages "$build" "${build_packages[@]}" libucx-dev python3
     offer_packages "${bench_packages[@]}"

@@ -12,6 +12,7 @@
         valgrind libfabric-bin)
     bench_packages=(ucx-utils libfabric-bin mpich libmpich-dev openmpi-bin libopenmpi-dev)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
+    fuzz_packages=(clang libclang-rt-dev)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
 }
 
@@ -34,6 +35,9 @@ has_package() {
     case $1 in
     gcc) has_command "${CC:-cc}" ;;
     libc6-dev) has_header stdio.h ;;
+    libclang-rt-dev)
+        has_command clang && compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null
+        ;;
     libcmocka-dev) has_header cmocka.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
     libpmix-dev)

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 bool tracing;
 static uint64_t number, state, digest;
@@ -80,7 +79,7 @@ void fail_seed(const char *format, ...)
     va_start(arguments, format);
     print_list(format, arguments);
     va_end(arguments);
-    _exit(EXIT_FAILURE);
+    abort();
 }
 
 void *uncleared(size_t size)
