@@ -168,8 +168,12 @@ plait_status plait_endpoint_connect(plait_worker *worker, const char *address, c
     status = pl_place_parse(address, false, &place);
     HOLD(worker);
     if (status == PLAIT_OK)
-        status = pl_call_connect(&worker->engine.links, &place, data, data_size, &link);
-    return status == PLAIT_OK ? pl_endpoint_open(link, &own, endpoint) : status;
+        status = pl_call_prepare(&worker->engine.links, data, data_size, &link);
+    if (status == PLAIT_OK)
+        status = pl_endpoint_open(link, &own, endpoint);
+    if (status == PLAIT_OK)
+        pl_call_place(link, &place);
+    return status;
 }
 
 plait_status plait_endpoint_sockets(const plait_endpoint *endpoint, struct sockaddr_storage *local,

@@ -102,22 +102,26 @@ static void look_up(struct link *link, const struct place *place)
     pl_link_review(link);
 }
 
-plait_status pl_call_connect(struct links *links, const struct place *place, const void *data,
-                             size_t size, struct link **out)
+plait_status pl_call_prepare(struct links *links, const void *data, size_t size, struct link **out)
 {
     uint64_t id = 0;
     int result = pl_sys_random(&id);
     if (result < 0)
         return pl_fail_system("draw a call's id", -result);
     plait_status status = create(links, CALL_ID | (id & ~UINT64_C(1)), NULL, size, out);
-    if (status != PLAIT_OK || pl_link_failed(*out))
-        return status;
-    pl_copy((*out)->call->data, data, size);
+    if (status == PLAIT_OK)
+        pl_copy((*out)->call->data, data, size);
+    return status;
+}
+
+void pl_call_place(struct link *link, const struct place *place)
+{
+    if (pl_link_failed(link))
+        return;
     if (place->name[0])
-        look_up(*out, place);
+        look_up(link, place);
     else
-        dial_place(*out, place);
-    return PLAIT_OK;
+        dial_place(link, place);
 }
 
 /* A call cannot be repeated, as the server would see two. So its lane is not given up lightly. */

@@ -59,9 +59,10 @@ void pl_listener_close(struct listener *listener);
 void pl_call_reject(plait_call *call, const char *reason);
 
 /* These give a link with one user. The second frees the call. */
-plait_status pl_call_connect(struct links *links, const struct place *place, const void *data,
-                             size_t size, struct link **out);
+plait_status pl_call_prepare(struct links *links, const void *data, size_t size, struct link **out);
 plait_status pl_call_accept(struct links *links, plait_call *call, struct link **out);
+/* Makes a prepared call. It comes last, so that the server hears of none that was refused here. */
+void pl_call_place(struct link *link, const struct place *place);
 
 /* For the files of this layer. */
 void pl_listener_hear(struct lane *lane, struct reader *reader);

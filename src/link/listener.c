@@ -51,9 +51,11 @@ plait_status pl_listener_open(struct listener *listener, struct links *links,
     }
     if (result < 0)
         return fail_to_listen(&listener->address, -result);
-    pl_sys_local_name(listener->acceptor.watch.fd, &listener->address.any,
-                      sizeof listener->address);
-    return PLAIT_OK;
+    result = pl_sys_local_name(listener->acceptor.watch.fd, &listener->address.any,
+                               sizeof listener->address);
+    if (result < 0)
+        pl_acceptor_close(&listener->acceptor);
+    return result < 0 ? fail_to_listen(&listener->address, -result) : PLAIT_OK;
 }
 
 void pl_listener_close(struct listener *listener)

@@ -39,12 +39,16 @@ static ssize_t post(const struct shm_lane *lane, struct letter *letter)
     return pl_sys_send(lane->watch.fd, &message);
 }
 
-/* A socket that is full will wake its reader anyway, and a closed one has none. */
+/* A socket that is full will wake its reader anyway, and a closed one has none. A kernel that lacks
+ * memory for the letter is asked again. */
 void pl_shm_send_wake(struct shm_lane *lane)
 {
     uint8_t kind = LETTER_WAKE;
     struct iovec piece = {&kind, 1};
-    pl_sys_send(lane->watch.fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1});
+    ssize_t sent =
+        pl_sys_send(lane->watch.fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1});
+    if (sent == -ENOMEM || sent == -ENOBUFS)
+        pl_timer_start(&lane->lane.site->loop, &lane->rewake, RETRY_DELAY);
 }
 
 /* Not at the dial, or each that waits for a busy peer would hold a second descriptor. */

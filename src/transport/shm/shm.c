@@ -84,6 +84,7 @@ static void close_lane(struct lane *base)
     pl_watch_close(&base->site->loop, &lane->watch);
     pl_sys_close(&lane->segment_file);
     pl_timer_stop(&lane->retry);
+    pl_timer_stop(&lane->rewake);
     free(lane->unsent);
     lane->closed = true;
     pl_task_defer(&base->site->loop, &lane->task);
@@ -134,6 +135,11 @@ static void retry(struct timer *timer)
         pl_shm_greet(&lane->lane, lane->unsent, lane->unsent_size);
 }
 
+static void rewake(struct timer *timer)
+{
+    pl_shm_send_wake(CONTAINER_OF(timer, struct shm_lane, rewake));
+}
+
 /* Takes over the descriptor, even if it fails. */
 static struct shm_lane *new_lane(struct shm *shm, int fd)
 {
@@ -152,6 +158,7 @@ static struct shm_lane *new_lane(struct shm *shm, int fd)
     pl_list_init(&lane->grown_node);
     pl_task_init(&lane->task, finish);
     pl_timer_init(&lane->retry, retry);
+    pl_timer_init(&lane->rewake, rewake);
     return lane;
 }
 

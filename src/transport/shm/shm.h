@@ -91,7 +91,7 @@ struct shm_lane {
     int error; /* for `task` to report */
     uint64_t cookie;
     struct task task; /* reports `error`, or frees the lane once it is closed */
-    struct timer retry;
+    struct timer retry, rewake;
     plait_id peer;
     void *unsent; /* a greeting, while it has to wait */
     size_t unsent_size;
