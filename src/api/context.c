@@ -15,6 +15,7 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
     if (!context)
         return pl_fail_null(__func__, "the place of the context");
     *context = NULL;
+    pl_error_prepare();
     plait_context_options own = {0};
     plait_status status = pl_read_options(options, &own, sizeof own, "plait_context_options");
     if (status != PLAIT_OK)

@@ -131,6 +131,7 @@ static void *keep_watch(void *argument)
     struct crew *crew = argument;
     struct spin_backoff backoff = {0};
     struct lookout lookout;
+    pl_error_prepare();
     pl_lookout_init(&lookout, crew, LOOKOUT_THREAD);
     while (!atomic_load(&crew->stopping))
         if (pl_lookout_round(&lookout, UINT64_MAX) > 0 && pl_backoff_allows(&backoff))

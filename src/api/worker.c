@@ -27,6 +27,7 @@ plait_status pl_worker_options_read(const plait_context *context,
 
 plait_status pl_worker_create(plait_context *context, const char *name, plait_worker **worker)
 {
+    pl_error_prepare();
     plait_worker *opened = calloc(1, sizeof *opened);
     if (!opened)
         return pl_fail_memory("a worker");

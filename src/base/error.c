@@ -17,6 +17,16 @@ void pl_set_error(const char *format, ...)
     memcpy(last_error, buffer, text.length + 1);
 }
 
+void pl_error_prepare(void)
+{
+    (void)*(volatile char *)last_error;
+}
+
+bool pl_is_shortage(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
+
 plait_status pl_fail_system(const char *action, int error)
 {
     pl_set_error("cannot %s: %s%s", action, pl_errno_text(error),

@@ -11,6 +11,14 @@ enum { ERROR_MAX = 4096 };
 /* Sets what plait_last_error gives this thread. The arguments may include that text itself. */
 void pl_set_error(const char *format, ...) PRINTF_LIKE(1);
 
+/* In a library that dlopen has loaded, glibc allocates a thread's variables at their first use, and
+ * ends the process if it cannot. This uses them before memory is short. */
+void pl_error_prepare(void);
+
+/* Whether an errno value says that memory or descriptors have run out. That may pass, so it is no
+ * reason to do without something for good. */
+bool pl_is_shortage(int error);
+
 /* Sets the sentence and yields the status: `return FAIL(PLAIT_ERR_BUSY, "...")`. */
 #define FAIL(status, ...) (pl_set_error(__VA_ARGS__), (status))
 

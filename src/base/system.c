@@ -234,9 +234,10 @@ int pl_sys_location(struct location *location)
     struct stat network;
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, boot_id, sizeof boot_id));
+    int error = size < 0 ? errno : ENOENT;
     pl_sys_close(&fd);
     if (size <= 0)
-        return -ENOENT;
+        return -error;
     *location = (struct location){.host = pl_hash_bytes(boot_id, (size_t)size)};
     /* A kernel built without network namespaces has no such file, and only one network stack. The
      * /proc of another pid namespace has no thread-self at all. */
@@ -244,6 +245,8 @@ int pl_sys_location(struct location *location)
         location->network = (uint32_t)network.st_ino;
     else if (errno == ENOENT && stat("/proc/thread-self", &network) == 0)
         location->network = 1;
+    else if (errno == ENOMEM)
+        return -ENOMEM;
     return 0;
 }
 

@@ -13,10 +13,11 @@ static const struct record_format format = {"address", ADDRESS_VERSION, ADDRESS_
 static const struct record_format pool_format = {"pool's address", POOL_ADDRESS_VERSION, 0,
                                                  PLAIT_POOL_ADDRESS_MAX};
 
-struct location pl_location_here(plait_id worker)
+plait_status pl_location_here(plait_id worker, struct location *location)
 {
-    struct location location;
-    return pl_sys_location(&location) == 0 ? location : (struct location){.host = worker};
+    *location = (struct location){.host = worker};
+    int error = -pl_sys_location(location);
+    return pl_is_shortage(error) ? pl_fail_system("find out which host this is", error) : PLAIT_OK;
 }
 
 struct address pl_address_build(uint8_t *bytes, const struct site *site, struct location location,

@@ -16,7 +16,7 @@ struct address {
 };
 
 /* Where the calling thread runs. Without /proc it is a random place, which no peer shares. */
-struct location pl_location_here(plait_id worker);
+plait_status pl_location_here(plait_id worker, struct location *location);
 
 /* Writes the address of the site's worker in up to PLAIT_ADDRESS_MAX bytes. */
 struct address pl_address_build(uint8_t *bytes, const struct site *site, struct location location,

@@ -479,9 +479,12 @@ plait_status pl_links_open(struct links *links, const struct inventory *inventor
     for (size_t id = 0; id < TRANSPORT_COUNT && status == PLAIT_OK; id++)
         if (inventory->enabled[id] || id == TRANSPORT_TCP)
             status = pl_transports[id]->open(site, &links->transports[id]);
+    struct location location;
     if (status == PLAIT_OK)
-        links->address = pl_address_build(links->address_bytes, site, pl_location_here(site->id),
-                                          secret, links->transports);
+        status = pl_location_here(site->id, &location);
+    if (status == PLAIT_OK)
+        links->address =
+            pl_address_build(links->address_bytes, site, location, secret, links->transports);
     return status;
 }
 

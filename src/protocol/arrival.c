@@ -291,7 +291,8 @@ static enum reading fragment_frame(struct link *link, const struct frame *frame)
         return pl_link_refuse(link, "a fragment that continues no message");
     bool was_posted = assembly->request;
     assemble(link, frame->body, frame->size);
-    return was_posted && !link->assembling ? READ_LATER : READ_ON;
+    return was_posted && !link->assembling && !pl_link_failed(link) ? READ_LATER
+                                                                    : pl_reading_on(link);
 }
 
 static void stop_assembling(struct link *link, struct connection *connection, plait_status status)

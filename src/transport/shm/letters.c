@@ -213,7 +213,7 @@ void pl_shm_read_letters(struct watch *watch, uint32_t events)
             hang_up(lane);
             return;
         }
-        if (result == -EAGAIN || (size == 1 && result == 0 && !(events & EPOLLHUP)))
+        if (size == -EAGAIN || (size == 1 && result == 0 && !(events & EPOLLHUP)))
             return;
         /* A peer that left wake-ups unread causes one ECONNRESET, ahead of its last letters. */
         if (result < 0 && result != -ECONNRESET)
