@@ -69,5 +69,4 @@ set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libplait.map)
 set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${symbols})
 set_target_properties(plait_static PROPERTIES OUTPUT_NAME plait)
-# It cannot be unloaded, since a thread that looks up a name may outlive its worker.
-target_link_options(plait PRIVATE LINKER:--version-script=${symbols} LINKER:-z,nodelete)
+target_link_options(plait PRIVATE LINKER:--version-script=${symbols})

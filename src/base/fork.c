@@ -6,12 +6,14 @@
 
 /* The kernel's default bound on descriptors. Only the pages that are written take memory. */
 enum { SOCKETS_MAX = 1 << 20, WORD_BITS = 64 };
+enum { LOCKS_AWAITED = LOCK_CUDA_IMPORTS };
 
 static _Atomic uint64_t sockets[SOCKETS_MAX / WORD_BITS];
 static atomic_size_t words_used;
 static pthread_rwlock_t delays = PTHREAD_RWLOCK_INITIALIZER;
-static pthread_mutex_t locks[PROCESS_LOCK_COUNT] = {PTHREAD_MUTEX_INITIALIZER,
-                                                    PTHREAD_MUTEX_INITIALIZER};
+static pthread_mutex_t locks[PROCESS_LOCK_COUNT] = {
+    PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+    PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static unsigned generation;
 static bool prepared;
 
@@ -58,14 +60,14 @@ unsigned pl_fork_generation(void)
 
 static void before_fork(void)
 {
-    for (size_t i = 0; i < PROCESS_LOCK_COUNT; i++)
+    for (size_t i = 0; i < LOCKS_AWAITED; i++)
         pthread_mutex_lock(&locks[i]);
     pthread_rwlock_wrlock(&delays);
 }
 
 static void unlock_all(void)
 {
-    for (size_t i = 0; i < PROCESS_LOCK_COUNT; i++)
+    for (size_t i = 0; i < LOCKS_AWAITED; i++)
         pthread_mutex_unlock(&locks[i]);
 }
 
@@ -85,6 +87,8 @@ static void in_child(void)
      * for tools that follow locks. */
     pthread_rwlock_unlock(&delays);
     delays = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    for (size_t i = LOCKS_AWAITED; i < PROCESS_LOCK_COUNT; i++)
+        locks[i] = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     unlock_all();
 }
 

@@ -7,8 +7,17 @@
 
 #include <pthread.h>
 
-/* The process-wide locks. No thread takes one while it holds a later one. */
-enum process_lock { LOCK_STATS, LOCK_MAPPINGS, PROCESS_LOCK_COUNT };
+/* The process-wide locks. No thread takes one while it holds a later one. A fork waits for those
+ * before CUDA's. These are held in calls to the driver, which may take long or have a fork handler
+ * of its own, and a child cannot use the devices that they guard. */
+enum process_lock {
+    LOCK_STATS,
+    LOCK_MAPPINGS,
+    LOCK_CUDA_IMPORTS,
+    LOCK_CUDA_DEVICES,
+    LOCK_CUDA_COPIERS,
+    PROCESS_LOCK_COUNT
+};
 
 /* Before any other call here. Returns false when memory has run out. */
 bool pl_fork_prepare(void);

@@ -1,7 +1,8 @@
-/* The loading of library.h. */
+/* The loading and the holds of library.h. */
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 bool pl_library_load(const char *file, const struct symbol *symbols, size_t count, void *calls,
@@ -21,4 +22,22 @@ bool pl_library_load(const char *file, const struct symbol *symbols, size_t coun
         memcpy((char *)calls + symbols[i].offset, &symbol, sizeof symbol);
     }
     return true;
+}
+
+/* A program that the library is linked into has no name there, and needs no hold. */
+bool pl_library_hold(void **hold)
+{
+    static char inside;
+    Dl_info info;
+    struct link_map *object = NULL;
+    bool is_loaded =
+        dladdr1(&inside, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0];
+    *hold = is_loaded ? dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return *hold || !is_loaded;
+}
+
+void pl_library_release(void *hold)
+{
+    if (hold)
+        dlclose(hold);
 }

@@ -1,4 +1,5 @@
-/* Libraries that are loaded at run time, so that Plait starts where they are absent. */
+/* The dynamic loader: libraries that are loaded at run time, so that Plait starts where they are
+ * absent, and holds on Plait's own. */
 #ifndef PLAIT_BASE_LIBRARY_H
 #define PLAIT_BASE_LIBRARY_H
 
@@ -12,5 +13,10 @@ struct symbol {
 /* Fills `calls`, or says why it cannot. The library stays loaded. */
 bool pl_library_load(const char *file, const struct symbol *symbols, size_t count, void *calls,
                      struct text *reason);
+
+/* Keeps dlclose from unloading Plait under a thread that may still run its code. A hold that is
+ * never released lasts until exit. Returns false when memory has run out. */
+bool pl_library_hold(void **hold);
+void pl_library_release(void *hold);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/lookup.h"
 
 #include "base/error.h"
+#include "base/library.h"
 #include "base/system.h"
 #include "base/thread.h"
 
@@ -17,6 +18,8 @@ struct lookup {
     bool one_left;
     int event;
     struct place place;
+    pthread_t thread;
+    void *hold; /* on the library, and for good if the thread is not waited for */
 };
 
 static void add(struct place *place, const void *ip, size_t size)
@@ -138,14 +141,14 @@ int pl_lookup_start(const struct place *place, int event, struct lookup **lookup
     struct lookup *started = malloc(sizeof *started);
     if (!started)
         return -ENOMEM;
-    *started = (struct lookup){PTHREAD_MUTEX_INITIALIZER, false, event, *place};
-    pthread_t thread;
-    int error = pl_thread_start(&thread, run, started);
+    *started = (struct lookup){.mutex = PTHREAD_MUTEX_INITIALIZER, .event = event, .place = *place};
+    int error =
+        pl_library_hold(&started->hold) ? pl_thread_start(&started->thread, run, started) : ENOMEM;
     if (error) {
+        pl_library_release(started->hold);
         free(started);
         return -error;
     }
-    pthread_detach(thread);
     *lookup = started;
     return 0;
 }
@@ -153,7 +156,12 @@ int pl_lookup_start(const struct place *place, int event, struct lookup **lookup
 void pl_lookup_finish(struct lookup *lookup, struct place *place)
 {
     pthread_mutex_lock(&lookup->mutex);
-    if (lookup->one_left)
+    if (lookup->one_left) {
         *place = lookup->place;
+        pthread_join(lookup->thread, NULL);
+        pl_library_release(lookup->hold);
+    } else {
+        pthread_detach(lookup->thread);
+    }
     leave(lookup);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/library.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -100,8 +101,11 @@ static void write_open_files(void)
     pl_process_unlock(LOCK_STATS);
 }
 
+/* The library stays, since a file counts for the whole life of its process. */
 static void install_hook(void)
 {
+    void *hold;
+    pl_library_hold(&hold);
     atexit(write_open_files);
 }
 

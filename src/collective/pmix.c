@@ -208,6 +208,10 @@ static plait_status take_turn(const void *own, size_t size, int timeout_ms, stru
     plait_status status = load();
     if (status != PLAIT_OK)
         return status;
+    /* The thread may outlast the call, and PMIx is to be finalized at exit. */
+    void *hold;
+    if (!pl_library_hold(&hold))
+        return pl_fail_memory("a thread for PMIx");
     memcpy(exchange.own, own, size);
     exchange.own_size = size;
     sem_init(&exchange.ended, 0, 0);

@@ -2,7 +2,9 @@
  */
 #include "memory/cuda.h"
 
-#include <pthread.h>
+#include "base/fork.h"
+#include "base/library.h"
+
 #include <stdlib.h>
 
 struct copier {
@@ -19,8 +21,8 @@ struct copier {
     void *argument;
 };
 
-/* Guards that part of every copier, and their number. It is never held in a call to the driver. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* LOCK_CUDA_COPIERS guards that part of every copier, and their number. It is never held in a call
+ * to the driver. */
 static size_t copiers;
 
 static const char *find_device(const void *to, const void *from, enum direction direction,
@@ -46,13 +48,14 @@ static const char *copy_now(void *to, const void *from, size_t size, enum direct
 
 static struct copier *open_copier(void (*wake)(void *argument), void *argument)
 {
-    struct copier *copier = malloc(sizeof *copier);
+    void *hold; /* for good, as the driver's thread may ring after the copier has closed */
+    struct copier *copier = pl_library_hold(&hold) ? malloc(sizeof *copier) : NULL;
     if (!copier)
         return NULL;
     *copier = (struct copier){.wake = wake, .argument = argument};
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_COPIERS);
     copiers++;
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_COPIERS);
     return copier;
 }
 
@@ -68,12 +71,12 @@ static void drop_stream(struct copier *copier)
 static void close_copier(struct copier *copier)
 {
     drop_stream(copier);
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_COPIERS);
     copier->wake = NULL;
     if (copier->alarms == 0)
         free(copier);
     bool was_last = --copiers == 0;
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_COPIERS);
     if (was_last)
         pl_cuda_forget_imports();
 }
@@ -121,9 +124,9 @@ static cuda_result ask_stream(struct copier *copier, bool waits)
 {
     cuda_result result = CUDA_NOT_READY;
     if (copier->is_alarmed) {
-        pthread_mutex_lock(&mutex);
+        pl_process_lock(LOCK_CUDA_COPIERS);
         result = copier->alarms == 0 ? copier->rung : result;
-        pthread_mutex_unlock(&mutex);
+        pl_process_unlock(LOCK_CUDA_COPIERS);
     }
     if (result != CUDA_NOT_READY)
         return result;
@@ -154,21 +157,21 @@ static void ring(cuda_stream stream, cuda_result result, void *argument)
 {
     (void)stream;
     struct copier *copier = argument;
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_COPIERS);
     copier->alarms--;
     copier->rung = result;
     if (copier->wake)
         copier->wake(copier->argument);
     else if (copier->alarms == 0)
         free(copier);
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_COPIERS);
 }
 
 static void count_alarm(struct copier *copier, bool adds)
 {
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_COPIERS);
     copier->alarms = adds ? copier->alarms + 1 : copier->alarms - 1;
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_COPIERS);
 }
 
 /* Not cuLaunchHostFunc, which stays silent if the device fails. */

@@ -2,9 +2,10 @@
  * Plait neither loads nor initialises it: a program with a device's memory has done both. */
 #include "memory/cuda.h"
 
+#include "base/fork.h"
+
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,8 +22,8 @@ static const struct {
 
 struct cuda_calls pl_cuda;
 
-/* Guards `devices`, and the writing of `pl_cuda` and `defect`, which `is_bound` then releases. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* LOCK_CUDA_DEVICES guards `devices`, and the writing of `pl_cuda` and `defect`, which `is_bound`
+ * then releases. */
 static struct cuda_device devices[CUDA_DEVICES_MAX];
 static const char *defect;
 static atomic_bool is_bound;
@@ -45,13 +46,13 @@ static void bind_calls(void *library)
         memcpy((char *)&calls + symbols[i].offset, &symbol, sizeof symbol);
         absent = symbol || absent ? absent : symbols[i].if_absent;
     }
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_DEVICES);
     if (!atomic_load_explicit(&is_bound, memory_order_relaxed)) {
         pl_cuda = calls;
         defect = absent;
         atomic_store_explicit(&is_bound, true, memory_order_release);
     }
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_DEVICES);
 }
 
 /* dlopen searches the disk for a library that is not loaded, so it is asked again only after the
@@ -213,10 +214,10 @@ const char *pl_cuda_find(const void *address, struct cuda_allocation *allocation
         return "Plait uses only the first 64 devices";
     make_synchronous(allocation);
     struct cuda_device *known = &devices[allocation->ordinal];
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_DEVICES);
     if (!known->context || check(known))
         cause = open_device(allocation->ordinal, known);
     *device = *known;
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_DEVICES);
     return cause;
 }

@@ -1,10 +1,10 @@
 /* Lets local processes and RDMA cards reach a device's memory, and keeps the handles that this
  * process has opened, since opening one costs far more than a copy. */
+#include "base/fork.h"
 #include "base/system.h"
 #include "memory/cuda.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ struct import {
     bool is_stale; /* its owner has freed it, so it closes with its last user */
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards these three */
+/* LOCK_CUDA_IMPORTS guards these three. */
 static struct import imports[CUDA_IMPORTS_MAX];
 static uint64_t uses;
 static uint64_t this_process; /* 0 before the first export */
@@ -44,11 +44,11 @@ static bool holds(uint64_t limit, uint64_t offset, size_t size)
 
 static uint64_t name_this_process(void)
 {
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_IMPORTS);
     if (!this_process && pl_sys_random(&this_process) < 0)
         this_process = 0;
     uint64_t name = this_process;
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_IMPORTS);
     return name;
 }
 
@@ -135,7 +135,7 @@ void *pl_cuda_import(const uint8_t *handle, size_t size, const void *near)
     if (pl_cuda_find(near, &allocation, &device))
         return NULL;
     void *imported = NULL;
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_IMPORTS);
     struct import *import =
         ticket.origin.process == this_process ? NULL : look_up(&ticket.origin, &device);
     if (import && !import->start)
@@ -145,13 +145,13 @@ void *pl_cuda_import(const uint8_t *handle, size_t size, const void *near)
         import->last_use = ++uses;
         imported = (void *)(uintptr_t)(import->start + ticket.offset);
     }
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_IMPORTS);
     return imported;
 }
 
 void pl_cuda_release(void *imported)
 {
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_IMPORTS);
     for (struct import *import = imports; import < imports + CUDA_IMPORTS_MAX; import++) {
         if (import->users > 0 && (uintptr_t)imported - import->start < import->size) {
             if (--import->users == 0 && import->is_stale)
@@ -159,16 +159,16 @@ void pl_cuda_release(void *imported)
             break;
         }
     }
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_IMPORTS);
 }
 
 void pl_cuda_forget_imports(void)
 {
-    pthread_mutex_lock(&mutex);
+    pl_process_lock(LOCK_CUDA_IMPORTS);
     for (struct import *import = imports; import < imports + CUDA_IMPORTS_MAX; import++)
         if (import->users == 0)
             close_import(import);
-    pthread_mutex_unlock(&mutex);
+    pl_process_unlock(LOCK_CUDA_IMPORTS);
 }
 
 int pl_cuda_open_dma_buf(const void *data, size_t size, uint64_t *offset)

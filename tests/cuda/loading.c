@@ -1,5 +1,6 @@
 /* Finding the driver. The double lies on this program's search path, and each test has a process of
  * its own, since a driver stays once it is loaded. */
+#include "base/fork.h"
 #include "memory/cuda.h"
 #include "perf/gpu.h"
 #include "unit/unit.h"
@@ -64,6 +65,31 @@ static void the_memory_of_an_old_driver_gives_an_error(void)
     assert_string_equal(kind->copy_now(host, memory, sizeof host, COPY_TO_HOST), kind->attach());
 }
 
+static void *take_the_locks(void *unused)
+{
+    for (enum process_lock lock = LOCK_CUDA_IMPORTS; lock < PROCESS_LOCK_COUNT; lock++)
+        pl_process_lock(lock);
+    return unused;
+}
+
+static void a_fork_does_not_wait_for_the_driver_and_frees_its_locks(void)
+{
+    pthread_t thread;
+    int status = -1;
+    assert_true(pl_fork_prepare());
+    assert_int_equal(pthread_create(&thread, NULL, take_the_locks, NULL), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    alarm(120);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        take_the_locks(NULL);
+        _exit(EXIT_SUCCESS);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 struct body {
     void (*run)(void);
 };
@@ -97,6 +123,7 @@ int main(void)
         APART(a_driver_that_is_loaded_later_is_found),
         APART(a_driver_that_is_not_initialised_stays_so),
         APART(the_memory_of_an_old_driver_gives_an_error),
+        APART(a_fork_does_not_wait_for_the_driver_and_frees_its_locks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,6 +43,14 @@ class Source(unittest.TestCase):
             if name.count("/") > 1:
                 self.assertEqual(path.parent, (ROOT / "src" / name).parent, f"{path}: {name}")
 
+    def test_a_fork_knows_of_every_process_wide_mutex(self) -> None:
+        owners = [
+            path.name
+            for path in (ROOT / "src").rglob("*.c")
+            if re.search(r"^ *static pthread_mutex_t ", path.read_text(), re.MULTILINE)
+        ]
+        self.assertEqual(owners, ["fork.c"])
+
     def test_the_shared_library_exports_the_headers_with_a_version(self) -> None:
         headers = "".join(path.read_text() for path in (ROOT / "include/plait").glob("*.h"))
         declared = set(
