@@ -16,7 +16,7 @@ static struct key_file region_file(void)
     static struct key_file file;
     if (file.process)
         return file;
-    struct region_page page = {FILE_SECRET, REGION_SIZE, RIGHTS_ALL};
+    struct region_page page = {.secret = FILE_SECRET, .length = REGION_SIZE, .rights = RIGHTS_ALL};
     struct stat status;
     int fd = pl_segment_create("region", pl_page_size() + pl_region_span(REGION_SIZE));
     REQUIRE(fd >= 0 && fstat(fd, &status) == 0 && write(fd, &page, sizeof page) == sizeof page,
