@@ -140,7 +140,8 @@ bool pl_transfer_release(struct transfer *transfer)
     pl_list_remove(&transfer->node);
     pl_link_recall(link, &transfer->operation);
     transfer->state = TRANSFER_NONE;
-    if (link->users == 0 || !pl_list_empty(&connection->unbegun))
+    if (link->users == 0 || !pl_list_empty(&connection->unbegun) ||
+        !pl_list_empty(&connection->helping))
         pl_link_schedule(link);
     return whole;
 }

@@ -264,7 +264,8 @@ void pl_offer_run(struct link *link)
     pl_load_run(link);
     if (!pl_list_empty(&link->connection->pushing) && !held)
         push(link);
-    if (!pl_list_empty(&link->connection->helping))
+    /* Its own receives come first: in an exchange, each side then fills its own cache. */
+    if (!pl_list_empty(&link->connection->helping) && pl_list_empty(&link->connection->pulling))
         help(link);
 }
 
