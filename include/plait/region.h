@@ -47,7 +47,8 @@ plait_status plait_region_register(plait_context *context, void *data, size_t si
                                    const plait_region_options *options, plait_region **region);
 
 /** Allocates zeroed memory that peers on this host map, so that their accesses are plain
- *  instructions and need no progress here. It takes one file descriptor. */
+ *  instructions and need no progress here. They also read large messages from it in place. It takes
+ *  one file descriptor, and must not be unmapped or mapped over. */
 plait_status plait_region_allocate(plait_context *context, size_t size,
                                    const plait_region_options *options, plait_region **region);
 

@@ -46,13 +46,19 @@ static int open_file(const struct key *key)
     return result;
 }
 
-int pl_region_file_map(const struct key *key, struct region_page **page)
+int pl_region_file_map(const struct key *key, bool writable, struct region_page **page)
 {
     int fd = open_file(key);
     if (fd < 0)
         return fd;
     int result = pl_segment_map(fd, file_size(key), (void **)page);
     close(fd);
+    if (result == 0 &&
+        mprotect(*page, writable ? pl_page_size() : file_size(key), PROT_READ) != 0) {
+        result = -errno;
+        pl_region_file_unmap(*page, key->length);
+        *page = NULL;
+    }
     return result;
 }
 
@@ -64,20 +70,16 @@ void pl_region_file_unmap(struct region_page *page, size_t length)
 static int map_file(const struct key *key, struct region_page **out)
 {
     struct region_page *page = NULL;
-    int result = pl_region_file_map(key, &page);
-    if (result < 0 || !page)
+    int result = pl_region_file_map(key, key->rights != PLAIT_RIGHT_GET, &page);
+    if (!page)
         return result;
     if (atomic_load(&page->secret) != key->secret || page->length != key->length ||
-        page->rights != key->rights)
-        result = -ESTALE;
-    else if (mprotect(page, key->rights == PLAIT_RIGHT_GET ? file_size(key) : pl_page_size(),
-                      PROT_READ) != 0)
-        result = -errno;
-    if (result < 0)
+        page->rights != key->rights) {
         pl_region_file_unmap(page, key->length);
-    else
-        *out = page;
-    return result;
+        return -ESTALE;
+    }
+    *out = page;
+    return 0;
 }
 
 const char *pl_mapping_explain(int error)

@@ -40,7 +40,7 @@ void pl_mapping_release(struct mapping *mapping);
 
 /* Maps the file of a key, of which only `file` and `length` count, outside any cache. Returns 0 or
  * a negated errno value. */
-int pl_region_file_map(const struct key *key, struct region_page **page);
+int pl_region_file_map(const struct key *key, bool writable, struct region_page **page);
 void pl_region_file_unmap(struct region_page *page, size_t length);
 
 static inline bool pl_page_is_live(const struct region_page *page)

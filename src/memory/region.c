@@ -67,13 +67,15 @@ static void list(const plait_region *region)
     region->regions->changes++;
 }
 
-static void unlist(const plait_region *region)
+/* Frees every entry that overlaps these bytes. */
+static void unlist(struct regions *regions, uint64_t address, size_t length)
 {
-    struct listing *listing = &region->regions->listing;
-    for (size_t at = 0; at < listing->count; at++)
-        if (listing->entries[at].address == region->key.address)
-            listing->entries[at].length = 0;
-    region->regions->changes++;
+    for (size_t at = 0; at < regions->listing.count; at++) {
+        struct listed *entry = &regions->listing.entries[at];
+        if (entry->address - address < length || address - entry->address < entry->length)
+            entry->length = 0;
+    }
+    regions->changes++;
 }
 
 /* Lets peers at a region whose set-up ended with `status`, or else destroys it. */
@@ -170,6 +172,12 @@ plait_status pl_region_allocate(struct regions *regions, void *address, size_t s
 {
     if (size > PTRDIFF_MAX / 2)
         return pl_fail_memory("a region of that size");
+    /* UCP lets a program put a region in the place of part of another. */
+    if (address) {
+        pthread_mutex_lock(&regions->lock);
+        unlist(regions, (uintptr_t)address, size);
+        pthread_mutex_unlock(&regions->lock);
+    }
     plait_region *created = NULL;
     plait_status status = create(regions, size, rights, &created);
     return created ? publish(created, back_with_file(created, address), region) : status;
@@ -193,7 +201,7 @@ plait_status pl_region_close(plait_region *region)
     pthread_mutex_lock(&regions->lock);
     if (allocated) {
         atomic_store(&region->page->secret, 0);
-        unlist(region);
+        unlist(regions, region->key.address, region->key.length);
     }
     region->closed = true;
     size_t pins = region->pins;

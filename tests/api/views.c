@@ -80,6 +80,19 @@ static void whatever_takes_a_closed_regions_place_is_read_instead(struct role *m
     pass(me, data, 0, SIZE, false);
 }
 
+static void a_region_inside_anothers_place_is_read_instead(struct role *me)
+{
+    plait_region *outer = NULL;
+    plait_region *inner = NULL;
+    connect_roles(me);
+    unsigned char *data = open_source(me, NULL, &outer);
+    pass(me, data, 0, SIZE, true);
+    if (me->index == SENDER)
+        assert_int_equal(munmap(data, REGION_SIZE), 0);
+    open_source(me, data, &inner);
+    pass(me, data, 0, SIZE, true);
+}
+
 static void regions_past_the_limit_send_as_the_heap_does(struct role *me)
 {
     plait_region *regions[LISTED_MAX + 1] = {NULL};
@@ -129,6 +142,7 @@ static void the_setting_turns_it_off(struct role *me)
 static const struct scenario scenarios[] = {
     {SCENARIO(any_part_of_a_region_is_read_in_place)},
     {SCENARIO(whatever_takes_a_closed_regions_place_is_read_instead)},
+    {SCENARIO(a_region_inside_anothers_place_is_read_instead)},
     {SCENARIO(regions_past_the_limit_send_as_the_heap_does)},
     {SCENARIO(a_buffer_that_was_taken_back_is_not_trusted)},
     {SCENARIO(the_setting_turns_it_off), .settings = {"SHM_DIRECT=off"}},

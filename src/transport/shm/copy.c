@@ -183,7 +183,9 @@ static bool read_piece(struct shm_lane *lane, struct copy *copy, struct iovec lo
                         &lane->can_read))
         return false;
     atomic_thread_fence(memory_order_acquire);
-    if (atomic_load_explicit(&lane->theirs->epoch, memory_order_relaxed) != copy->epoch)
+    /* A region that was closed meanwhile may have given zeros. */
+    if (atomic_load_explicit(&lane->theirs->epoch, memory_order_relaxed) != copy->epoch ||
+        (view && pl_shm_view(lane, copy) != view))
         return false;
     copy->done += local.iov_len;
     lane->lane.counters[LANE_DIRECT_BYTES] += local.iov_len;

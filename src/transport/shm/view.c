@@ -6,12 +6,13 @@
 #include "memory/mapping.h"
 #include "transport/shm/shm.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* What a lane has made of one entry of its peer's listing. */
 struct view {
     uint64_t inode;           /* of the file that was tried last */
-    struct region_page *page; /* NULL if that failed */
+    struct region_page *page; /* NULL if that failed for good */
     const uint8_t *data;
     size_t length;
 };
@@ -47,7 +48,10 @@ static void renew(struct view *view, pid_t owner, const struct listed *entry)
         .file = {(uint32_t)owner, (uint32_t)pl_peek(&entry->descriptor), pl_peek(&entry->inode)}};
     pl_region_file_unmap(view->page, view->length);
     *view = (struct view){.inode = key.file.inode, .length = key.length};
-    if (key.length <= PTRDIFF_MAX && pl_region_file_map(&key, &view->page) == 0)
+    int result = key.length <= PTRDIFF_MAX ? pl_region_file_map(&key, false, &view->page) : -EPROTO;
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+        view->inode = 0;
+    if (view->page)
         view->data = (const uint8_t *)view->page + pl_page_size();
 }
 
