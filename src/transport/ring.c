@@ -120,6 +120,9 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
             break;
         }
 
+        /* The misses of a short record overlap its matching. A long one's would only queue. */
+        for (size_t at = CACHE_LINE; UNLIKELY(at < span) && span <= 2 * KIB; at += CACHE_LINE)
+            __builtin_prefetch(record + at);
         reading = pl_deliver_frame(lane->site, lane->link, &frame);
         reader->next += span;
         reader->position += span;

@@ -3,7 +3,10 @@
  * within the worker's budget, which it takes from rings that have gone quiet if need be. */
 #include "transport/shm/shm.h"
 
-enum { AHEAD = 16 * CACHE_LINE, CLAIMED_RECORD_MIN = 3 * 1024 };
+/* A reader polls the next line, and its processor prefetches some way ahead, once. So lines are best
+ * claimed late, but not at once. */
+enum { NEAR = 4 * CACHE_LINE, BATCH = 16 * CACHE_LINE, AHEAD = 8 * CACHE_LINE };
+enum { CLAIMED_RECORD_MIN = 3 * 1024 };
 
 static struct shm_lane *lane_of(struct outlet *outlet)
 {
@@ -18,8 +21,7 @@ static void claim(uint8_t *lines, ptrdiff_t from, ptrdiff_t to)
         atomic_store_explicit(pl_ring_label(lines + at), 0, memory_order_relaxed);
 }
 
-/* Fetches the lines for the next messages, which are taken to be like this one, while it travels.
- * A reader of longer records prefetches past them, and takes back what was claimed too early. */
+/* Fetches the lines for the next messages, which are taken to be like this one, while it travels. */
 static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more)
 {
     if (more) {
@@ -35,15 +37,15 @@ static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more
     lane->heard = lane->reader.position;
     if (span == CACHE_LINE) {
         /* The misses of a batch overlap. One at a time, they would set the rate. */
-        claim(next, AHEAD, outlet->room < 2 * AHEAD ? outlet->room : 2 * AHEAD);
-        lane->look_ahead_at = outlet->position + AHEAD;
+        claim(next, NEAR, outlet->room < NEAR + BATCH ? outlet->room : NEAR + BATCH);
+        lane->look_ahead_at = outlet->position + BATCH;
     } else if (span > CLAIMED_RECORD_MIN && answers) {
         /* The peer has the turn, so there is time for all of the next. */
         uint8_t *record = pl_ring_foresee(&lane->writer, size);
         if (record)
             claim(record, record == next ? CACHE_LINE : 0, span);
     } else {
-        ptrdiff_t ahead = span < AHEAD / 2 ? AHEAD / 2 : span;
+        ptrdiff_t ahead = span < AHEAD ? AHEAD : span;
         for (ptrdiff_t at = ahead - span + CACHE_LINE; at <= ahead && at < outlet->room;
              at += CACHE_LINE)
             pl_prefetch_to_write(next + at);
