@@ -3,8 +3,8 @@
  * within the worker's budget, which it takes from rings that have gone quiet if need be. */
 #include "transport/shm/shm.h"
 
-/* A reader polls the next line, and its processor prefetches some way ahead, once. So lines are best
- * claimed late, but not at once. */
+/* A reader polls the next line, and its processor prefetches some way ahead, once. So lines are
+ * best claimed late, but not at once. */
 enum { NEAR = 4 * CACHE_LINE, BATCH = 16 * CACHE_LINE, AHEAD = 8 * CACHE_LINE };
 enum { CLAIMED_RECORD_MIN = 3 * 1024 };
 
@@ -21,7 +21,8 @@ static void claim(uint8_t *lines, ptrdiff_t from, ptrdiff_t to)
         atomic_store_explicit(pl_ring_label(lines + at), 0, memory_order_relaxed);
 }
 
-/* Fetches the lines for the next messages, which are taken to be like this one, while it travels. */
+/* Fetches the lines for the next messages, which are taken to be like this one, while it travels.
+ */
 static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more)
 {
     if (more) {
