@@ -42,7 +42,7 @@ target_link_libraries(test_kinds_rails PRIVATE test_disguise rig)
 add_executable(test_kinds_collectives $<TARGET_OBJECTS:test_collective_processes> ${library})
 target_link_libraries(test_kinds_collectives PRIVATE test_disguise test_trials)
 add_executable(test_kinds_sim $<TARGET_OBJECTS:test_sim>)
-target_link_libraries(test_kinds_sim PRIVATE test_disguise)
+target_link_libraries(test_kinds_sim PRIVATE sim_kernel test_disguise)
 
 # Adds the test PREFIX.NAME, which runs test_kinds_PROGRAM with the arguments that follow. The
 # target PREFIX_tests, if there is one, builds it.
