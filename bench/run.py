@@ -112,6 +112,8 @@ def version(build: Path) -> str:
     words = output_of([build / "bin/plait", "--version"]).strip().capitalize()
     with suppress(RunError, OSError):
         words += f" at {output_of(['git', '-C', ROOT, 'rev-parse', '--short', 'HEAD']).strip()}"
+        if output_of(["git", "-C", ROOT, "status", "--porcelain", "src", "compat", "include"]):
+            words += ", with changes"
     return f"{words} ({(build / 'bench/toolchain.txt').read_text().strip()})"
 
 

@@ -8,7 +8,7 @@ from .results import NATIVE, Section
 from .work import MIB, TRANSPORT_TITLES, size_title
 
 WIDTH, HEIGHT = 720, 400
-LEFT, RIGHT, TOP, BOTTOM = 64, 696, 64, 364
+LEFT, RIGHT, TOP, BOTTOM = 72, 690, 64, 364
 INK = "#7a828c"
 # A colour and a pattern of dashes for each line in turn.
 STYLES = [("#2f81f7", "none"), ("#1f9e6e", "none"), ("#d9730d", "7 4"), ("#b062d6", "2 4")]
@@ -59,7 +59,8 @@ def chart(title: str, lines: dict[str, Points]) -> str:
     for power in range(across.low, across.high + 1, 2):
         x = across.place(2**power)
         parts.append(rule(f"M{x} {TOP}V{BOTTOM}"))
-        parts.append(label(x, BOTTOM + 20, size_title(2**power), ' text-anchor="middle"'))
+        if across.high - across.low <= 16 or (across.high - power) % 4 < 2:
+            parts.append(label(x, BOTTOM + 20, size_title(2**power), ' text-anchor="middle"'))
     for power in range(up.low, up.high + 1):
         y = up.place(10**power)
         parts.append(rule(f"M{LEFT} {y}H{RIGHT}"))

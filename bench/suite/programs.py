@@ -42,6 +42,7 @@ LIMITS = [
 ]
 ITERATIONS_MIN = 3
 TRIALS_MAX = 3
+RATE_MAX = 1e9  # A trial can be too short for ucx_perftest's clock, which then says infinity.
 
 
 def held_to(transport: str, card: str = "") -> Settings:
@@ -283,7 +284,7 @@ def read_perftest(output: str) -> list[float]:
     rates = []
     for result in csv.DictReader(line for line in output.splitlines() if line.count(",") >= 8):
         rate, microseconds = float(result["overall_mr"]), float(result["overall_lat"])
-        rates.append(rate if rate > 1000 * microseconds else 1e6 / microseconds)
+        rates.append(min(rate, RATE_MAX) if rate > 1000 * microseconds else 1e6 / microseconds)
     return rates
 
 

@@ -125,7 +125,7 @@ class Arithmetic(unittest.TestCase):
 
     def test_the_finer_of_perftests_figures_is_read(self) -> None:
         lines = ["b,,,,overall_lat,,,,overall_mr", "0,,,,0.007,,,,150000000", "1,,,,400000,,,,2"]
-        self.assertEqual(read_perftest("\n".join(lines)), [150e6, 2.5])
+        self.assertEqual(read_perftest("\n".join([*lines, "2,,,,0,,,,inf"])), [150e6, 2.5, 1e9])
 
 
 class Writing(unittest.TestCase):
