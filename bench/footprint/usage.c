@@ -66,6 +66,21 @@ size_t usage_mappings(void)
     return count;
 }
 
+size_t usage_shared(void)
+{
+    FILE *file = open_file("/proc/self/smaps");
+    size_t kib = 0;
+    char sharing = 0;
+    for (char first[64], second[64]; fscanf(file, "%63s %63s%*[^\n]", first, second) == 2;) {
+        if (strchr(first, '-')) /* A range of addresses, and its rights. */
+            sharing = second[3];
+        else if (sharing == 's' && strcmp(first, "Rss:") == 0)
+            kib += strtoull(second, NULL, 10);
+    }
+    fclose(file);
+    return 1024 * kib;
+}
+
 size_t usage_field(const char *path, const char *name)
 {
     FILE *file = open_file(path);

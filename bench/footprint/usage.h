@@ -16,6 +16,9 @@ size_t usage_descriptors(void);
 /* Under a sanitizer, which makes mappings of its own, only the shared ones count. */
 size_t usage_mappings(void);
 
+/* The resident bytes of shared mappings. Some kernels' /proc/self/status has only an estimate. */
+size_t usage_shared(void);
+
 /* The number after a name in a file of /proc, such as "VmRSS:" in "/proc/self/status". */
 size_t usage_field(const char *path, const char *name);
 

@@ -20,6 +20,7 @@ enum {
     /* Pools and tables keep their largest size, so the heap may rise for good a few times: but no
      * more often in many rounds than in few. */
     RISES_MAX = 6,
+    HEAP_STEP = 128, /* Less is no rise yet: malloc's padding of the same blocks varies. */
     HEAP_GROWTH_MAX = 512 * 1024,
     RING_MESSAGES = 300, /* Enough short ones to touch all of a ring. */
     ABANDONED_MAX = 64   /* See docs/limits.md. */
@@ -166,16 +167,20 @@ struct series {
 static bool is_flat(const struct series *series, bool print)
 {
     static const char *const names[] = {"heap", "mappings", "shared memory", "descriptors"};
+    /* The bystander may go on into fresh pages of a ring that has grown. */
     static const size_t allowed[RESOURCE_COUNT] = {
-        [HEAP] = HEAP_GROWTH_MAX, [MAPPINGS] = RISES_MAX};
+        [HEAP] = HEAP_GROWTH_MAX, [MAPPINGS] = RISES_MAX, [SHARED_MEMORY] = 32 * KIB};
     bool flat = true;
     for (enum resource resource = HEAP; resource < RESOURCE_COUNT; resource++) {
         size_t last = series->samples[series->count - 1].of[resource];
         size_t least = last;
+        size_t level = last;
         size_t rises = 0;
         for (size_t i = series->count; i-- > 0;) {
-            if (series->samples[i].of[resource] < least) {
-                least = series->samples[i].of[resource];
+            least =
+                series->samples[i].of[resource] < least ? series->samples[i].of[resource] : least;
+            if (level - least >= (resource == HEAP ? HEAP_STEP : 1)) {
+                level = least;
                 rises++;
             }
         }

@@ -172,7 +172,7 @@ struct sample take_sample(plait_worker *own)
             continue;
     return (struct sample){{[HEAP] = usage_heap(),
                             [MAPPINGS] = usage_mappings(),
-                            [SHARED_MEMORY] = usage_status("RssShmem:"),
+                            [SHARED_MEMORY] = usage_shared(),
                             [DESCRIPTORS] = usage_descriptors()}};
 }
 
