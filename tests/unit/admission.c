@@ -298,7 +298,7 @@ static void count_call(plait_listener *listener, plait_call *call, void *count)
     ++*(unsigned *)count;
 }
 
-static void dial_listener(struct puppet *puppet, unsigned *calls)
+static void dial_listener(struct puppet *puppet, void *calls)
 {
     plait_listener_options options = {sizeof options, count_call, calls};
     plait_listener_info info = {.size = sizeof info};
