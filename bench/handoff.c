@@ -69,7 +69,8 @@ static void take_part(struct member *member, bool first)
     plait_context *context;
     char address[PLAIT_ADDRESS_MAX];
     size_t size;
-    check(plait_context_open(&(plait_context_options){sizeof(plait_context_options), settings},
+    check(plait_context_open(&(plait_context_options){.struct_size = sizeof(plait_context_options),
+                                                      .settings = settings},
                              &context) == PLAIT_OK &&
               plait_worker_open(context, NULL, &member->worker) == PLAIT_OK,
           NULL);
@@ -81,7 +82,7 @@ static void take_part(struct member *member, bool first)
 
     double by_pipe = circulate(member, first, pass_by_pipe);
     double by_plait = circulate(member, first, pass_by_plait);
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     plait_endpoint_query(member->previous, &info);
     if (first)
         printf("%d processes on one core, per hop: %.2f us over %s, %.2f us through pipes\n",

@@ -97,7 +97,7 @@ static double run_round(plait_context *context, const uint32_t *order)
 int main(void)
 {
     static const char *const settings[] = {"TRANSPORTS=self", NULL};
-    const plait_context_options options = {sizeof options, settings};
+    const plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     plait_context *context;
     check(plait_context_open(&options, &context));
 

@@ -21,7 +21,7 @@ static void keep_reply(plait_worker *worker, const plait_am *am, void *user_data
 static const plait_am *await_reply(struct client *client)
 {
     while (!client->reply) {
-        plait_endpoint_info info = {.size = sizeof info};
+        plait_endpoint_info info = {.struct_size = sizeof info};
         check(plait_endpoint_query(client->server, &info));
         require(info.status == PLAIT_OK, info.error);
         check(plait_wait(client->worker, NULL, TIMEOUT_MS));

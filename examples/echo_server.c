@@ -73,14 +73,14 @@ static void hang_up(plait_endpoint *client, plait_status status, const char *err
 static void answer(plait_listener *listener, plait_call *call, void *worker)
 {
     (void)listener;
-    plait_call_info info = {.size = sizeof info};
+    plait_call_info info = {.struct_size = sizeof info};
     check(plait_call_query(call, &info));
     if (info.data_size != sizeof ECHO_PROTOCOL ||
         memcmp(info.data, ECHO_PROTOCOL, info.data_size) != 0) {
         plait_call_reject(call, "this server speaks only " ECHO_PROTOCOL);
         return;
     }
-    plait_endpoint_options options = {.size = sizeof options, .on_error = hang_up};
+    plait_endpoint_options options = {.struct_size = sizeof options, .on_error = hang_up};
     plait_endpoint *client;
     if (plait_call_accept(worker, call, &options, &client) != PLAIT_OK)
         fprintf(stderr, "Cannot accept a client: %s\n", plait_last_error());
@@ -122,8 +122,9 @@ int main(int count, char **arguments)
     check(plait_am_set_handler(worker, ECHO_REQUEST, serve, NULL));
 
     plait_listener *listener;
-    plait_listener_options options = {sizeof options, answer, worker};
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = answer, .user_data = worker};
+    plait_listener_info info = {.struct_size = sizeof info};
     check(plait_listener_open(worker, arguments[1], &options, &listener));
     check(plait_listener_query(listener, &info));
     printf("Listening on port %u\n", info.port);

@@ -74,7 +74,7 @@ static void answer(plait_listener *listener, plait_call *call, void *user_data)
 {
     (void)listener;
     (void)user_data;
-    plait_endpoint_options options = {.size = sizeof options, .on_error = hang_up};
+    plait_endpoint_options options = {.struct_size = sizeof options, .on_error = hang_up};
     plait_endpoint *client;
     size_t size;
     const void *key = plait_region_key(region, &size);
@@ -86,8 +86,8 @@ static void answer(plait_listener *listener, plait_call *call, void *user_data)
 
 static void open_table(plait_context *context)
 {
-    plait_region_options options = {.size = sizeof options, .rights = PLAIT_RIGHT_GET};
-    plait_region_info info = {.size = sizeof info};
+    plait_region_options options = {.struct_size = sizeof options, .rights = PLAIT_RIGHT_GET};
+    plait_region_info info = {.struct_size = sizeof info};
     check(plait_region_allocate(context, STORE_ENTRIES * sizeof *table, &options, &region));
     check(plait_region_query(region, &info));
     table = info.data;
@@ -109,8 +109,8 @@ int main(int count, char **arguments)
     sigaction(SIGTERM, &action, NULL);
 
     plait_listener *listener;
-    plait_listener_options options = {.size = sizeof options, .on_call = answer};
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_options options = {.struct_size = sizeof options, .on_call = answer};
+    plait_listener_info info = {.struct_size = sizeof info};
     check(plait_listener_open(worker, arguments[1], &options, &listener));
     check(plait_listener_query(listener, &info));
     printf("Listening on port %u\n", info.port);

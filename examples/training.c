@@ -38,7 +38,7 @@ static bool take_step(struct model *model)
         gradient[0] += error * x / POINTS;
         gradient[1] += error / POINTS;
     }
-    plait_allreduce(team, gradient, gradient, 2, PLAIT_DOUBLE, PLAIT_SUM, &request);
+    plait_allreduce(team, gradient, gradient, 2, PLAIT_DOUBLE, PLAIT_OP_SUM, &request);
     if (!finish())
         return false;
     model->slope -= 0.5 * gradient[0];

@@ -42,7 +42,7 @@ void library_sum(const float *input, float *output, size_t count)
 
 void library_start(const float *input, float *output, size_t count)
 {
-    plait_allreduce(team, input, output, count, PLAIT_FLOAT, PLAIT_SUM, &request);
+    plait_allreduce(team, input, output, count, PLAIT_FLOAT, PLAIT_OP_SUM, &request);
 }
 
 /* This makes no progress, where MPI_Test makes some. */

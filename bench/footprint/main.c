@@ -74,7 +74,7 @@ void await_children(void)
 plait_context *open_context(const char *transports)
 {
     const char *settings[] = {transports, NULL};
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     plait_context *context = NULL;
     check(plait_context_open(&options, &context) == PLAIT_OK, NULL);
     return context;

@@ -67,8 +67,8 @@ bool make_rails(unsigned first_megabits, unsigned second_megabits)
 
 static void publish_main_rail(struct side *side)
 {
-    plait_lane_info lane = {.size = sizeof lane};
-    for (size_t i = 0; plait_endpoint_lane(side->endpoint, i, &lane) == PLAIT_OK; i++)
+    plait_lane_info lane = {.struct_size = sizeof lane};
+    for (size_t i = 0; plait_endpoint_query_lane(side->endpoint, i, &lane) == PLAIT_OK; i++)
         if (lane.state == PLAIT_LANE_IS_MAIN)
             side->pair->main_rail = rail_named(lane.device);
 }
@@ -168,7 +168,7 @@ static void on_lane(plait_worker *worker, const plait_lane_event *event, void *u
 static void receive_all(struct side *side)
 {
     struct pair *pair = side->pair;
-    check_status(plait_worker_on_lane(side->worker, on_lane, pair));
+    check_status(plait_worker_set_lane_callback(side->worker, on_lane, pair));
     for (size_t slot = 0; slot < WINDOW; slot++)
         post_receive(side, slot);
     for (double previous = now(); receive_one(side, pair->messages); pair->messages++) {

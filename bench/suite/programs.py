@@ -57,7 +57,7 @@ def held_to(transport: str, card: str = "") -> Settings:
 def witnessed(title: str, on_plait: bool) -> Iterator[Settings]:
     """Proves from Plait's counters that it carried the traffic of both sides, or had no part."""
     with tempfile.TemporaryDirectory() as folder:
-        yield {"PLAIT_STATS": folder}
+        yield {"PLAIT_STATS_DIR": folder}
         reports = [json.loads(path.read_text()) for path in Path(folder).glob("*.json")]
     moved = sum(
         counts["sent_bytes"] + counts["received_bytes"]

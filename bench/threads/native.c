@@ -27,11 +27,11 @@ static bool ended(plait_status status)
 struct worker *library_open(bool shared, struct offer *offer, uint64_t **region)
 {
     struct worker *worker = allocate(sizeof *worker);
-    plait_worker_options options = {.size = sizeof options,
+    plait_worker_options options = {.struct_size = sizeof options,
                                     .flags = shared ? PLAIT_WORKER_SHARED : 0};
     plait_context *context;
     plait_region *allocated;
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     ended(plait_context_open(NULL, &context));
     ended(plait_worker_open(context, &options, &worker->handle));
     ended(plait_region_allocate(context, REGION_SIZE, NULL, &allocated));

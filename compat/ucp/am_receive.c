@@ -11,6 +11,8 @@
 #include "datatype.h"
 #include "endpoint.h"
 
+#include <plait_private.h>
+
 enum {
     TRIAL_MESSAGES = 64,
     SPARE_SIZE = 512, /* arrivals of up to this many bytes are used again */

@@ -1,7 +1,9 @@
 /* Sending active messages. */
 #include "datatype.h"
 
-static unsigned native_flags(uint32_t flags)
+#include <plait_private.h>
+
+static uint64_t native_flags(uint32_t flags)
 {
     return (flags & UCP_AM_SEND_FLAG_REPLY ? PLAIT_AM_WANTS_REPLY : 0U) |
            (flags & UCP_AM_SEND_FLAG_EAGER ? PLAIT_AM_EAGER : 0U) |

@@ -2,6 +2,8 @@
 #include "config.h"
 #include "operation.h"
 
+#include <plait_private.h>
+
 void ucp_get_version(unsigned *major_version, unsigned *minor_version, unsigned *release_number)
 {
     *major_version = LATER_MAJOR;

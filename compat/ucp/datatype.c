@@ -116,7 +116,7 @@ static plait_buffer start_packing(struct operation *operation, const struct gene
     operation->elaborate = true;
     operation->packing = (struct packing){
         .state = state, .unpack = calls->unpack, .finish = calls->finish, .deferred = bounces};
-    operation->layout = (plait_layout){.size = sizeof(plait_layout),
+    operation->layout = (plait_layout){.struct_size = sizeof(plait_layout),
                                        .kind = PLAIT_LAYOUT_PACKED,
                                        .count = calls->packed_size(state),
                                        .pack = calls->pack,
@@ -149,7 +149,7 @@ plait_buffer dropin_describe(struct operation *operation, const void *data, size
         if (class == UCP_DATATYPE_GENERIC)
             return start_packing(operation, generic_of(datatype), plait_bytes(data, 0).data, count,
                                  sends);
-        operation->layout = (plait_layout){.size = sizeof(plait_layout),
+        operation->layout = (plait_layout){.struct_size = sizeof(plait_layout),
                                            .kind = PLAIT_LAYOUT_IOV,
                                            .count = count,
                                            .iov = data,

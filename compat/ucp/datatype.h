@@ -4,6 +4,8 @@
 
 #include "operation.h"
 
+#include <plait_private.h>
+
 static inline ucp_datatype_t dropin_datatype(const ucp_request_param_t *param)
 {
     return OPTION(param, UCP_OP_ATTR_FIELD_DATATYPE, datatype, ucp_dt_make_contig(1));

@@ -4,6 +4,8 @@
 #include "am_receive.h"
 #include "operation.h"
 
+#include <plait_private.h>
+
 enum { CONNECTION_FIELDS = UCP_EP_PARAM_FIELD_SOCK_ADDR | UCP_EP_PARAM_FIELD_CONN_REQUEST };
 
 /* A reply endpoint whose peer has gone is freed once it is past both of these. Nothing tells a
@@ -12,7 +14,7 @@ enum { DEPARTED_KEPT = 256, DEPARTED_SECONDS = 60 };
 
 static plait_endpoint_info query(const plait_endpoint *native)
 {
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     plait_endpoint_query(native, &info);
     return info;
 }
@@ -88,7 +90,8 @@ static void failed(plait_endpoint *native, plait_status status, const char *erro
 
 static plait_endpoint_options options_for(struct ucp_ep *ep)
 {
-    return (plait_endpoint_options){sizeof(plait_endpoint_options), failed, ep};
+    return (plait_endpoint_options){
+        .struct_size = sizeof(plait_endpoint_options), .on_error = failed, .user_data = ep};
 }
 
 static struct ucp_ep *allocate(struct ucp_worker *worker)

@@ -39,7 +39,7 @@ ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer, ucp_rkey_h
     struct ucp_rkey *key = malloc(sizeof *key);
     if (!key)
         return NO_MEMORY("a key");
-    *key = (struct ucp_rkey){.info.size = sizeof key->info};
+    *key = (struct ucp_rkey){.info.struct_size = sizeof key->info};
     plait_status status = plait_key_open(ep->native, rkey_buffer, PLAIT_KEY_MAX, &key->native);
     if (status == PLAIT_OK)
         status = plait_key_query(key->native, &key->info);
@@ -63,7 +63,7 @@ ucs_status_t ucp_rkey_ptr(ucp_rkey_h rkey, uint64_t raddr, void **addr_p)
     uint64_t offset = raddr - rkey->info.address;
     if (!rkey->info.data)
         return UCS_ERR_UNREACHABLE;
-    if (offset >= rkey->info.length)
+    if (offset >= rkey->info.size)
         return UCS_ERR_INVALID_ADDR;
     *addr_p = (char *)rkey->info.data + offset;
     return UCS_OK;

@@ -56,7 +56,8 @@ static void called(plait_listener *native, plait_call *call, void *user_data)
 static ucs_status_t listen_at(struct ucp_listener *listener, const char *address)
 {
     struct ucp_worker *worker = listener->worker;
-    plait_listener_options options = {sizeof options, called, listener};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = called, .user_data = listener};
     if (!listener->on_call.cb == !listener->on_accept.cb)
         return INVALID("a listener needs either a connection handler or an accept handler");
     dropin_take_turn(worker);
@@ -106,7 +107,7 @@ void ucp_listener_destroy(ucp_listener_h listener)
 
 ucs_status_t ucp_listener_query(ucp_listener_h listener, ucp_listener_attr_t *attr)
 {
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_info info = {.struct_size = sizeof info};
     ucs_status_t status = dropin_check(plait_listener_query(listener->native, &info));
     if (status == UCS_OK && attr->field_mask & UCP_LISTENER_ATTR_FIELD_SOCKADDR)
         attr->sockaddr = info.address;
@@ -122,7 +123,7 @@ ucs_status_t ucp_listener_reject(ucp_listener_h listener, ucp_conn_request_h con
 
 ucs_status_t ucp_conn_request_query(ucp_conn_request_h conn_request, ucp_conn_request_attr_t *attr)
 {
-    plait_call_info info = {.size = sizeof info};
+    plait_call_info info = {.struct_size = sizeof info};
     ucs_status_t status = dropin_check(plait_call_query((plait_call *)conn_request, &info));
     if (status != UCS_OK)
         return status;

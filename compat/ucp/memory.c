@@ -8,6 +8,7 @@
 #include "objects.h"
 
 #include <errno.h>
+#include <plait_private.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -80,7 +81,7 @@ static unsigned rights_of(const ucp_mem_map_params_t *params)
 static ucs_status_t enrol(plait_context *context, struct ucp_mem *memory, unsigned rights)
 {
     plait_region_options options = {
-        .size = sizeof options, .rights = rights, .memory = dropin_memory(memory->type)};
+        .struct_size = sizeof options, .rights = rights, .memory = dropin_memory(memory->type)};
     if (options.memory == PLAIT_MEMORY_CUDA)
         options.rights &= ~(unsigned)PLAIT_RIGHT_ATOMIC;
     return dropin_check(
@@ -105,14 +106,14 @@ static ucs_status_t allocate(plait_context *context, struct ucp_mem *memory, uns
                              bool fixed)
 {
     plait_region_options options = {
-        .size = sizeof options, .rights = rights, .address = fixed ? memory->data : NULL};
+        .struct_size = sizeof options, .rights = rights, .address = fixed ? memory->data : NULL};
     plait_status status = plait_region_allocate(context, memory->length, &options, &memory->region);
     /* A fixed map takes the place of what is there: programs reserve the range beforehand. */
     if (status == PLAIT_ERR_BUSY && munmap(options.address, memory->length) == 0)
         status = plait_region_allocate(context, memory->length, &options, &memory->region);
     if (status == PLAIT_ERR_SYSTEM)
         return allocate_privately(context, memory, &options);
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     if (status == PLAIT_OK)
         status = plait_region_query(memory->region, &info);
     memory->data = info.data;

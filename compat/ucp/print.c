@@ -2,13 +2,14 @@
 #include "objects.h"
 
 #include <inttypes.h>
+#include <plait_private.h>
 
 /* Open MPI reads the lines of resources, to decide whether to use this library. */
 void ucp_context_print_info(ucp_context_h context, FILE *stream)
 {
     fprintf(stream, "#\n# UCP context %s, on Plait %s\n#\n", context->name, plait_version());
-    plait_device_info info = {.size = sizeof info};
-    for (size_t i = 0; plait_context_device(context->native, i, &info) == PLAIT_OK; i++)
+    plait_device_info info = {.struct_size = sizeof info};
+    for (size_t i = 0; plait_context_query_device(context->native, i, &info) == PLAIT_OK; i++)
         fprintf(stream, "#      resource %-2zu :  md %-2zu dev %-2zu flags -- %s/%s\n", i, i, i,
                 info.transport, info.device);
     fputs("#\n", stream);
@@ -24,7 +25,7 @@ void ucp_worker_print_info(ucp_worker_h worker, FILE *stream)
 
 void ucp_ep_print_info(ucp_ep_h ep, FILE *stream)
 {
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     dropin_take_turn(ep->worker);
     plait_endpoint_query(ep->native, &info);
     fprintf(stream, "#\n# UCP endpoint %s: to Plait's worker %016" PRIx64 " on %s/%s\n", ep->name,

@@ -53,7 +53,7 @@ static bool is_set(const char *variable)
 
 static ucs_status_t open_with(const char *const *settings, plait_context **context)
 {
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     return dropin_check(plait_context_open(&options, context));
 }
 
@@ -67,8 +67,8 @@ static ucs_status_t choose_devices(const char *list, char *text, size_t capacity
     if (status != UCS_OK)
         return status;
     unsigned served = EVERY & ~(unsigned)NETWORK;
-    plait_device_info info = {.size = sizeof info};
-    for (size_t i = 0; plait_context_device(context, i, &info) == PLAIT_OK; i++) {
+    plait_device_info info = {.struct_size = sizeof info};
+    for (size_t i = 0; plait_context_query_device(context, i, &info) == PLAIT_OK; i++) {
         size_t length = strlen(text);
         unsigned kind = strcmp(info.transport, "tcp") == 0     ? TCP
                         : strcmp(info.transport, "verbs") == 0 ? VERBS

@@ -33,7 +33,7 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t 
     TAILQ_INIT(&worker->departed);
     dropin_inbox_open(&worker->inbox, alignment ? alignment : 1);
     plait_worker_options options = {
-        .size = sizeof options,
+        .struct_size = sizeof options,
         .name = FIELD(params, UCP_WORKER_PARAM_FIELD_NAME, name, NULL),
         .flags = mode == UCS_THREAD_MODE_MULTI ? PLAIT_WORKER_SHARED : 0,
     };

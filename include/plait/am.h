@@ -25,7 +25,7 @@ typedef struct plait_am {
      *  fetch it with plait_am_receive. Short ones point into the lane's own memory. */
     const void *data;
     size_t size;
-    unsigned flags; /**< PLAIT_AM_WANTS_REPLY if the sender gave that. */
+    uint64_t flags; /**< Reserved: programs ignore it. */
 } plait_am;
 
 /** Runs inside progress. When it returns, the message is gone unless it was kept, and a payload
@@ -49,14 +49,12 @@ enum {
     /** The payload comes with the message, however long it is, so the handler gets `data`. */
     PLAIT_AM_EAGER = 1,
     /** The payload stays with the sender until it is fetched, unless it is empty. */
-    PLAIT_AM_RENDEZVOUS = 2,
-    /** Only tells the handler so. It may reply to any message. */
-    PLAIT_AM_WANTS_REPLY = 4
+    PLAIT_AM_RENDEZVOUS = 2
 };
 
-/** As plait_am_send, with flags. The first two exclude each other. */
+/** As plait_am_send, with flags. These two exclude each other. */
 plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
-                                   size_t header_size, plait_buffer payload, unsigned flags,
+                                   size_t header_size, plait_buffer payload, uint64_t flags,
                                    plait_request *request);
 
 /** From the handler: keeps the message until plait_am_release, or until the worker closes. Use
@@ -67,15 +65,20 @@ plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait
 void plait_am_release(plait_worker *worker, const plait_am *am);
 
 /** Brings the payload into a buffer, as a tagged receive would, from the handler or after keeping.
- *  A payload that is with the sender can be fetched once; the request outlives the message. */
+ *  A payload that is with the sender can be fetched once; the request outlives the message.
+ *  So a server needs no region or key to pull a client's bulk data when it is ready for it. */
 plait_status plait_am_receive(plait_worker *worker, const plait_am *am, plait_buffer buffer,
                               plait_request *request);
 
 /** An endpoint to the sender: the partner of the one that sent the message if that is open here,
- *  else any other. If there is none, it is one of the worker's own, which only sends: closing it is
- *  a flush, and aborting it does nothing. It has no error callback, and is valid as long as the
- *  message; operations started on it go on after that. On a shared worker, any endpoint that this
- * gives is valid as long as the message, and becomes the worker's own if it is closed meanwhile. */
+ *  else any other. If there is none, it is one of the worker's own, which cannot be the source of a
+ *  receive: closing it is a flush, and aborting it does nothing. It has no error callback, and is
+ *  valid as long as the message; operations started on it, and keys opened on it, outlive that. For
+ *  a get that may have to be aborted, use plait_endpoint_open_id with the message's `source`.
+ *
+ *  On a shared worker, any endpoint that this gives is valid as long as the message, and becomes
+ *  the worker's own if it is closed meanwhile. The `user_data` of an endpoint that the program has
+ *  opened, as for a client's state, comes from plait_endpoint_query. */
 plait_status plait_am_reply_endpoint(plait_worker *worker, const plait_am *am,
                                      plait_endpoint **endpoint);
 

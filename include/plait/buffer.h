@@ -3,8 +3,7 @@
 #ifndef PLAIT_BUFFER_H
 #define PLAIT_BUFFER_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <plait/types.h>
 #include <sys/uio.h>
 
 #ifdef __cplusplus
@@ -12,7 +11,8 @@ extern "C" {
 #endif
 
 /** Made by plait_bytes, plait_bytes_in or plait_laid_out. The memory belongs to Plait until the
- *  operation ends. Sizes above PTRDIFF_MAX are reserved. */
+ *  operation ends. Sizes above PTRDIFF_MAX are reserved. Only in a buffer from plait_bytes are the
+ *  fields a pointer and a length: the other two encode more in them. */
 typedef struct plait_buffer {
     void *data;
     size_t size;
@@ -37,7 +37,7 @@ typedef enum plait_memory {
     PLAIT_MEMORY_CUDA = 2 /**< Device or managed memory. */
 } plait_memory;
 
-/** A buffer whose `size` has its top bit set holds a plait_memory from this bit on. */
+/** Not for programs. A `size` that has its top bit set holds a plait_memory from this bit on. */
 #define PLAIT_BUFFER_MEMORY_SHIFT 56
 
 /** As plait_bytes, for fewer than 2^56 bytes of a stated kind, which saves the look-up. */
@@ -67,7 +67,7 @@ typedef enum plait_layout_kind {
  *  called again, and the operation ends with PLAIT_ERR_CALLBACK. The peer then sees a failed send
  *  as if it had been aborted, and does not see a failed receive at all. */
 typedef struct plait_layout {
-    size_t size; /**< Its sizeof. */
+    size_t struct_size;
     plait_layout_kind kind;
     size_t count;
     const struct iovec *iov;
@@ -81,11 +81,12 @@ typedef struct plait_layout {
     /** Takes `size` bytes, which may start and end anywhere. Returns 0, or else it has failed. */
     int (*unpack)(void *user_data, size_t offset, const void *from, size_t size);
     void *user_data;
-    /** A plait_memory, for all pieces or blocks alike. Callbacks always work on host memory. */
-    uint64_t memory;
+    /** For all pieces or blocks alike. Callbacks always work on host memory. */
+    plait_memory memory;
+    uint32_t reserved; /**< Must be 0. */
 } plait_layout;
 
-/** The reserved size of a buffer whose `data` is a plait_layout. */
+/** Not for programs. The reserved size of a buffer whose `data` is a plait_layout. */
 #define PLAIT_BUFFER_LAID_OUT ((size_t)PTRDIFF_MAX + 0x706c)
 
 static inline plait_buffer plait_laid_out(const plait_layout *layout)

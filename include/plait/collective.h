@@ -26,7 +26,7 @@ typedef enum plait_type {
     PLAIT_UINT32 = 6,
     PLAIT_INT64 = 7,
     PLAIT_UINT64 = 8,
-    PLAIT_HALF = 9, /**< IEEE 754 binary16. */
+    PLAIT_FLOAT16 = 9, /**< IEEE 754 binary16. */
     PLAIT_BFLOAT16 = 10,
     PLAIT_FLOAT = 11,
     PLAIT_DOUBLE = 12
@@ -35,15 +35,15 @@ typedef enum plait_type {
 /** A reduction gives the same bits on every member, and in every run with the same arguments,
  *  settings and placement of members on hosts. */
 typedef enum plait_operator {
-    PLAIT_SUM = 1,
-    PLAIT_PRODUCT = 2,
-    PLAIT_MIN = 3,
-    PLAIT_MAX = 4,
-    PLAIT_AND = 5, /**< These three are bitwise, and for integers only. */
-    PLAIT_OR = 6,
-    PLAIT_XOR = 7,
-    PLAIT_CUSTOM = 8,        /**< The caller's function, which is associative and commutative, */
-    PLAIT_CUSTOM_ORDERED = 9 /**< or only associative: operands are then kept in rank order. */
+    PLAIT_OP_SUM = 1,
+    PLAIT_OP_PRODUCT = 2,
+    PLAIT_OP_MIN = 3,
+    PLAIT_OP_MAX = 4,
+    PLAIT_OP_AND = 5, /**< These three are bitwise, and for integers only. */
+    PLAIT_OP_OR = 6,
+    PLAIT_OP_XOR = 7,
+    PLAIT_OP_CUSTOM = 8,        /**< The caller's function, which is associative and commutative, */
+    PLAIT_OP_CUSTOM_ORDERED = 9 /**< or only associative: operands are then kept in rank order. */
 } plait_operator;
 
 /** Sets to[i] to left[i] combined with right[i], for `count` elements. `to` may be the same as
@@ -81,21 +81,21 @@ enum {
     /** Every member gives this, or none. A buffer with a block for each member is then described by
      *  its counts and offsets, and `count` is only the size of a single block, the member's own.
      *  ALLTOALL in place uses the output's for both. REDUCE_SCATTER takes no offsets. */
-    PLAIT_PER_RANK = 1
+    PLAIT_COLLECTIVE_PER_RANK = 1
 };
 
 /** It and its arrays are read only during the call. Counts and offsets are in elements. */
 typedef struct plait_collective {
-    size_t size; /**< Its sizeof. */
+    size_t struct_size;
     plait_collective_kind kind;
-    unsigned flags;
+    uint64_t flags;
     const void *input;
     void *output;
     size_t count;
     plait_type type;
     plait_operator op;
     unsigned root;
-    /** By rank, with PLAIT_PER_RANK. Without offsets, the blocks follow each other. */
+    /** By rank, with PLAIT_COLLECTIVE_PER_RANK. Without offsets, the blocks follow each other. */
     const size_t *input_counts, *input_offsets;
     const size_t *output_counts, *output_offsets;
     /** If not 0, an element is this many of `type`, and is never divided: a struct's sizeof with

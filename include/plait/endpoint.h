@@ -22,7 +22,7 @@ typedef void (*plait_error_callback)(plait_endpoint *endpoint, plait_status stat
                                      const char *error, void *user_data);
 
 typedef struct plait_endpoint_options {
-    size_t size;
+    size_t struct_size;
     plait_error_callback on_error;
     void *user_data;
 } plait_endpoint_options;
@@ -52,9 +52,9 @@ plait_status plait_endpoint_flush(plait_endpoint *endpoint, plait_request *reque
  *  invalid afterwards. The peer can still send to this worker. */
 plait_status plait_endpoint_close(plait_endpoint *endpoint, int timeout_ms, plait_request *request);
 
-/** Closes by force. Its sends, flushes and unmatched receives end with PLAIT_ERR_CANCELED without
- *  waiting for the peer. Each such send is received whole, or never, or ends the receive that had
- *  matched it with PLAIT_ERR_PEER_CLOSED. Other endpoints are not disturbed. NULL is ignored. */
+/** Closes by force. Sends, accesses, flushes and unmatched receives end with PLAIT_ERR_CANCELED
+ *  without waiting for the peer. Each such send is received whole, or never, or ends its matched
+ *  receive with PLAIT_ERR_PEER_CLOSED. Other endpoints are not disturbed. NULL is ignored. */
 void plait_endpoint_abort(plait_endpoint *endpoint);
 
 typedef enum plait_endpoint_state {
@@ -67,7 +67,7 @@ typedef enum plait_endpoint_state {
 /** Strings stay valid until the endpoint closes. The lane is the one that carries its messages.
  *  Before it has connected, the lane and the limits are those of the first candidate. */
 typedef struct plait_endpoint_info {
-    size_t size; /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     plait_id peer;
     void *user_data;
     plait_endpoint_state state;
@@ -89,10 +89,6 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
  *  process, and the remedy. It is "" if it does both or has failed. Until it has connected, only
  *  what the addresses show is known. `capacity` is at least PLAIT_EXPLANATION_MAX. */
 plait_status plait_endpoint_explain(const plait_endpoint *endpoint, char *text, size_t capacity);
-
-/** The seconds that a message of this size takes by the lane's nominal costs, which are not
- *  measured. It serves to compare endpoints. 0 for NULL. */
-double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size);
 
 #ifdef __cplusplus
 }

@@ -30,8 +30,8 @@ typedef void (*plait_lane_callback)(plait_worker *worker, const plait_lane_event
                                     void *user_data);
 
 /** Sets the worker's callback, or with NULL removes it. */
-plait_status plait_worker_on_lane(plait_worker *worker, plait_lane_callback callback,
-                                  void *user_data);
+plait_status plait_worker_set_lane_callback(plait_worker *worker, plait_lane_callback callback,
+                                            void *user_data);
 
 typedef enum plait_lane_state {
     PLAIT_LANE_IS_DOWN = 0,    /**< It has worked, and is being dialed again. */
@@ -44,7 +44,7 @@ typedef enum plait_lane_state {
 
 /** The names stay valid until the context closes. */
 typedef struct plait_lane_info {
-    size_t size; /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     plait_lane_state state;
     const char *transport;
     const char *device;
@@ -56,8 +56,8 @@ typedef struct plait_lane_info {
 /** Describes one of the endpoint's lanes, or returns PLAIT_NONE for an index past the last. It has
  *  none before it has connected or after it has failed. plait_endpoint_query gives its protocols'
  *  thresholds, which hold on all of them. */
-plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
-                                 plait_lane_info *info);
+plait_status plait_endpoint_query_lane(const plait_endpoint *endpoint, size_t index,
+                                       plait_lane_info *info);
 
 #ifdef __cplusplus
 }

@@ -25,11 +25,12 @@ typedef struct plait_call plait_call;
 #define PLAIT_SOCKET_TEXT_MAX 72
 
 /** Runs as a request's callback does. The call is now the program's: it has to be accepted or
- *  rejected once, at any time and by any thread, even after the listener has closed. */
+ *  rejected once, at any time and by any thread, even after the listener, its worker or the context
+ *  has closed. Until then it holds memory and a socket, and the client waits. */
 typedef void (*plait_call_handler)(plait_listener *listener, plait_call *call, void *user_data);
 
 typedef struct plait_listener_options {
-    size_t size;
+    size_t struct_size;
     plait_call_handler on_call; /**< Required. */
     void *user_data;
 } plait_listener_options;
@@ -45,15 +46,16 @@ plait_status plait_listener_open(plait_worker *worker, const char *address,
 void plait_listener_close(plait_listener *listener);
 
 typedef struct plait_listener_info {
-    size_t size; /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     struct sockaddr_storage address;
     unsigned port;
+    uint32_t reserved;
 } plait_listener_info;
 
 plait_status plait_listener_query(const plait_listener *listener, plait_listener_info *info);
 
 typedef struct plait_call_info {
-    size_t size;     /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     plait_id client; /**< The worker that calls. */
     struct sockaddr_storage address;
     const void *data; /**< The client's private data, valid as long as the call. */

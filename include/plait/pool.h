@@ -31,15 +31,16 @@ plait_status plait_pool_open(plait_context *context, size_t workers,
 plait_status plait_pool_close(plait_pool *pool, int timeout_ms);
 
 /** Valid until the pool closes. `size` may be NULL. Every call that takes an address takes this
- *  one; those that need one worker take the pool's worker 0. As a `limit`, PLAIT_ADDRESS_MAX
- *  may be too small for it. */
+ *  one; those that need one worker take the pool's worker 0. It may be longer than
+ *  PLAIT_ADDRESS_MAX. */
 const void *plait_pool_address(const plait_pool *pool, size_t *size);
 
-/** The worker with this index, or NULL for one past the last. */
+/** The worker with this index, valid until the pool closes, or NULL for one past the last. */
 plait_worker *plait_pool_worker_at(const plait_pool *pool, size_t index);
 
 /** The calling thread's worker. A thread that has none is bound to one, round-robin, by this call
- *  or by its first operation on an endpoint of the pool. */
+ *  or by its first operation on an endpoint of the pool. The worker is valid until the pool closes,
+ *  even if the thread ends or is bound to another. */
 plait_worker *plait_pool_worker(plait_pool *pool);
 
 /** Binds the calling thread to the worker with this index, or with PLAIT_POOL_NEXT to the one after
@@ -49,8 +50,8 @@ plait_status plait_pool_bind(plait_pool *pool, size_t index);
 #define PLAIT_POOL_NEXT SIZE_MAX
 
 /** As plait_am_set_handler, on every worker. Handlers of different workers may run at once. */
-plait_status plait_pool_set_handler(plait_pool *pool, unsigned id, plait_am_handler handler,
-                                    void *user_data);
+plait_status plait_pool_set_am_handler(plait_pool *pool, unsigned id, plait_am_handler handler,
+                                       void *user_data);
 
 /** As plait_worker_flush, for all of the pool's workers. */
 plait_status plait_pool_flush(plait_pool *pool, plait_request *request);
@@ -73,8 +74,8 @@ plait_status plait_pool_endpoint_open(plait_pool *pool, const void *address, siz
 
 /** Names one of the peer's workers, of which plait_endpoint_query gives the number: tagged messages
  *  that are sent on the part are matched by the worker with this index. A part is an ordinary
- *  endpoint that lasts as long as the whole: closing it is a flush, and aborting it does nothing.
- *  An endpoint that is not a pool's is its own part 0. */
+ *  endpoint, valid until the whole is closed or aborted: closing the part is a flush, and aborting
+ *  it does nothing. An endpoint that is not a pool's is its own part 0. */
 plait_status plait_endpoint_part(plait_endpoint *endpoint, size_t index, plait_endpoint **part);
 
 #ifdef __cplusplus

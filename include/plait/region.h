@@ -30,15 +30,16 @@ enum {
 };
 
 typedef struct plait_region_options {
-    size_t size;
+    size_t struct_size;
     unsigned rights;
     /** For plait_region_allocate: exactly where, on a page boundary. It is PLAIT_ERR_BUSY if
      *  anything is mapped there. */
     void *address;
     uint64_t flags;
-    /** A plait_memory. A device's memory can be registered, but not allocated, and takes no
+    /** A device's memory can be registered, but not allocated, and takes no
      *  atomics: its rights are at most PLAIT_RIGHT_GET and _PUT, which 0 then stands for. */
-    uint64_t memory;
+    plait_memory memory;
+    uint32_t reserved; /**< Must be 0. */
 } plait_region_options;
 
 /** Opens the caller's memory to peers. It must stay mapped, and writable if peers may write, until
@@ -57,14 +58,17 @@ plait_status plait_region_allocate(plait_context *context, size_t size,
  *  or get of registered memory, it returns PLAIT_ERR_BUSY: the region takes no new access, and has
  *  to be closed again after that worker has made progress. NULL is ignored.
  *
+ *  The owner has no request that tells when a peer is done. Have the peer say so in a message, such
+ *  as an RPC's reply, after its gets have ended and its puts have been flushed, and close then.
+ *
  *  RDMA cards know a region only by its address and a number that their driver may use again. Over
  *  them, a closed region's key could reach a later region at the same address. */
 plait_status plait_region_close(plait_region *region);
 
 typedef struct plait_region_info {
-    size_t size; /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     void *data;
-    size_t length;
+    size_t size;
     unsigned rights;
     plait_memory memory; /**< As it was stated or found. */
 } plait_region_info;
@@ -77,13 +81,16 @@ plait_status plait_region_query(const plait_region *region, plait_region_info *i
 /** The packed key, valid until the region closes. `size` may be NULL. */
 const void *plait_region_key(const plait_region *region, size_t *size);
 
-/** A packed key states its own length and needs no alignment, so `limit` is only how many bytes may
- *  be read: at least its size, or PLAIT_KEY_MAX. This call checks one and gives its size. */
+/** A packed key states its own length and needs no alignment, and `limit` is how many bytes you
+ * have there, which may be more than the key. This call checks one and gives its size. */
 plait_status plait_key_size(const void *packed, size_t limit, size_t *size);
 
 /** Unpacks a key for an endpoint to a worker of the region's context, and maps the region if it was
  *  allocated and shared memory reaches that worker. It does not wait for the peer. The key serves
- *  every endpoint of this worker to that peer. */
+ *  every endpoint of this worker to that peer.
+ *
+ *  Mapping is tried only here. A key that is opened before an endpoint from plait_endpoint_connect
+ *  has connected works, but stays unmapped. */
 plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t limit,
                             plait_key **key);
 
@@ -92,10 +99,10 @@ plait_status plait_key_open(plait_endpoint *endpoint, const void *packed, size_t
 void plait_key_close(plait_key *key);
 
 typedef struct plait_key_info {
-    size_t size;      /**< Set by the caller to the struct's sizeof. */
+    size_t struct_size;
     uint64_t region;  /**< The same in all keys of one region, and in no other's. */
     uint64_t address; /**< Where the region starts in its owner's process. */
-    size_t length;
+    size_t size;
     unsigned rights;
     /** Where it is mapped here until the key is closed, or NULL. Nothing checks what goes through
      *  this pointer, except that it is read-only if the rights allow no change. */

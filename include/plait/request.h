@@ -5,6 +5,14 @@
  * callback run: exactly once, from plait_progress, plait_wait or plait_worker_close, and never
  * inside the call that started it.
  *
+ * So a program may ignore what the call returns and wait on the request in any case: for one that
+ * has ended, plait_wait gives its status at once. The exception is a start that is refused because
+ * the request is still pending: a wait is then for the earlier operation.
+ *
+ * A start needs a request: NULL is PLAIT_ERR_INVALID. Before its first use, a request is set to
+ * PLAIT_REQUEST_INIT or given to plait_request_init. It is waited for and canceled on the worker on
+ * which it was started, or on another of that one's pool.
+ *
  * A pending request must not be moved, freed or reused; starting an operation on one returns
  * PLAIT_ERR_BUSY and leaves it as it is. Once it has ended, which includes inside its callback, it
  * may be freed, or reused without being initialised again. */
@@ -38,14 +46,19 @@ void plait_request_init(plait_request *request, plait_callback callback, void *u
  *  may ask; but a request that has a callback is not free until that has returned. */
 plait_status plait_request_status(const plait_request *request);
 
-/** Why the request failed, or "" if it has not. The sentence lives in the request and is cut at
- *  about 380 bytes; plait_endpoint_query gives a peer's failure in full. */
+/** Why the request failed, or "" if it has not. The sentence lives in the request and is cut if it
+ *  is long; plait_endpoint_query gives a peer's failure in full. */
 const char *plait_request_error(const plait_request *request);
 
 /** Makes progress until the request ends, and returns its status. It spins for PLAIT_SPIN and then
  *  sleeps. If the timeout passes first it returns PLAIT_PENDING, and the operation goes on. The
  *  request's callback must not free it while this call waits for it; if it reuses it, the wait goes
  *  on for the new operation.
+ *
+ *  After a timeout, the request and its buffers still belong to Plait. To give up, try plait_cancel
+ *  and wait again. That serves for a tagged receive or send that has not matched, an active message
+ *  that is still queued, a stream's receive that has got nothing, and a collective. A put, a get,
+ *  an atomic, a flush and a stream's send cannot be canceled: they need plait_endpoint_abort.
  *
  *  With a NULL request it returns PLAIT_OK as soon as anything has happened on the worker, or
  *  plait_worker_wake was called. On a shared worker that includes what has happened since the

@@ -39,12 +39,13 @@ typedef struct plait_task {
     plait_task_kind kind;
     unsigned peer; /**< Another member's rank. */
     plait_place to, from, with;
-    size_t bytes;
+    size_t size;                 /**< In bytes. */
+    uint64_t flags, reserved[2]; /**< All must be 0. */
 } plait_task;
 
 /** It and its arrays are read only during the call. */
 typedef struct plait_schedule_plan {
-    size_t size; /**< Its sizeof. */
+    size_t struct_size;
     const plait_task *tasks;
     size_t task_count;
     /** Contiguous buffers of any kind that do not overlap. Plait allocates those whose `data` is

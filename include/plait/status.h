@@ -1,4 +1,5 @@
-/* How calls and operations end. Errors are negative. */
+/* How calls and operations end. Errors are negative. Later releases may add codes, so test for an
+ * error with `< 0`, not against a list. */
 #ifndef PLAIT_STATUS_H
 #define PLAIT_STATUS_H
 

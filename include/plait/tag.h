@@ -19,6 +19,7 @@ extern "C" {
 /** A message that a probe has claimed. */
 typedef struct plait_message plait_message;
 
+/** It lives in every request, so it is final: it has no `struct_size`, and will gain no field. */
 typedef struct plait_tag_info {
     uint64_t tag;    /**< As the sender gave it. */
     size_t size;     /**< As the sender gave it: more than the buffer's after a truncation. */

@@ -26,14 +26,17 @@ typedef struct plait_team plait_team;
 #define PLAIT_TEAM_MAX 32768
 
 typedef struct plait_team_options {
-    size_t size;
+    size_t struct_size;
     /** The same on every member. Teams with the same members and key are told apart by the order
      *  in which each member opens them, so threads that open teams at once use a key each. */
     uint64_t key;
 } plait_team_options;
 
 /** Makes a team without talking to anyone. Every member gives the same addresses in the same order,
- *  its own among them, and a member's rank is its index. They are copied. */
+ *  its own among them, and a member's rank is its index. They are copied.
+ *
+ *  There is no `limit`, so each is trusted to have as many bytes as it states. Check one that came
+ *  from a peer with plait_address_size first. */
 plait_status plait_team_open(plait_worker *worker, const void *const *addresses, unsigned count,
                              const plait_team_options *options, plait_team **team);
 

@@ -23,7 +23,7 @@ enum {
 };
 
 typedef struct plait_worker_options {
-    size_t size;
+    size_t struct_size;
     const char *name; /**< Shown in this worker's log lines; copied, and cut at 31 bytes. */
     uint64_t flags;
     /** The processor to pin a progress thread to. With NULL it is PLAIT_PROGRESS_CPU. */
@@ -36,7 +36,10 @@ plait_status plait_worker_open(plait_context *context, const plait_worker_option
 /** Closes every endpoint as plait_endpoint_close would, within the timeout, cancels what remains,
  *  runs the callbacks that are due and frees the worker with its endpoints and messages. It returns
  *  the first error of those closes; the worker is gone either way. Inside one of the worker's own
- *  callbacks it returns PLAIT_ERR_BUSY and does nothing. NULL is ignored. */
+ *  callbacks it returns PLAIT_ERR_BUSY and does nothing. NULL is ignored.
+ *
+ *  Its teams, schedules, listeners, and kept and claimed messages go with it. Its keys do not, and
+ *  still need plait_key_close; nor do the calls that a listener has handed to the program. */
 plait_status plait_worker_close(plait_worker *worker, int timeout_ms);
 
 /** As plait_worker_close, but by force: it makes no progress, so it reads and writes no operation's
@@ -70,11 +73,11 @@ plait_status plait_worker_arm(plait_worker *worker);
  *  signal handler may call it. */
 void plait_worker_wake(plait_worker *worker);
 
-/** Reads one of the worker's counters by its path in the PLAIT_STATS file, such as
+/** Reads one of the worker's counters by its path in the PLAIT_STATS_DIR file, such as
  *  "protocols.eager.sent_messages" or "lanes.tcp/lo.received_bytes". */
 plait_status plait_worker_counter(const plait_worker *worker, const char *name, uint64_t *value);
 
-/** No address is longer than this, and no text form with its final NUL longer than that. */
+/** No worker's address is longer than this, nor its text form with a final NUL than that. */
 #define PLAIT_ADDRESS_MAX 1024
 #define PLAIT_ADDRESS_TEXT_MAX 1664
 
@@ -83,9 +86,9 @@ plait_status plait_worker_counter(const plait_worker *worker, const char *name, 
 const void *plait_worker_address(const plait_worker *worker, size_t *size);
 
 /** An address states its own length and needs no alignment. So wherever a call takes one, `limit`
- *  is only how many bytes may be read: at least the address's size, or PLAIT_ADDRESS_MAX if you do
- *  not know it. Nothing past the stated length is read. This call checks an address and gives its
- *  size. */
+ *  is how many bytes you have there, which may be more than the address. One that states more than
+ *  that is refused, and nothing past the stated length is read. This call checks an address and
+ *  gives its size. */
 plait_status plait_address_size(const void *address, size_t limit, size_t *size);
 
 /** Checks an address, and gives the id of its worker. */

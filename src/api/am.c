@@ -3,6 +3,8 @@
 #include "api/pool.h"
 #include "protocol/send.h"
 
+#include <plait_private.h>
+
 static const char bad_id[] = "the id is above PLAIT_AM_ID_MAX, which is 65535";
 
 plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_handler handler,
@@ -17,9 +19,9 @@ plait_status plait_am_set_handler(plait_worker *worker, unsigned id, plait_am_ha
 }
 
 static inline const char *fault_of(const plait_endpoint *endpoint, unsigned id, const void *header,
-                                   size_t header_size, unsigned flags)
+                                   size_t header_size, uint64_t flags)
 {
-    if ((flags & ~(unsigned)PLAIT_AM_WANTS_REPLY) > PLAIT_AM_RENDEZVOUS)
+    if ((flags & ~(uint64_t)PLAIT_AM_WANTS_REPLY) > PLAIT_AM_RENDEZVOUS)
         return "the flags have an unknown bit, or both PLAIT_AM_EAGER and PLAIT_AM_RENDEZVOUS";
     if (!endpoint)
         return "the endpoint is NULL";
@@ -33,7 +35,7 @@ static inline const char *fault_of(const plait_endpoint *endpoint, unsigned id, 
 
 static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, unsigned id,
                                              const void *header, size_t header_size,
-                                             plait_buffer payload, unsigned flags,
+                                             plait_buffer payload, uint64_t flags,
                                              plait_request *request)
 {
     endpoint = pl_threads_part(endpoint);
@@ -54,7 +56,7 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, unsigned 
 
 static inline ALWAYS_INLINE plait_status send_message(plait_endpoint *endpoint, unsigned id,
                                                       const void *header, size_t header_size,
-                                                      plait_buffer payload, unsigned flags,
+                                                      plait_buffer payload, uint64_t flags,
                                                       plait_request *request)
 {
     if (UNLIKELY(fault_of(endpoint, id, header, header_size, flags) ||
@@ -71,7 +73,7 @@ static inline ALWAYS_INLINE plait_status send_message(plait_endpoint *endpoint, 
 }
 
 plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
-                                   size_t header_size, plait_buffer payload, unsigned flags,
+                                   size_t header_size, plait_buffer payload, uint64_t flags,
                                    plait_request *request)
 {
     return send_message(endpoint, id, header, header_size, payload, flags, request);

@@ -1,6 +1,8 @@
 /* What plait/context.h offers for a program's own handling of buffers. */
 #include "api/handles.h"
 
+#include <plait_private.h>
+
 plait_memory plait_memory_at(const plait_context *context, const void *address)
 {
     return context && context->inventory.detects_memory ? pl_kind_detect(address)

@@ -19,14 +19,14 @@ plait_status plait_collective_start(plait_team *team, const plait_collective *co
 
 plait_status plait_barrier(plait_team *team, plait_request *request)
 {
-    plait_collective barrier = {.size = sizeof barrier, .kind = PLAIT_BARRIER};
+    plait_collective barrier = {.struct_size = sizeof barrier, .kind = PLAIT_BARRIER};
     return plait_collective_start(team, &barrier, request);
 }
 
 plait_status plait_broadcast(plait_team *team, void *data, size_t size, unsigned root,
                              plait_request *request)
 {
-    plait_collective broadcast = {.size = sizeof broadcast,
+    plait_collective broadcast = {.struct_size = sizeof broadcast,
                                   .kind = PLAIT_BROADCAST,
                                   .output = data,
                                   .count = size,
@@ -37,7 +37,7 @@ plait_status plait_broadcast(plait_team *team, void *data, size_t size, unsigned
 plait_status plait_allreduce(plait_team *team, const void *input, void *output, size_t count,
                              plait_type type, plait_operator op, plait_request *request)
 {
-    plait_collective allreduce = {.size = sizeof allreduce,
+    plait_collective allreduce = {.struct_size = sizeof allreduce,
                                   .kind = PLAIT_ALLREDUCE,
                                   .input = input,
                                   .output = output,

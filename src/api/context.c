@@ -53,14 +53,16 @@ plait_status plait_context_close(plait_context *context)
     return PLAIT_OK;
 }
 
-plait_status plait_context_device(const plait_context *context, size_t index,
-                                  plait_device_info *info)
+plait_status plait_context_query_device(const plait_context *context, size_t index,
+                                        plait_device_info *info)
 {
     if (!context || !info)
         return pl_fail_null(__func__, context ? "the info" : "the context");
     if (index >= context->inventory.device_count)
         return PLAIT_NONE;
     const struct device *device = &context->inventory.devices[index];
-    plait_device_info own = {info->size, device->transport->name, device->name};
+    plait_device_info own = {.struct_size = info->struct_size,
+                             .transport = device->transport->name,
+                             .device = device->name};
     return pl_write_info(info, &own, sizeof own, "plait_device_info");
 }

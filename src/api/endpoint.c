@@ -3,6 +3,8 @@
 #include "link/paths.h"
 #include "link/rails.h"
 
+#include <plait_private.h>
+
 static void notify(struct task *notice)
 {
     plait_endpoint *endpoint = CONTAINER_OF(notice, plait_endpoint, flow.notice);
@@ -169,7 +171,7 @@ plait_status plait_endpoint_query(const plait_endpoint *endpoint, plait_endpoint
     HOLD(pl_owner(endpoint));
     const struct link *link = endpoint->flow.link;
     plait_endpoint_info own = {
-        .size = info->size,
+        .struct_size = info->struct_size,
         .peer = pl_link_peer(link),
         .user_data = endpoint->user_data,
         .state = state_of(link),

@@ -37,8 +37,8 @@ static void lane_changed(struct engine *engine, const plait_lane_event *event)
     pl_completions_notify(&engine->completions, &notice->task);
 }
 
-plait_status plait_worker_on_lane(plait_worker *worker, plait_lane_callback callback,
-                                  void *user_data)
+plait_status plait_worker_set_lane_callback(plait_worker *worker, plait_lane_callback callback,
+                                            void *user_data)
 {
     if (!worker)
         return pl_fail_null(__func__, "the worker");
@@ -62,8 +62,8 @@ static plait_lane_state state_of(const struct connection *connection, struct his
     return pl_history_is_reserved(history) ? PLAIT_LANE_IS_RESERVE : PLAIT_LANE_IS_UP;
 }
 
-plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
-                                 plait_lane_info *info)
+plait_status plait_endpoint_query_lane(const plait_endpoint *endpoint, size_t index,
+                                       plait_lane_info *info)
 {
     if (!endpoint || !info)
         return pl_fail_null(__func__, endpoint ? "the info" : "the endpoint");
@@ -76,7 +76,7 @@ plait_status plait_endpoint_lane(const plait_endpoint *endpoint, size_t index,
         struct history *history = CONTAINER_OF(node, struct history, node);
         if (index-- > 0)
             continue;
-        plait_lane_info own = {.size = info->size,
+        plait_lane_info own = {.struct_size = info->struct_size,
                                .state = state_of(link->connection, history),
                                .transport = history->device->transport->name,
                                .device = history->device->name,

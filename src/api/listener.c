@@ -112,7 +112,8 @@ plait_status plait_listener_query(const plait_listener *listener, plait_listener
     if (!listener || !info)
         return pl_fail_null(__func__, listener ? "the info" : "the listener");
     const union socket_address *address = &listener->listener.address;
-    plait_listener_info own = {.size = info->size, .port = pl_socket_port(&address->any)};
+    plait_listener_info own = {.struct_size = info->struct_size,
+                               .port = pl_socket_port(&address->any)};
     store(&own.address, address);
     return pl_write_info(info, &own, sizeof own, "plait_listener_info");
 }
@@ -121,7 +122,7 @@ plait_status plait_call_query(const plait_call *call, plait_call_info *info)
 {
     if (!call || !info)
         return pl_fail_null(__func__, call ? "the info" : "the call");
-    plait_call_info own = {.size = info->size,
+    plait_call_info own = {.struct_size = info->struct_size,
                            .client = pl_address_view(call->address).worker,
                            .data = call->data,
                            .data_size = call->data_size};

@@ -80,8 +80,8 @@ plait_status plait_pool_bind(plait_pool *pool, size_t index)
     return pl_crew_index(crew) == index ? PLAIT_OK : pl_fail_memory("a thread's binding");
 }
 
-plait_status plait_pool_set_handler(plait_pool *pool, unsigned id, plait_am_handler handler,
-                                    void *user_data)
+plait_status plait_pool_set_am_handler(plait_pool *pool, unsigned id, plait_am_handler handler,
+                                       void *user_data)
 {
     plait_status status = pool ? PLAIT_OK : pl_fail_null(__func__, "the pool");
     for (size_t i = 0; pool && status == PLAIT_OK && i < pool->crew->count; i++)

@@ -14,6 +14,8 @@ static plait_status read_options(const plait_context *context, const plait_regio
     if (!context || !region)
         return pl_fail_null("opening a region", context ? "its place" : "the context");
     plait_status status = pl_read_options(options, own, sizeof *own, "plait_region_options");
+    if (status == PLAIT_OK && own->reserved != 0)
+        return FAIL(PLAIT_ERR_INVALID, "plait_region_options.reserved must be 0");
     if (status == PLAIT_OK && own->rights != 0 && !pl_rights_are_valid(own->rights))
         return FAIL(PLAIT_ERR_INVALID,
                     "the rights are %#x; combine PLAIT_RIGHT_GET, _PUT and _ATOMIC, or give "
@@ -35,7 +37,7 @@ static plait_status read_options(const plait_context *context, const plait_regio
 /* Settles the kind of memory, and with it the rights. */
 static plait_status place(plait_region_options *own, const void *data, bool detects)
 {
-    plait_memory memory = (plait_memory)pl_min(own->memory, INT32_MAX);
+    plait_memory memory = own->memory;
     plait_status status = pl_kind_resolve(&memory, data, detects);
     const struct kind *kind = pl_kind(memory);
     own->memory = memory;
@@ -91,8 +93,7 @@ plait_status plait_region_register(plait_context *context, void *data, size_t si
         return FAIL(PLAIT_ERR_INVALID, "the option `address` is only for plait_region_allocate");
     status = place(&own, data, context->inventory.detects_memory && size > 0);
     if (status == PLAIT_OK)
-        status = pl_region_register(&context->regions, (plait_memory)own.memory, data, size,
-                                    own.rights, region);
+        status = pl_region_register(&context->regions, own.memory, data, size, own.rights, region);
     return status == PLAIT_OK ? show_to_cards(context, &own, region) : status;
 }
 
@@ -130,9 +131,9 @@ plait_status plait_region_query(const plait_region *region, plait_region_info *i
 {
     if (!region || !info)
         return pl_fail_null(__func__, region ? "the info" : "the region");
-    plait_region_info own = {.size = info->size,
+    plait_region_info own = {.struct_size = info->struct_size,
                              .data = pl_region_at(region, 0),
-                             .length = region->key.length,
+                             .size = region->key.length,
                              .rights = region->key.rights,
                              .memory = region->memory};
     return pl_write_info(info, &own, sizeof own, "plait_region_info");
@@ -221,10 +222,10 @@ plait_status plait_key_query(const plait_key *key, plait_key_info *info)
 {
     if (!key || !info)
         return pl_fail_null(__func__, key ? "the info" : "the key");
-    plait_key_info own = {.size = info->size,
+    plait_key_info own = {.struct_size = info->struct_size,
                           .region = pl_hash(key->key.secret),
                           .address = key->key.address,
-                          .length = key->key.length,
+                          .size = key->key.length,
                           .rights = key->key.rights,
                           .data = key->data,
                           .why_unmapped = key->why_unmapped};

@@ -238,9 +238,10 @@ plait_status plait_worker_counter(const plait_worker *worker, const char *name, 
         pl_guard_collect(worker->guard);
     const uint64_t *counter = pl_counters_find(&worker->engine.links.site.counters, name);
     if (!counter)
-        return FAIL(PLAIT_ERR_INVALID,
-                    "the worker has no counter '%s'; the file that PLAIT_STATS writes lists them",
-                    name);
+        return FAIL(
+            PLAIT_ERR_INVALID,
+            "the worker has no counter '%s'; the file that PLAIT_STATS_DIR writes lists them",
+            name);
     *value = *counter;
     return PLAIT_OK;
 }

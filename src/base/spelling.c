@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-#include <plait/context.h>
+#include <plait_private.h>
 #include <string.h>
 
 struct unit {

@@ -52,8 +52,8 @@ plait_status pl_stats_prepare(const char *directory, char **absolute)
     if (*absolute)
         return PLAIT_OK;
     return FAIL(PLAIT_ERR_INVALID,
-                "PLAIT_STATS cannot be '%s': %s; name a directory that you can write", directory,
-                pl_errno_text(error ? error : errno));
+                "PLAIT_STATS_DIR cannot be '%s': %s; name a directory that you can write",
+                directory, pl_errno_text(error ? error : errno));
 }
 
 static void print_file(struct stats_file *file, const char *host, FILE *stream)
@@ -142,7 +142,7 @@ plait_status pl_stats_join(struct stats_source *source, const char *directory,
         pl_list_append(&source->file->sources, &source->node);
     }
     pl_process_unlock(LOCK_STATS);
-    return source->file ? PLAIT_OK : pl_fail_memory("the counters of PLAIT_STATS");
+    return source->file ? PLAIT_OK : pl_fail_memory("the counters of PLAIT_STATS_DIR");
 }
 
 void pl_stats_leave(struct stats_source *source, const struct log *log)

@@ -68,10 +68,10 @@ static size_t fragment_size(const struct builder *builder, const plait_task *tas
 {
     const unsigned *host_of = builder->placement->host_of;
     size_t element = builder->element;
-    if (pl_is_message(task->kind) && task->bytes <= NEARBY_MAX && element <= NEARBY_FRAGMENT &&
+    if (pl_is_message(task->kind) && task->size <= NEARBY_MAX && element <= NEARBY_FRAGMENT &&
         host_of[task->peer] == host_of[builder->placement->rank])
         return NEARBY_FRAGMENT / element * element;
-    size_t least = pl_round_up(pl_max(FRAGMENT_MIN, task->bytes / FRAGMENTS_MAX), 4096);
+    size_t least = pl_round_up(pl_max(FRAGMENT_MIN, task->size / FRAGMENTS_MAX), 4096);
     return (least + element - 1) / element * element;
 }
 
@@ -89,7 +89,7 @@ static void add_step(struct builder *builder, const plait_task *task, size_t off
                           .from = resolve(builder, task->from, offset),
                           .with = resolve(builder, task->with, offset),
                           .peer = task->peer,
-                          .sizemark = (uint32_t)pl_hash(task->bytes)};
+                          .sizemark = (uint32_t)pl_hash(task->size)};
     if (pl_is_message(task->kind))
         step->index = builder->counts[2 * task->peer + (task->kind == PLAIT_TASK_SEND)]++;
 }
@@ -100,22 +100,24 @@ static void add(struct builder *builder, plait_task task, const plait_task *redu
     size_t fragment = fragment_size(builder, &task);
     size_t offset = 0;
     do {
-        size_t size = pl_min(task.bytes - offset, fragment);
+        size_t size = pl_min(task.size - offset, fragment);
         add_step(builder, &task, offset, size, reduction);
         if (reduction)
             add_step(builder, reduction, offset, size, false);
         offset += size;
-    } while (offset < task.bytes);
+    } while (offset < task.size);
 }
 
 void pl_build_send(struct builder *builder, unsigned peer, plait_place from, size_t size)
 {
-    add(builder, (plait_task){PLAIT_TASK_SEND, peer, .from = from, .bytes = size}, NULL);
+    add(builder, (plait_task){.kind = PLAIT_TASK_SEND, .peer = peer, .from = from, .size = size},
+        NULL);
 }
 
 void pl_build_receive(struct builder *builder, unsigned peer, plait_place to, size_t size)
 {
-    add(builder, (plait_task){PLAIT_TASK_RECEIVE, peer, to, .bytes = size}, NULL);
+    add(builder, (plait_task){.kind = PLAIT_TASK_RECEIVE, .peer = peer, .to = to, .size = size},
+        NULL);
 }
 
 static uint64_t key_of(plait_place place)
@@ -126,22 +128,29 @@ static uint64_t key_of(plait_place place)
 void pl_build_copy(struct builder *builder, plait_place to, plait_place from, size_t size)
 {
     if (size > 0 && key_of(resolve(builder, to, 0)) != key_of(resolve(builder, from, 0)))
-        add(builder, (plait_task){PLAIT_TASK_COPY, 0, to, from, .bytes = size}, NULL);
+        add(builder, (plait_task){.kind = PLAIT_TASK_COPY, .to = to, .from = from, .size = size},
+            NULL);
 }
 
 void pl_build_reduce(struct builder *builder, plait_place to, plait_place left, plait_place right,
                      size_t size)
 {
     if (size > 0)
-        add(builder, (plait_task){PLAIT_TASK_REDUCE, 0, to, left, right, size}, NULL);
+        add(builder,
+            (plait_task){
+                .kind = PLAIT_TASK_REDUCE, .to = to, .from = left, .with = right, .size = size},
+            NULL);
 }
 
 void pl_build_absorb(struct builder *builder, unsigned peer, plait_place via, plait_place to,
                      plait_place own, bool own_first, size_t size)
 {
-    plait_task reduction = {PLAIT_TASK_REDUCE,     0,   to, own_first ? own : via,
-                            own_first ? via : own, size};
-    add(builder, (plait_task){PLAIT_TASK_RECEIVE, peer, via, .bytes = size},
+    plait_task reduction = {.kind = PLAIT_TASK_REDUCE,
+                            .to = to,
+                            .from = own_first ? own : via,
+                            .with = own_first ? via : own,
+                            .size = size};
+    add(builder, (plait_task){.kind = PLAIT_TASK_RECEIVE, .peer = peer, .to = via, .size = size},
         size > 0 ? &reduction : NULL);
 }
 

@@ -4,6 +4,8 @@
 #include "base/options.h"
 #include "collective/graph.h"
 
+#include <inttypes.h>
+
 /* Beyond the one that was used last, and those that are running. */
 enum { CACHED_MAX = 15, CACHED_BYTES_MAX = 64 * 1024 * 1024 };
 
@@ -32,7 +34,7 @@ void pl_schedule_describe(const plait_schedule *schedule, struct text *text)
     const struct recipe *recipe = &schedule->recipe;
     const struct manner *manner = &manners[recipe->kind];
     pl_text_add(text, "%s", manner->name);
-    if (recipe->flags & PLAIT_PER_RANK)
+    if (recipe->flags & PLAIT_COLLECTIVE_PER_RANK)
         pl_text_add(text, " with counts per rank");
     else if (manner->output != SHAPE_NONE)
         pl_text_add(text, " of %zu x %zu bytes", recipe->count, schedule->reduction.element);
@@ -69,9 +71,9 @@ static plait_status measure(size_t count, size_t element, size_t *size)
 size_t pl_type_size(plait_type type)
 {
     static const uint8_t sizes[] = {
-        [PLAIT_BYTE] = 1,   [PLAIT_INT8] = 1,  [PLAIT_UINT8] = 1,    [PLAIT_INT16] = 2,
-        [PLAIT_UINT16] = 2, [PLAIT_INT32] = 4, [PLAIT_UINT32] = 4,   [PLAIT_INT64] = 8,
-        [PLAIT_UINT64] = 8, [PLAIT_HALF] = 2,  [PLAIT_BFLOAT16] = 2, [PLAIT_FLOAT] = 4,
+        [PLAIT_BYTE] = 1,   [PLAIT_INT8] = 1,    [PLAIT_UINT8] = 1,    [PLAIT_INT16] = 2,
+        [PLAIT_UINT16] = 2, [PLAIT_INT32] = 4,   [PLAIT_UINT32] = 4,   [PLAIT_INT64] = 8,
+        [PLAIT_UINT64] = 8, [PLAIT_FLOAT16] = 2, [PLAIT_BFLOAT16] = 2, [PLAIT_FLOAT] = 4,
         [PLAIT_DOUBLE] = 8};
     return (unsigned)type < COUNT_OF(sizes) ? sizes[type] : 0;
 }
@@ -79,18 +81,20 @@ size_t pl_type_size(plait_type type)
 plait_status pl_reduction_read(plait_type type, plait_operator op, size_t width,
                                plait_reducer reducer, struct reduction *reduction)
 {
-    *reduction = (struct reduction){.unit = pl_type_size(type),
-                                    .custom = op == PLAIT_CUSTOM || op == PLAIT_CUSTOM_ORDERED};
+    *reduction =
+        (struct reduction){.unit = pl_type_size(type),
+                           .custom = op == PLAIT_OP_CUSTOM || op == PLAIT_OP_CUSTOM_ORDERED};
     if (reduction->unit == 0)
         return FAIL(PLAIT_ERR_INVALID, "%d is not a plait_type", (int)type);
     plait_status status = measure(width ? width : 1, reduction->unit, &reduction->element);
     if (status != PLAIT_OK || op == 0)
         return status;
-    if ((unsigned)op > PLAIT_CUSTOM_ORDERED)
+    if ((unsigned)op > PLAIT_OP_CUSTOM_ORDERED)
         return FAIL(PLAIT_ERR_INVALID, "%d is not a plait_operator", (int)op);
     if (reduction->custom != (reducer != NULL))
-        return FAIL(PLAIT_ERR_INVALID, "a reducer goes with PLAIT_CUSTOM or PLAIT_CUSTOM_ORDERED: "
-                                       "give both, or neither");
+        return FAIL(PLAIT_ERR_INVALID,
+                    "a reducer goes with PLAIT_OP_CUSTOM or PLAIT_OP_CUSTOM_ORDERED: "
+                    "give both, or neither");
     if (reduction->custom)
         reduction->unit = reduction->element;
     reduction->function = reduction->custom ? reducer : pl_reduce_kernel(type, op);
@@ -116,7 +120,8 @@ static plait_status lay_out(const struct collective *collective, struct side *si
     if (side->shape != SHAPE_EACH)
         return PLAIT_OK;
     if (collective->per_rank ? !side->counts : side->counts || side->offsets)
-        return FAIL(PLAIT_ERR_INVALID, "%s_counts goes with PLAIT_PER_RANK: give both, or neither",
+        return FAIL(PLAIT_ERR_INVALID,
+                    "%s_counts goes with PLAIT_COLLECTIVE_PER_RANK: give both, or neither",
                     side->name);
     size_t *sizes = table;
     size_t *offsets = table + members;
@@ -141,14 +146,14 @@ static plait_status check_manner(const plait_team *team, const plait_collective 
         return FAIL(PLAIT_ERR_INVALID, "%d is not a plait_collective_kind", (int)given->kind);
     const struct manner *manner = &manners[given->kind];
     bool has_blocks = manner->input == SHAPE_EACH || manner->output == SHAPE_EACH;
-    if (given->flags & ~(unsigned)(has_blocks ? PLAIT_PER_RANK : 0))
-        return FAIL(PLAIT_ERR_INVALID, "%s does not take the flags %#x", manner->name,
+    if (given->flags & ~(uint64_t)(has_blocks ? PLAIT_COLLECTIVE_PER_RANK : 0))
+        return FAIL(PLAIT_ERR_INVALID, "%s does not take the flags %#" PRIx64, manner->name,
                     given->flags);
     if (manner->rooted && given->root >= pl_team_size(team))
         return FAIL(PLAIT_ERR_INVALID, "the root is %u, but the team's ranks end at %u",
                     given->root, pl_team_size(team) - 1);
     if (manner->reduces && given->op == 0)
-        return FAIL(PLAIT_ERR_INVALID, "%s needs an operator, such as PLAIT_SUM", manner->name);
+        return FAIL(PLAIT_ERR_INVALID, "%s needs an operator, such as PLAIT_OP_SUM", manner->name);
     if (given->kind == PLAIT_REDUCE_SCATTER && given->input_offsets)
         return FAIL(PLAIT_ERR_INVALID, "a reduce-scatter takes no offsets");
     if (given->kind == PLAIT_ALLTOALL && given->input && given->input == given->output &&
@@ -223,8 +228,8 @@ static plait_status build(plait_team *team, const plait_collective *given, plait
                                     .settings = &team->engine->links.site.inventory->settings,
                                     .root = manners[given->kind].rooted ? given->root : 0,
                                     .element = reduction.element,
-                                    .per_rank = given->flags & PLAIT_PER_RANK,
-                                    .ordered = reduction.custom && given->op != PLAIT_CUSTOM};
+                                    .per_rank = given->flags & PLAIT_COLLECTIVE_PER_RANK,
+                                    .ordered = reduction.custom && given->op != PLAIT_OP_CUSTOM};
     struct side sides[2];
     size_t *tables = malloc(4 * sizeof *tables * pl_team_size(team));
     status = tables ? describe(given, tables, sides, &collective) : pl_fail_memory("a schedule");
@@ -235,9 +240,15 @@ static plait_status build(plait_team *team, const plait_collective *given, plait
     if (status != PLAIT_OK)
         return status;
     plait_schedule *schedule = *out;
-    schedule->recipe = (struct recipe){given->count, given->width, given->reducer,
-                                       given->kind,  given->flags, given->type,
-                                       given->op,    given->root,  given->input == given->output};
+    schedule->recipe = (struct recipe){given->count,
+                                       given->width,
+                                       given->reducer,
+                                       given->kind,
+                                       (unsigned)given->flags,
+                                       given->type,
+                                       given->op,
+                                       given->root,
+                                       given->input == given->output};
     schedule->reusable = !collective.per_rank;
     schedule->input_size = sides[SLOT_INPUT].size;
     schedule->output_size = sides[SLOT_OUTPUT].size;
@@ -295,7 +306,7 @@ static bool follows(const struct recipe *recipe, const plait_collective *given)
 
 static plait_schedule *find_cached(plait_team *team, const plait_collective *given)
 {
-    if (given->size != sizeof *given || given->input_counts || given->input_offsets ||
+    if (given->struct_size != sizeof *given || given->input_counts || given->input_offsets ||
         given->output_counts || given->output_offsets)
         return NULL;
     LIST_EACH (node, &team->cache) {

@@ -47,7 +47,9 @@ static const char *fault_of(const plait_team *team, const plait_schedule_plan *p
 {
     bool reduces = task->kind == PLAIT_TASK_REDUCE;
     bool is_local = reduces || task->kind == PLAIT_TASK_COPY;
-    size_t size = task->bytes;
+    size_t size = task->size;
+    if (task->flags || task->reserved[0] || task->reserved[1])
+        return "has flags or reserved words that are not 0";
     if (task->kind == PLAIT_TASK_FENCE)
         return NULL;
     if (task->kind < PLAIT_TASK_SEND || task->kind > PLAIT_TASK_FENCE)
@@ -92,13 +94,13 @@ static void list_tasks(struct builder *builder, const void *argument)
         plait_place to = translate(plan, starts, task->to);
         plait_place from = translate(plan, starts, task->from);
         if (task->kind == PLAIT_TASK_SEND)
-            pl_build_send(builder, task->peer, from, task->bytes);
+            pl_build_send(builder, task->peer, from, task->size);
         else if (task->kind == PLAIT_TASK_RECEIVE)
-            pl_build_receive(builder, task->peer, to, task->bytes);
+            pl_build_receive(builder, task->peer, to, task->size);
         else if (task->kind == PLAIT_TASK_COPY)
-            pl_build_copy(builder, to, from, task->bytes);
+            pl_build_copy(builder, to, from, task->size);
         else if (task->kind == PLAIT_TASK_REDUCE)
-            pl_build_reduce(builder, to, from, translate(plan, starts, task->with), task->bytes);
+            pl_build_reduce(builder, to, from, translate(plan, starts, task->with), task->size);
         else
             pl_build_fence(builder);
     }

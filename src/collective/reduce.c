@@ -130,7 +130,7 @@ plait_reducer pl_reduce_kernel_of(enum vector_set set, plait_type type, plait_op
     };
     /* A sign matters only to the order. Each unsigned type follows its signed one. */
     bool is_signed = formats[type].is_signed && !formats[type].infinity;
-    if (is_signed && op != PLAIT_MIN && op != PLAIT_MAX)
+    if (is_signed && op != PLAIT_OP_MIN && op != PLAIT_OP_MAX)
         type++;
     return (*tables[set])[type == PLAIT_BYTE ? PLAIT_UINT8 : type][op];
 }

@@ -18,7 +18,7 @@ enum vector_set pl_best_vector_set(void);
 plait_reducer pl_reduce_kernel_of(enum vector_set set, plait_type type, plait_operator op);
 
 /* What reduce_kernels.h makes for each set. */
-typedef plait_reducer kernel_table[PLAIT_DOUBLE + 1][PLAIT_XOR + 1];
+typedef plait_reducer kernel_table[PLAIT_DOUBLE + 1][PLAIT_OP_XOR + 1];
 extern const kernel_table pl_kernels_baseline, pl_kernels_avx2, pl_kernels_avx512;
 
 /* Gives the thread the default floating-point modes, and returns those that it had. */

@@ -34,7 +34,7 @@ static const struct format formats[] = {
     [PLAIT_UINT32] = {4, false, 0},
     [PLAIT_INT64] = {8, true, 0},
     [PLAIT_UINT64] = {8, false, 0},
-    [PLAIT_HALF] = {2, true, HALF_INFINITY},
+    [PLAIT_FLOAT16] = {2, true, HALF_INFINITY},
     [PLAIT_BFLOAT16] = {2, true, BFLOAT16_INFINITY},
     [PLAIT_FLOAT] = {4, true, FLOAT_INFINITY},
     [PLAIT_DOUBLE] = {8, true, UINT64_C(0x7ff) << 52},
@@ -92,15 +92,15 @@ INLINE vector sort_key(struct format format, vector a)
 INLINE vector extreme(struct format format, plait_operator op, vector a, vector b)
 {
     vector greater = above(format.size, sort_key(format, a), sort_key(format, b));
-    vector result = op == PLAIT_MAX ? choose(greater, a, b) : choose(greater, b, a);
+    vector result = op == PLAIT_OP_MAX ? choose(greater, a, b) : choose(greater, b, a);
     if (!format.infinity)
         return result;
     return choose(is_nan(format, a) | is_nan(format, b), quiet_nan(format), result);
 }
 
-#define ARITHMETIC(type, op, a, b)                                    \
-    ((vector)((op) == PLAIT_SUM ? (LANES(type))(a) + (LANES(type))(b) \
-                                : (LANES(type))(a) * (LANES(type))(b)))
+#define ARITHMETIC(type, op, a, b)                                       \
+    ((vector)((op) == PLAIT_OP_SUM ? (LANES(type))(a) + (LANES(type))(b) \
+                                   : (LANES(type))(a) * (LANES(type))(b)))
 
 INLINE vector integer_arithmetic(size_t size, plait_operator op, vector a, vector b)
 {
@@ -192,14 +192,14 @@ INLINE vector arithmetic(struct format format, plait_operator op, vector a, vect
 INLINE vector combine(struct format format, plait_operator op, vector a, vector b)
 {
     switch (op) {
-    case PLAIT_AND:
+    case PLAIT_OP_AND:
         return a & b;
-    case PLAIT_OR:
+    case PLAIT_OP_OR:
         return a | b;
-    case PLAIT_XOR:
+    case PLAIT_OP_XOR:
         return a ^ b;
-    case PLAIT_MIN:
-    case PLAIT_MAX:
+    case PLAIT_OP_MIN:
+    case PLAIT_OP_MAX:
         return extreme(format, op, a, b);
     default:
         return arithmetic(format, op, a, b);
@@ -223,7 +223,7 @@ INLINE vector load_one(struct format format, const char *from)
 INLINE void sweep(struct format format, plait_operator op, char *to, const char *left,
                   const char *right, size_t count)
 {
-    bool rounds = format.infinity && (op == PLAIT_SUM || op == PLAIT_PRODUCT);
+    bool rounds = format.infinity && (op == PLAIT_OP_SUM || op == PLAIT_OP_PRODUCT);
     unsigned modes = rounds ? pl_modes_enter() : 0;
     size_t size = count * format.size;
     size_t at = 0;
@@ -263,7 +263,7 @@ INLINE void reduce(plait_type type, plait_operator op, char *to, const char *lef
 #define KERNELS(EACH)                                                                       \
     UNSIGNED(EACH, UINT8) UNSIGNED(EACH, UINT16) UNSIGNED(EACH, UINT32) UNSIGNED(EACH, UINT64) \
     ORDER(EACH, INT8) ORDER(EACH, INT16) ORDER(EACH, INT32) ORDER(EACH, INT64)              \
-    REAL(EACH, HALF) REAL(EACH, BFLOAT16) REAL(EACH, FLOAT) REAL(EACH, DOUBLE)
+    REAL(EACH, FLOAT16) REAL(EACH, BFLOAT16) REAL(EACH, FLOAT) REAL(EACH, DOUBLE)
 /* clang-format on */
 
 #define DEFINE(type, op)                                                                   \
@@ -271,9 +271,9 @@ INLINE void reduce(plait_type type, plait_operator op, char *to, const char *lef
                                             size_t count, void *user_data)                 \
     {                                                                                      \
         (void)user_data;                                                                   \
-        reduce(PLAIT_##type, PLAIT_##op, to, left, right, count);                          \
+        reduce(PLAIT_##type, PLAIT_OP_##op, to, left, right, count);                       \
     }
-#define ENTRY(type, op) [PLAIT_##type][PLAIT_##op] = reduce_##type##_##op,
+#define ENTRY(type, op) [PLAIT_##type][PLAIT_OP_##op] = reduce_##type##_##op,
 
 KERNELS(DEFINE)
 

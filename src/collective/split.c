@@ -75,7 +75,7 @@ plait_status pl_split(plait_team *team, int color, int order, plait_team **part,
     *split = (struct split){expected, part};
     uint8_t *own = split->choices + (size_t)pl_team_rank(team) * CHOICE_SIZE;
     pl_write(pl_write(own, 4, (uint32_t)color), 4, (uint32_t)order);
-    plait_collective allgather = {.size = sizeof allgather,
+    plait_collective allgather = {.struct_size = sizeof allgather,
                                   .kind = PLAIT_ALLGATHER,
                                   .input = split->choices,
                                   .output = split->choices,

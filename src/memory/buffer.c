@@ -48,8 +48,10 @@ static plait_status measure(const plait_layout *layout, bool sends, size_t *size
     plait_status status = pl_read_options(layout, &known, sizeof known, "plait_layout");
     if (status != PLAIT_OK)
         return status;
-    if (layout->size < sizeof known)
-        return refuse("has too small a size; set it to sizeof(plait_layout)");
+    if (layout->struct_size < sizeof known)
+        return refuse("has too small a struct_size; set it to sizeof(plait_layout)");
+    if (layout->reserved != 0)
+        return refuse("has a reserved field that is not 0");
     switch (layout->kind) {
     case PLAIT_LAYOUT_IOV:
         return measure_iov(layout, size);
@@ -78,7 +80,7 @@ const void *pl_buffer_near(const struct buffer *buffer)
 static plait_status find_memory(struct buffer *buffer, bool detects)
 {
     const plait_layout *layout = buffer->layout;
-    plait_memory memory = (plait_memory)pl_min(layout->memory, INT32_MAX);
+    plait_memory memory = layout->memory;
     if (layout->kind == PLAIT_LAYOUT_PACKED)
         return memory > PLAIT_MEMORY_HOST ? refuse("is packed, and so has to be in host memory")
                                           : PLAIT_OK;

@@ -4,6 +4,8 @@
 #include "protocol/budget.h"
 #include "protocol/flow.h"
 
+#include <plait_private.h>
+
 struct am_handler {
     plait_am_handler run;
     void *user_data;

@@ -7,6 +7,7 @@
 #include "protocol/arrival.h"
 
 #include <plait/am.h>
+#include <plait_private.h>
 
 /* What a handler is given. It is on the stack unless it has been kept. */
 struct am {
@@ -26,7 +27,7 @@ struct am {
 
 #define AM_WORD_WANTS_REPLY (UINT64_C(1) << 31)
 
-static inline uint64_t pl_am_word(unsigned id, size_t header_size, unsigned flags, uint32_t number)
+static inline uint64_t pl_am_word(unsigned id, size_t header_size, uint64_t flags, uint32_t number)
 {
     return id | header_size << 16 | (flags & PLAIT_AM_WANTS_REPLY ? AM_WORD_WANTS_REPLY : 0) |
            (uint64_t)number << 32;

@@ -340,7 +340,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_signal_comes_once_and_after_its_data)},
     {SCENARIO(a_failed_callback_fails_only_its_access), .settings = {"FRAGMENT_SIZE=1k"}},
     {SCENARIO(both_sides_access_each_other_heavily),
-     .settings = {"WINDOW=64k", "RENDEZVOUS_THRESHOLD=70k"}},
+     .settings = {"WINDOW_SIZE=64k", "RENDEZVOUS_THRESHOLD=70k"}},
 };
 
 int main(int argc, char **argv)

@@ -1,6 +1,8 @@
 /* Active messages: every protocol, keeping, fetching, dropping, replying, and late handlers. */
 #include "support/support.h"
 
+#include <plait_private.h>
+
 enum { DATA = 0, REPLY = PLAIT_AM_ID_MAX, CASES = 3 * (PROTOCOLS + 2), KEPT_MAX = 64 };
 
 /* Over self both roles share the worker, so each registers ids of its own. */

@@ -42,7 +42,7 @@ static void missing_handles(struct role *me)
 {
     plait_buffer none = plait_bytes(NULL, 0);
     plait_request request = PLAIT_REQUEST_INIT;
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     plait_worker *worker = NULL;
     plait_endpoint *endpoint = NULL;
     assert_invalid(plait_worker_open(NULL, NULL, &worker));
@@ -105,7 +105,8 @@ static void unknown_counters(struct role *me)
 
 static void a_query_writes_only_the_size_it_is_given(struct role *me)
 {
-    plait_endpoint_info info = {.size = offsetof(plait_endpoint_info, eager_max), .eager_max = 1};
+    plait_endpoint_info info = {.struct_size = offsetof(plait_endpoint_info, eager_max),
+                                .eager_max = 1};
     assert_ok(plait_endpoint_query(me->endpoint, &info));
     assert_int_equal(info.peer, plait_worker_id(me->worker));
     assert_int_equal(info.eager_max, 1);

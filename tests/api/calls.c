@@ -367,7 +367,7 @@ static void callers_that_are_not_clients_hold_up_nothing(struct role *me)
     struct server *server = open_server(me, any_loopback_port(me));
     size_t count = me->index == SERVER ? COUNT(texts) : 0;
     for (size_t i = 0; i < count; i++) {
-        plait_listener_info info = {.size = sizeof info};
+        plait_listener_info info = {.struct_size = sizeof info};
         assert_ok(plait_listener_query(server->listener, &info));
         strangers[i] = dial_by_hand(&info.address, texts[i]);
         close(dial_by_hand(&info.address, texts[i]));
@@ -384,7 +384,8 @@ static void give_bad_arguments(struct role *me, const struct server *server, pla
 {
     static const char data[PLAIT_CALL_DATA_MAX + 1];
     const char *address = any_loopback_port(me);
-    plait_listener_options options = {sizeof options, never_called, NULL};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = never_called, .user_data = NULL};
     plait_listener *listener = NULL;
     assert_invalid(plait_listener_open(NULL, address, &options, &listener));
     assert_invalid(plait_listener_open(me->worker, NULL, &options, &listener));
@@ -395,8 +396,8 @@ static void give_bad_arguments(struct role *me, const struct server *server, pla
     assert_contains(plait_last_error(), server->address);
     options.on_call = NULL;
     assert_invalid(plait_listener_open(me->worker, address, &options, &listener));
-    assert_invalid(
-        plait_listener_query(NULL, &(plait_listener_info){.size = sizeof(plait_listener_info)}));
+    assert_invalid(plait_listener_query(
+        NULL, &(plait_listener_info){.struct_size = sizeof(plait_listener_info)}));
     assert_invalid(plait_listener_query(server->listener, NULL));
     plait_listener_close(NULL);
 
@@ -409,7 +410,8 @@ static void give_bad_arguments(struct role *me, const struct server *server, pla
     assert_invalid(plait_endpoint_connect(me->worker, address, NULL, 0, NULL, NULL));
     assert_invalid(plait_endpoint_sockets(NULL, NULL, NULL));
 
-    assert_invalid(plait_call_query(NULL, &(plait_call_info){.size = sizeof(plait_call_info)}));
+    assert_invalid(
+        plait_call_query(NULL, &(plait_call_info){.struct_size = sizeof(plait_call_info)}));
     assert_invalid(plait_call_query(call, NULL));
     assert_invalid(plait_call_accept(NULL, call, NULL, &endpoint));
     assert_invalid(plait_call_accept(me->worker, NULL, NULL, &endpoint));

@@ -131,7 +131,8 @@ static void abort_on_error(plait_endpoint *endpoint, plait_status status, const 
 static void the_error_callback_comes_last_and_may_abort(struct role *me)
 {
     struct farewell farewell = {0};
-    plait_endpoint_options options = {sizeof options, abort_on_error, &farewell};
+    plait_endpoint_options options = {
+        .struct_size = sizeof options, .on_error = abort_on_error, .user_data = &farewell};
     plait_endpoint *endpoint = NULL;
     assert_ok(plait_endpoint_open(me->worker, address_of(me, me->partner), PLAIT_ADDRESS_MAX,
                                   &options, &endpoint));

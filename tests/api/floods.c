@@ -119,7 +119,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(flood_in_tiny_fragments),
      .settings = {"FRAGMENT_SIZE=256", "RENDEZVOUS_THRESHOLD=20k"}},
     {SCENARIO(flood_through_a_tiny_window), .transport = "tcp",
-     .settings = {"WINDOW=64k", "RENDEZVOUS_THRESHOLD=256k"}},
+     .settings = {"WINDOW_SIZE=64k", "RENDEZVOUS_THRESHOLD=256k"}},
     {SCENARIO(flood_on_a_tiny_budget), .transport = "shm", .settings = {"SHM_BUDGET=1"}},
     {SCENARIO(the_last_message_passes_unmatched_ones), .unshared = true},
     {SCENARIO(many_rendezvous_matched_in_reverse)},

@@ -39,7 +39,7 @@ static void a_child_does_not_keep_its_parents_links_alive(struct role *me)
 static bool talks_to_itself(void)
 {
     static const char *const settings[] = {"DEVICES=lo", NULL};
-    plait_context_options options = {.size = sizeof options, .settings = settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     plait_context *context = NULL;
     plait_worker *workers[2] = {NULL, NULL};
     plait_endpoint *endpoint = NULL;
@@ -74,7 +74,7 @@ static void a_child_opens_its_own_and_cannot_harm_its_parents(struct role *me)
 {
     struct sizes sizes = connect_roles(me);
     plait_region *region;
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     assert_ok(plait_region_allocate(me->context, 1, NULL, &region));
     assert_ok(plait_region_query(region, &info));
     *(char *)info.data = 'x';

@@ -1,6 +1,8 @@
 /* Which lane two workers choose, and what they say when none fits. */
 #include "support/support.h"
 
+#include <plait_private.h>
+
 static void join_with(struct role *me, const char *sender_setting, const char *receiver_setting)
 {
     join(me, (const char *[]){me->index == SENDER ? sender_setting : receiver_setting, NULL});
@@ -35,7 +37,7 @@ static void the_sides_may_have_different_thresholds(struct role *me)
 
 static void the_sides_may_have_different_windows(struct role *me)
 {
-    join_with(me, "WINDOW=1g", "WINDOW=64k");
+    join_with(me, "WINDOW_SIZE=1g", "WINDOW_SIZE=64k");
     assert_carried_by(me, "tcp", "lo");
 }
 
@@ -104,13 +106,13 @@ static void no_address_family_in_common(struct role *me)
 static void the_context_lists_its_devices(struct role *me)
 {
     join(me, (const char *[]){"TRANSPORTS=tcp", "DEVICES=lo", "TCP_FAMILY=ipv4", NULL});
-    plait_device_info info = {.size = sizeof info};
-    assert_ok(plait_context_device(me->context, 0, &info));
+    plait_device_info info = {.struct_size = sizeof info};
+    assert_ok(plait_context_query_device(me->context, 0, &info));
     assert_string_equal(info.transport, "self");
-    assert_ok(plait_context_device(me->context, 1, &info));
+    assert_ok(plait_context_query_device(me->context, 1, &info));
     assert_string_equal(info.transport, "tcp");
     assert_string_equal(info.device, "lo");
-    assert_status(plait_context_device(me->context, 100, &info), PLAIT_NONE);
+    assert_status(plait_context_query_device(me->context, 100, &info), PLAIT_NONE);
 }
 
 static void estimates_grow_with_size_and_distance(struct role *me)

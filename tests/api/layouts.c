@@ -120,15 +120,20 @@ static void bad_layouts_are_refused(struct role *me)
     const struct iovec huge[] = {{bytes, SIZE_MAX / 2}, {bytes, SIZE_MAX / 2}};
     const size_t size = sizeof(plait_layout);
     const plait_layout bad[] = {
-        {.size = 0, .kind = PLAIT_LAYOUT_IOV},
-        {.size = size - 8, .kind = PLAIT_LAYOUT_IOV},
-        {.size = size},
-        {.size = size, .kind = PLAIT_LAYOUT_IOV, .count = 1},
-        {.size = size, .kind = PLAIT_LAYOUT_IOV, .count = 1, .iov = &nowhere},
-        {.size = size, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = huge},
-        {.size = size, .kind = PLAIT_LAYOUT_STRIDED, .count = 1, .block = 1},
-        {.size = size, .kind = PLAIT_LAYOUT_STRIDED, .count = SIZE_MAX, .block = 2, .base = bytes},
-        {.size = size, .kind = PLAIT_LAYOUT_PACKED, .count = 1},
+        {.struct_size = 0, .kind = PLAIT_LAYOUT_IOV},
+        {.struct_size = size - 8, .kind = PLAIT_LAYOUT_IOV},
+        {.struct_size = size},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_IOV, .reserved = 1},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_IOV, .count = 1},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_IOV, .count = 1, .iov = &nowhere},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = huge},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_STRIDED, .count = 1, .block = 1},
+        {.struct_size = size,
+         .kind = PLAIT_LAYOUT_STRIDED,
+         .count = SIZE_MAX,
+         .block = 2,
+         .base = bytes},
+        {.struct_size = size, .kind = PLAIT_LAYOUT_PACKED, .count = 1},
     };
     plait_request request = PLAIT_REQUEST_INIT;
     for (size_t i = 0; i <= COUNT(bad); i++) {
@@ -137,7 +142,7 @@ static void bad_layouts_are_refused(struct role *me)
         assert_refused(plait_tag_receive(me->worker, NULL, TAG, 0, buffer, &request),
                        PLAIT_ERR_INVALID);
     }
-    const plait_layout overlapping = {.size = size,
+    const plait_layout overlapping = {.struct_size = size,
                                       .kind = PLAIT_LAYOUT_STRIDED,
                                       .count = 2,
                                       .base = bytes,

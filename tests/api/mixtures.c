@@ -180,7 +180,8 @@ static void with_small_fragments_and_a_small_window(struct role *me)
 static const struct scenario scenarios[] = {
     {SCENARIO(with_whole_fragments), .settings = {"RENDEZVOUS_THRESHOLD=70k"}},
     {SCENARIO(with_small_fragments_and_a_small_window),
-     .settings = {"FRAGMENT_SIZE=512", "RENDEZVOUS_THRESHOLD=20k", "WINDOW=64k", "SHM_BUDGET=0"}},
+     .settings = {"FRAGMENT_SIZE=512", "RENDEZVOUS_THRESHOLD=20k", "WINDOW_SIZE=64k",
+                  "SHM_BUDGET=0"}},
 };
 
 int main(int argc, char **argv)

@@ -7,7 +7,7 @@
 enum { WINDOW = 64, FLOOD = 1, OTHER = 2 };
 
 /* The budget, and more than can be on its way when the sender hears that it is exceeded. */
-#define SMALL_BUDGET .settings = {"UNEXPECTED_BUDGET=256k", "WINDOW=64k"}
+#define SMALL_BUDGET .settings = {"UNEXPECTED_BUDGET=256k", "WINDOW_SIZE=64k"}
 static const size_t held_max = 4 << 20;
 
 enum service { TAGGED, ACTIVE, STREAMED };
@@ -396,7 +396,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(eager_tagged_messages_wait), SMALL_BUDGET},
     {SCENARIO(active_messages_wait_for_their_handler), SMALL_BUDGET},
     {SCENARIO(active_messages_in_fragments_wait),
-     .settings = {"UNEXPECTED_BUDGET=256k", "WINDOW=64k", "FRAGMENT_SIZE=256"}},
+     .settings = {"UNEXPECTED_BUDGET=256k", "WINDOW_SIZE=64k", "FRAGMENT_SIZE=256"}},
     {SCENARIO(a_stream_waits_for_its_reader), SMALL_BUDGET, .separate = true},
     {SCENARIO(a_later_message_passes_those_that_wait), SMALL_BUDGET},
     {SCENARIO(a_quiet_peer_is_not_held_back_by_anothers_flood), SMALL_BUDGET, .roles = 3,

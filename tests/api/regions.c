@@ -14,7 +14,7 @@ enum { ALL_RIGHTS = PLAIT_RIGHT_GET | PLAIT_RIGHT_PUT | PLAIT_RIGHT_ATOMIC };
 
 static plait_region_info query_region(const plait_region *region)
 {
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     assert_ok(plait_region_query(region, &info));
     return info;
 }
@@ -65,14 +65,14 @@ static void a_region_and_its_key_describe_the_memory(struct role *me)
         if (me->index == OWNER) {
             plait_region_info info = query_region(target->region);
             assert_ptr_equal(info.data, target->data);
-            assert_int_equal(info.length, target->size);
+            assert_int_equal(info.size, target->size);
             assert_int_equal(info.rights, rights);
             assert_memory_equal(plait_region_key(target->region, NULL), target->packed,
                                 target->packed_size);
         } else {
             plait_key_info info = query_key(target->key);
             assert_int_equal(info.address, address);
-            assert_int_equal(info.length, target->size);
+            assert_int_equal(info.size, target->size);
             assert_int_equal(info.rights, rights);
             assert_int_not_equal(info.region, earlier);
             earlier = info.region;
@@ -109,7 +109,7 @@ static void memory_is_allocated_at_a_fixed_address(struct role *me)
         mmap(NULL, 6 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(area, MAP_FAILED);
     payload_fill(area, 6 * page, 1);
-    plait_region_options options = {.size = sizeof options, .address = area + 2 * page};
+    plait_region_options options = {.struct_size = sizeof options, .address = area + 2 * page};
     plait_region *region = NULL;
     assert_refused(plait_region_allocate(me->context, page, &options, &region), PLAIT_ERR_BUSY);
     payload_check(area, 6 * page, 1);
@@ -135,7 +135,7 @@ static void a_region_may_be_empty(struct role *me)
     for (enum backing backing = 0; backing < BACKINGS; backing++) {
         struct target *target = open_target(me, (struct target){.backing = backing});
         if (me->index == INITIATOR) {
-            assert_int_equal(query_key(target->key).length, 0);
+            assert_int_equal(query_key(target->key).size, 0);
             put_bytes(me, target, 0, 0);
             get_bytes(me, target, 0, 0);
             assert_status(end_transfer(me, start_get(target, 0, 1)), PLAIT_ERR_ACCESS);
@@ -253,7 +253,7 @@ static void a_key_serves_every_endpoint_and_outlives_them(struct role *me)
     }
     if (me->index == INITIATOR) {
         assert_ok(leave(me, PLAIT_FOREVER));
-        assert_int_equal(query_key(targets[ALLOCATED]->key).length, 100);
+        assert_int_equal(query_key(targets[ALLOCATED]->key).size, 100);
     } else {
         abort_endpoint(me, me->endpoint);
     }
@@ -440,7 +440,8 @@ static void a_limit_on_file_sizes_gives_an_error_and_no_signal(struct role *me)
 
 static void hardware_atomics_need_cards(struct role *me)
 {
-    plait_region_options options = {.size = sizeof options, .flags = PLAIT_REGION_HARDWARE_ATOMICS};
+    plait_region_options options = {.struct_size = sizeof options,
+                                    .flags = PLAIT_REGION_HARDWARE_ATOMICS};
     plait_region *region = NULL;
     assert_invalid(plait_region_allocate(me->context, 8, &options, &region));
     assert_contains(plait_last_error(), "RDMA cards");
@@ -460,11 +461,14 @@ static void bad_arguments_for_regions_and_keys(struct role *me)
     assert_true(plait_region_allocate(me->context, SIZE_MAX, NULL, &region) < 0);
     assert_true(plait_region_allocate(me->context, PTRDIFF_MAX, NULL, &region) < 0);
     const plait_region_options bad[] = {
-        {.size = 0},
-        {.size = sizeof bad[0], .rights = 16},
-        {.size = sizeof bad[0], .rights = PLAIT_RIGHT_NONE | PLAIT_RIGHT_GET},
-        {.size = sizeof bad[0], .flags = 2},
-        {.size = sizeof bad[0], .rights = PLAIT_RIGHT_GET, .flags = PLAIT_REGION_HARDWARE_ATOMICS}};
+        {.struct_size = 0},
+        {.struct_size = sizeof bad[0], .rights = 16},
+        {.struct_size = sizeof bad[0], .rights = PLAIT_RIGHT_NONE | PLAIT_RIGHT_GET},
+        {.struct_size = sizeof bad[0], .flags = 2},
+        {.struct_size = sizeof bad[0], .reserved = 1},
+        {.struct_size = sizeof bad[0],
+         .rights = PLAIT_RIGHT_GET,
+         .flags = PLAIT_REGION_HARDWARE_ATOMICS}};
     for (size_t i = 0; i < COUNT(bad); i++) {
         assert_invalid(plait_region_register(me->context, bytes, 8, &bad[i], &region));
         assert_invalid(plait_region_allocate(me->context, 8, &bad[i], &region));
@@ -475,13 +479,13 @@ static void bad_arguments_for_regions_and_keys(struct role *me)
     plait_key *key = NULL;
     size_t size = 0;
     assert_invalid(
-        plait_region_query(NULL, &(plait_region_info){.size = sizeof(plait_region_info)}));
+        plait_region_query(NULL, &(plait_region_info){.struct_size = sizeof(plait_region_info)}));
     assert_invalid(plait_region_query(region, NULL));
     assert_invalid(plait_key_size(NULL, PLAIT_KEY_MAX, &size));
     assert_invalid(plait_key_open(NULL, packed, PLAIT_KEY_MAX, &key));
     assert_invalid(plait_key_open(me->endpoint, NULL, PLAIT_KEY_MAX, &key));
     assert_invalid(plait_key_open(me->endpoint, packed, PLAIT_KEY_MAX, NULL));
-    assert_invalid(plait_key_query(NULL, &(plait_key_info){.size = sizeof(plait_key_info)}));
+    assert_invalid(plait_key_query(NULL, &(plait_key_info){.struct_size = sizeof(plait_key_info)}));
     plait_key_close(NULL);
     assert_ok(plait_region_close(NULL));
     assert_ok(plait_region_close(region));

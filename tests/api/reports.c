@@ -67,7 +67,7 @@ static void statistics_are_written_at_close_and_at_exit(struct role *me)
     if (me->index == RECEIVER)
         assert_non_null(mkdtemp(directory));
     share(me, RECEIVER, directory, sizeof directory);
-    setenv("PLAIT_STATS", directory, 1);
+    setenv("PLAIT_STATS_DIR", directory, 1);
     join(me, NULL);
     for (uint64_t serial = 0; serial < 3; serial++)
         pass_message(me, (struct message){.size = 7, .serial = serial});
@@ -127,7 +127,7 @@ static void record_troubled_life(struct role *me, char *errors)
     kill_role(me, RECEIVER);
     await_failure(me, PLAIT_ERR_PEER_LOST);
     assert_refused(plait_context_close(me->context), PLAIT_ERR_BUSY);
-    plait_worker_options options = {.size = sizeof options, .name = "lighthouse"};
+    plait_worker_options options = {.struct_size = sizeof options, .name = "lighthouse"};
     plait_worker *named = NULL;
     assert_ok(plait_worker_open(me->context, &options, &named));
     plait_endpoint *endpoint = NULL;

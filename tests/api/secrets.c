@@ -185,7 +185,8 @@ static void a_dialer_with_a_key_does_not_talk_to_one_without(struct role *me)
 
 static void assert_setting_refused(const char *setting, const char *words)
 {
-    plait_context_options options = {sizeof options, (const char *[]){setting, NULL}};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = (const char *[]){setting, NULL}};
     plait_context *context = NULL;
     assert_invalid(plait_context_open(&options, &context));
     assert_contains(plait_last_error(), "PLAIT_AUTH_KEY_FILE");

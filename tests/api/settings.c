@@ -1,12 +1,14 @@
 /* Settings: their spellings, where they come from, and the errors for bad ones. */
 #include "support/support.h"
 
+#include <plait_private.h>
 #include <stdlib.h>
 #include <string.h>
 
 static plait_status try_setting(const char *setting)
 {
-    plait_context_options options = {sizeof options, (const char *[]){"DEVICES=lo", setting, NULL}};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = (const char *[]){"DEVICES=lo", setting, NULL}};
     plait_context *context = NULL;
     plait_status status = plait_context_open(&options, &context);
     if (status == PLAIT_OK)
@@ -67,8 +69,8 @@ static void good_values_are_accepted(struct role *me)
                                            "TCP_FAMILY=IPv4",
                                            "TCP_FAMILY=any",
                                            "LOG=Off",
-                                           "WINDOW=64k",
-                                           "WINDOW=1 GiB",
+                                           "WINDOW_SIZE=64k",
+                                           "WINDOW_SIZE=1 GiB",
                                            "FRAGMENT_SIZE=256",
                                            "FRAGMENT_SIZE=auto",
                                            "SHM_BUDGET=16m",
@@ -95,7 +97,7 @@ static const struct bad_value {
     {"TRANSPORTS", "pigeon", "tcp"},   {"DEVICES", "absent0", " lo"},
     {"TCP_FAMILY", "ipv5", "ipv6"},    {"LOG", "loud", "debug"},
     {"FRAGMENT_SIZE", "255", "256"},   {"RENDEZVOUS_THRESHOLD", "soon", "auto"},
-    {"WINDOW", "63k", "64"},           {"WINDOW", "2g", "64"},
+    {"WINDOW_SIZE", "63k", "64"},      {"WINDOW_SIZE", "2g", "64"},
     {"SHM_BUDGET", "plenty", "size"},  {"SHM_DIRECT", "maybe", "off"},
     {"SPIN", "5 parsecs", "duration"}, {"PEER_TIMEOUT", "-1s", "duration"},
 };

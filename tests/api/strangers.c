@@ -156,12 +156,13 @@ static void reject_and_count(plait_listener *listener, plait_call *call, void *c
 static void calls_that_the_program_has_not_seen_have_a_limit(struct role *me)
 {
     unsigned seen = 0;
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_info info = {.struct_size = sizeof info};
     struct failure failure = {0};
     limit_descriptors(UNSEEN_MAX + 100);
     join(me, (const char *[]){me->index == SERVER ? "PROGRESS_THREAD=1" : "PEER_TIMEOUT=2s", NULL});
     if (me->index == SERVER) {
-        plait_listener_options options = {sizeof options, reject_and_count, &seen};
+        plait_listener_options options = {
+            .struct_size = sizeof options, .on_call = reject_and_count, .user_data = &seen};
         plait_listener *listener = NULL;
         assert_ok(plait_listener_open(me->worker, "127.0.0.1:0", &options, &listener));
         assert_ok(plait_listener_query(listener, &info));

@@ -97,7 +97,8 @@ static size_t read_scattered(struct role *me, plait_endpoint *endpoint,
     unsigned char *memory = allocate(1, size + 1);
     size_t second = size / 3;
     struct iovec iov[] = {{memory + second, size - second}, {memory, second}};
-    plait_layout layout = {.size = sizeof layout, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = iov};
+    plait_layout layout = {
+        .struct_size = sizeof layout, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = iov};
     plait_request request = PLAIT_REQUEST_INIT;
     assert_ok(finish_call(me, plait_stream_receive_all(endpoint, plait_laid_out(&layout), &request),
                           &request));
@@ -250,8 +251,10 @@ static void an_abort_or_a_failed_send_breaks_the_stream(struct role *me)
     plait_endpoint *aborted = open_endpoint(me, me->partner, NULL);
     plait_endpoint *holed = open_endpoint(me, me->partner, NULL);
     if (me->index == SENDER) {
-        plait_layout layout = {
-            .size = sizeof layout, .kind = PLAIT_LAYOUT_PACKED, .count = 9, .pack = refuse_to_pack};
+        plait_layout layout = {.struct_size = sizeof layout,
+                               .kind = PLAIT_LAYOUT_PACKED,
+                               .count = 9,
+                               .pack = refuse_to_pack};
         plait_request request = PLAIT_REQUEST_INIT;
         write_text(me, aborted, "half");
         plait_endpoint_abort(aborted);

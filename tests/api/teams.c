@@ -12,7 +12,7 @@ static plait_status sum(struct role *me, plait_team *team, uint32_t *data, size_
     for (size_t i = 0; i < count; i++)
         data[i] = (uint32_t)(i + 1) << me->index;
     plait_status status =
-        plait_allreduce(team, data, data, count, PLAIT_UINT32, PLAIT_SUM, &request);
+        plait_allreduce(team, data, data, count, PLAIT_UINT32, PLAIT_OP_SUM, &request);
     return finish_call(me, status, &request);
 }
 
@@ -33,7 +33,7 @@ static void lose_a_member(struct role *me, unsigned victim, size_t count)
         assert_ok(sum(me, team, data, count));
     meet(me);
     if (me->index == victim) {
-        plait_allreduce(team, data, data, count, PLAIT_UINT32, PLAIT_SUM, &request);
+        plait_allreduce(team, data, data, count, PLAIT_UINT32, PLAIT_OP_SUM, &request);
         plait_progress(me->worker);
         me->board->seats[victim].doomed = true;
         assert_int_equal(raise(SIGKILL), 0);

@@ -11,8 +11,8 @@ static unsigned char *open_source(struct role *me, void *address, plait_region *
 {
     if (me->index != SENDER)
         return NULL;
-    plait_region_options options = {.size = sizeof options, .address = address};
-    plait_region_info info = {.size = sizeof info};
+    plait_region_options options = {.struct_size = sizeof options, .address = address};
+    plait_region_info info = {.struct_size = sizeof info};
     assert_ok(plait_region_allocate(me->context, REGION_SIZE, &options, region));
     assert_ok(plait_region_query(*region, &info));
     return info.data;

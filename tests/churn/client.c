@@ -30,7 +30,7 @@ static void hear_answer(plait_worker *worker, const plait_am *am, void *user_dat
 
 void open_client(struct client *client)
 {
-    plait_context_options options = {sizeof options, board->settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = board->settings};
     *client = (struct client){0};
     assert_ok(plait_context_open(&options, &client->context));
     assert_ok(plait_worker_open(client->context, NULL, &client->worker));
@@ -55,7 +55,7 @@ plait_endpoint *reach_server(struct client *client, bool by_listener)
     plait_tag_send_sync(endpoint, 0, plait_bytes(payload, 8), &request);
     finish(client, &request);
 
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     assert_ok(plait_endpoint_query(endpoint, &info));
     assert_contains(board->settings[0], info.transport);
     return endpoint;

@@ -133,12 +133,12 @@ static void hear_call(plait_listener *listener, plait_call *call, void *user_dat
 
 static void publish_key(unsigned char *place, const plait_region *region)
 {
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     size_t size = 0;
     const void *key = plait_region_key(region, &size);
     memcpy(place, key, size);
     assert_ok(plait_region_query(region, &info));
-    memset(info.data, 1, info.length);
+    memset(info.data, 1, info.size);
 }
 
 static void open_doors(plait_context *context, void *memory)
@@ -150,8 +150,9 @@ static void open_doors(plait_context *context, void *memory)
     publish_key(board->keys[1], region);
 
     plait_listener *listener = NULL;
-    plait_listener_options options = {sizeof options, hear_call, NULL};
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = hear_call, .user_data = NULL};
+    plait_listener_info info = {.struct_size = sizeof info};
     assert_ok(plait_listener_open(worker, "127.0.0.1:0", &options, &listener));
     assert_ok(plait_listener_query(listener, &info));
     assert_ok(plait_socket_to_text((struct sockaddr *)&info.address, board->listener,
@@ -185,7 +186,7 @@ static void wake(int signal_number)
 void serve(int report)
 {
     plait_context *context = NULL;
-    plait_context_options options = {sizeof options, board->settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = board->settings};
     void *memory = allocate(1, LARGE);
     struct job *tags = create_job(LARGE);
     assert_ok(plait_context_open(&options, &context));

@@ -38,7 +38,7 @@ void crowd_add(struct crowd *crowd, int host, const char *const *settings)
     assert_true(crowd->size < TRIAL_RANKS_MAX);
     crowd->members[crowd->size].host = host;
     struct member *member = visit(crowd, crowd->size++);
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     require(plait_context_open(&options, &member->context));
     require(plait_worker_open(member->context, NULL, &member->worker));
 }

@@ -149,7 +149,7 @@ static void every_type_has_its_operators(void **state)
 {
     (void)state;
     static const uint64_t values[PLAIT_DOUBLE + 1][4] = {
-        [PLAIT_HALF] = {0xc000, 0x3c00, 0x4000, 0x4200},
+        [PLAIT_FLOAT16] = {0xc000, 0x3c00, 0x4000, 0x4200},
         [PLAIT_BFLOAT16] = {0xc000, 0x3f80, 0x4000, 0x4040},
         [PLAIT_FLOAT] = {0xc0000000, 0x3f800000, 0x40000000, 0x40400000},
         [PLAIT_DOUBLE] = {0xc000000000000000, 0x3ff0000000000000, 0x4000000000000000,
@@ -157,8 +157,8 @@ static void every_type_has_its_operators(void **state)
     static const size_t sizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
     assemble("aab");
     for (plait_type type = PLAIT_BYTE; type <= PLAIT_DOUBLE; type++) {
-        bool real = type >= PLAIT_HALF;
-        for (plait_operator op = PLAIT_SUM; op <= (real ? PLAIT_MAX : PLAIT_XOR); op++) {
+        bool real = type >= PLAIT_FLOAT16;
+        for (plait_operator op = PLAIT_OP_SUM; op <= (real ? PLAIT_OP_MAX : PLAIT_OP_XOR); op++) {
             struct arithmetic arithmetic = {
                 type, op, 0, sizes[type], kernel_for(type, op), real ? values[type] : NULL};
             for (size_t count = 5; count < 10000; count += 9002)
@@ -176,7 +176,7 @@ static void sum_inexactly(size_t count)
 {
     static const uint64_t values[] = {0x3f800000, 0x3dcccccd, 0x4cbebc20, 0xccbebc20};
     struct arithmetic arithmetic = {
-        PLAIT_FLOAT, PLAIT_SUM, 0, sizeof(float), kernel_for(PLAIT_FLOAT, PLAIT_SUM), values};
+        PLAIT_FLOAT, PLAIT_OP_SUM, 0, sizeof(float), kernel_for(PLAIT_FLOAT, PLAIT_OP_SUM), values};
     size_t size = count * sizeof(float);
     uint8_t *first = malloc(size);
     for (unsigned run = 0; run < 4; run++) {

@@ -48,9 +48,9 @@ static void multiply(void *to, const void *left, const void *right, size_t count
 }
 
 const struct arithmetic arithmetics[ARITHMETICS] = {
-    {PLAIT_UINT32, PLAIT_SUM, 0, sizeof(uint32_t), add, NULL},
-    {PLAIT_UINT32, PLAIT_CUSTOM, 3, sizeof(struct triple), mix_fields, NULL},
-    {PLAIT_BYTE, PLAIT_CUSTOM_ORDERED, sizeof(struct triple), sizeof(struct triple), multiply,
+    {PLAIT_UINT32, PLAIT_OP_SUM, 0, sizeof(uint32_t), add, NULL},
+    {PLAIT_UINT32, PLAIT_OP_CUSTOM, 3, sizeof(struct triple), mix_fields, NULL},
+    {PLAIT_BYTE, PLAIT_OP_CUSTOM_ORDERED, sizeof(struct triple), sizeof(struct triple), multiply,
      NULL}};
 
 static bool reduces(plait_collective_kind kind)
@@ -199,9 +199,9 @@ static void describe(struct part *part)
     const struct trial *trial = &part->trial;
     const struct arithmetic *arithmetic = trial->arithmetic;
     plait_collective *collective = &part->collective;
-    *collective = (plait_collective){.size = sizeof *collective,
+    *collective = (plait_collective){.struct_size = sizeof *collective,
                                      .kind = trial->kind,
-                                     .flags = trial->per_rank ? PLAIT_PER_RANK : 0,
+                                     .flags = trial->per_rank ? PLAIT_COLLECTIVE_PER_RANK : 0,
                                      .input = blocks_of(part, true) ? part->input.data : NULL,
                                      .output = blocks_of(part, false) ? part->output.data : NULL,
                                      .count = count_between(trial, part->rank, part->rank),
@@ -216,7 +216,7 @@ static void describe(struct part *part)
         collective->type = PLAIT_BYTE;
         collective->width = 0;
     }
-    if (reduces(trial->kind) && arithmetic->op >= PLAIT_CUSTOM) {
+    if (reduces(trial->kind) && arithmetic->op >= PLAIT_OP_CUSTOM) {
         collective->reducer = arithmetic->reference;
         collective->user_data = (void *)(uintptr_t)arithmetics;
     }

@@ -146,7 +146,7 @@ static void a_team_of_boxes_sums_in_memory(struct role *me)
         data[i] = (uint32_t)i << me->index;
     plait_request request = PLAIT_REQUEST_INIT;
     assert_ok(finish_call(
-        me, plait_allreduce(team, data, data, COUNT(data), PLAIT_UINT32, PLAIT_SUM, &request),
+        me, plait_allreduce(team, data, data, COUNT(data), PLAIT_UINT32, PLAIT_OP_SUM, &request),
         &request));
     for (size_t i = 0; i < COUNT(data); i++)
         assert_int_equal(data[i], i * ((1U << MEMBERS) - 1));
@@ -226,7 +226,8 @@ static void a_forked_child_leaves_the_file(struct role *me)
 static void assert_bad_directory(const char *setting, const char *cause)
 {
     plait_context *context = NULL;
-    plait_context_options options = {sizeof options, (const char *[]){setting, NULL}};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = (const char *[]){setting, NULL}};
     assert_invalid(plait_context_open(&options, &context));
     assert_contains(plait_last_error(), "PLAIT_SHM_DIR");
     assert_contains(plait_last_error(), strchr(setting, '=') + 1);

@@ -25,7 +25,7 @@ static void plait_never_loads_the_driver(void)
 {
     plait_context *context;
     const char *settings[] = {"DEVICES=lo", NULL};
-    plait_context_options options = {.size = sizeof options, .settings = settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     assert_int_equal(plait_context_open(&options, &context), PLAIT_OK);
     kind->is_possible();
     assert_false(kind->recognise(host));

@@ -3,6 +3,8 @@
 #include "double/double.h"
 #include "kinds/block.h"
 
+#include <plait_private.h>
+
 enum { LARGE = 3 * 1024 * 1024 + 5 };
 
 static void a_reused_address_gives_its_new_bytes(struct role *me)

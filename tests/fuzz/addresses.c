@@ -40,7 +40,7 @@ static void dial(unsigned shape, const uint8_t *address, size_t size)
     plait_status status = plait_endpoint_open(victim->worker, address, size, &options, &endpoint);
     REQUIRE(status == PLAIT_OK || status == PLAIT_ERR_UNREACHABLE, "%s", plait_last_error());
     if (endpoint) {
-        plait_endpoint_info info = {.size = sizeof info};
+        plait_endpoint_info info = {.struct_size = sizeof info};
         MUST(plait_endpoint_query(endpoint, &info));
         struct job *job = job_new(victim, 8, false);
         job_started(job, plait_tag_send(endpoint, 0, job->buffer, &job->request));

@@ -41,7 +41,7 @@ static void take_call(plait_listener *listener, plait_call *call, void *user_dat
 {
     (void)listener;
     struct desk *desk = user_data;
-    plait_call_info info = {.size = sizeof info};
+    plait_call_info info = {.struct_size = sizeof info};
     MUST(plait_call_query(call, &info));
     REQUIRE(info.data_size <= PLAIT_CALL_DATA_MAX, "a call has %zu bytes", info.data_size);
     free(exact_copy(info.data, info.data_size));
@@ -175,7 +175,8 @@ void fuzz_run(struct reader *input)
     damage_open();
     for (unsigned i = 0; i < 2; i++) {
         char text[16];
-        plait_listener_options options = {sizeof options, take_call, &scene.desks[i]};
+        plait_listener_options options = {
+            .struct_size = sizeof options, .on_call = take_call, .user_data = &scene.desks[i]};
         snprintf(text, sizeof text, ":%u", PORT + i);
         MUST(plait_listener_open(act_as(i)->worker, text, &options, &scene.desks[i].listener));
     }

@@ -40,9 +40,9 @@ static void use(unsigned mode, unsigned detail, const uint8_t *packed, const str
     const struct actor *owner = victim->partner;
     plait_key_close(victim->key);
     MUST(plait_key_open(victim->endpoint, packed, pl_record_size(packed), &victim->key));
-    plait_key_info info = {.size = sizeof info};
+    plait_key_info info = {.struct_size = sizeof info};
     MUST(plait_key_query(victim->key, &info));
-    REQUIRE(!info.data || (key->secret == FILE_SECRET && info.length == REGION_SIZE),
+    REQUIRE(!info.data || (key->secret == FILE_SECRET && info.size == REGION_SIZE),
             "a key maps a file that is not its region's");
     memset(owner->memory, 'o', REGION_SIZE);
     for (enum work work = WORK_PUT; work <= WORK_FLUSH; work++)

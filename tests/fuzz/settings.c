@@ -4,6 +4,7 @@
 #include "base/spelling.h"
 #include "fuzz/world.h"
 
+#include <plait_private.h>
 #include <unistd.h>
 
 enum mode { MODE_OPTIONS, MODE_VARIABLES, MODE_AMOUNT, MODE_PLACE, MODE_COUNT };
@@ -97,7 +98,8 @@ static void check_settings(char *text, bool as_variables)
         lines[i] = strdup(strsep(&text, "\n"));
     const char *list[LINES_MAX + 1];
     memcpy(list, lines, sizeof list);
-    plait_context_options options = {sizeof options, as_variables ? NULL : list};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = as_variables ? NULL : list};
     environ = as_variables ? lines : NULL;
     struct settings settings;
     if (is_accepted(pl_settings_open(&settings, options.settings)) && check_values(&settings)) {

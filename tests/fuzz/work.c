@@ -98,7 +98,7 @@ static plait_status start_collective(struct job *job, unsigned variant)
     if (variant % 4 == 0)
         return plait_barrier(team, &job->request);
     if (variant % 4 == 1)
-        return plait_allreduce(team, job->data, job->data, job->size / 4, PLAIT_INT32, PLAIT_SUM,
+        return plait_allreduce(team, job->data, job->data, job->size / 4, PLAIT_INT32, PLAIT_OP_SUM,
                                &job->request);
     return plait_broadcast(team, job->data, job->size, variant % 2, &job->request);
 }

@@ -95,8 +95,10 @@ struct job *job_new(struct actor *actor, size_t size, bool in_pieces)
     plait_request_init(&job->request, job_ended, NULL);
     job->pieces[0] = (struct iovec){job->data + size / 2, size - size / 2};
     job->pieces[1] = (struct iovec){job->data, size / 2};
-    job->layout = (plait_layout){
-        .size = sizeof job->layout, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = job->pieces};
+    job->layout = (plait_layout){.struct_size = sizeof job->layout,
+                                 .kind = PLAIT_LAYOUT_IOV,
+                                 .count = 2,
+                                 .iov = job->pieces};
     job->buffer = in_pieces ? plait_laid_out(&job->layout) : plait_bytes(job->data, size);
     own.heap += size;
     pl_list_append(&world.jobs, &job->node);
@@ -168,7 +170,9 @@ static void endpoint_failed(plait_endpoint *endpoint, plait_status status, const
 
 plait_endpoint_options endpoint_options(void)
 {
-    return (plait_endpoint_options){sizeof(plait_endpoint_options), endpoint_failed, NULL};
+    return (plait_endpoint_options){.struct_size = sizeof(plait_endpoint_options),
+                                    .on_error = endpoint_failed,
+                                    .user_data = NULL};
 }
 
 static plait_endpoint *open_endpoint(const struct actor *from, const struct actor *to)
@@ -194,14 +198,16 @@ static void open_actor(unsigned index)
                                     "RENDEZVOUS_THRESHOLD=2k",
                                     "UNEXPECTED_BUDGET=8k",
                                     "UNEXPECTED_LIMIT=1m",
-                                    "WINDOW=64k",
-                                    "STAGING=1m",
+                                    "WINDOW_SIZE=64k",
+                                    "STAGING_SIZE=1m",
                                     "PEER_TIMEOUT=2s",
                                     tracing ? "LOG=debug" : NULL,
                                     NULL};
     struct actor *actor = act_as(index);
-    plait_worker_options options = {sizeof options, .name = (char[]){actor->process.name, '\0'}};
-    MUST(plait_context_open(&(plait_context_options){sizeof(plait_context_options), settings},
+    plait_worker_options options = {.struct_size = sizeof options,
+                                    .name = (char[]){actor->process.name, '\0'}};
+    MUST(plait_context_open(&(plait_context_options){.struct_size = sizeof(plait_context_options),
+                                                     .settings = settings},
                             &actor->context));
     MUST(plait_worker_open(actor->context, &options, &actor->worker));
     for (size_t i = 0; i < DEVICES_MAX; i++)

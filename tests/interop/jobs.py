@@ -100,7 +100,7 @@ class InteropTest(ToolTest):
     ) -> Job:
         """The command has `plait run` in it. Shared memory must be chosen by default."""
         folder = self.scratch()
-        own = {"TMPDIR": str(folder), "PLAIT_STATS": str(folder / "counters")}
+        own = {"TMPDIR": str(folder), "PLAIT_STATS_DIR": str(folder / "counters")}
         if transport != "shm":
             own["PLAIT_TRANSPORTS"] = transport
         settings = {**LAUNCHER_SETTINGS, **self.foreign, **own, **(settings or {})}

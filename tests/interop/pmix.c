@@ -41,7 +41,7 @@ static void make_team(plait_worker *worker)
     EXPECT(plait_team_rank(team) == variable("OMPI_COMM_WORLD_RANK"));
     uint32_t bits = 1U << plait_team_rank(team);
     plait_request request = PLAIT_REQUEST_INIT;
-    plait_allreduce(team, &bits, &bits, 1, PLAIT_UINT32, PLAIT_SUM, &request);
+    plait_allreduce(team, &bits, &bits, 1, PLAIT_UINT32, PLAIT_OP_SUM, &request);
     EXPECT(plait_wait(worker, &request, TIMEOUT_MS) == PLAIT_OK && bits == (1U << size) - 1);
     puts("has a team");
 }

@@ -64,7 +64,7 @@ static void all_send_to_all_through_one_parcel(struct role *me)
     enum { ROLES = 4, EACH = 6, SIZE = 700 * 1024 };
     struct block *blocks[ROLES][EACH][2];
     plait_endpoint *endpoints[ROLES];
-    join_with_kind(me, (const char *[]){"STAGING=1m", NULL});
+    join_with_kind(me, (const char *[]){"STAGING_SIZE=1m", NULL});
     for (unsigned peer = 0; peer < ROLES; peer++) {
         endpoints[peer] = peer == me->index ? NULL : open_endpoint(me, peer, NULL);
         for (unsigned i = 0; endpoints[peer] && i < EACH; i++) {
@@ -91,7 +91,7 @@ static void all_send_to_all_through_one_parcel(struct role *me)
 static void a_peer_that_is_away_holds_up_no_other(struct role *me)
 {
     enum { AWAY = 2, SIZE = 48 * 1024 * 1024 };
-    join_with_kind(me, (const char *[]){"STAGING=1m", NULL});
+    join_with_kind(me, (const char *[]){"STAGING_SIZE=1m", NULL});
     connect_roles(me);
     struct block *slow = NULL;
     plait_endpoint *endpoint = me->index == SENDER ? open_endpoint(me, AWAY, NULL) : NULL;
@@ -142,7 +142,7 @@ static void regions_in_every_pairing(struct role *me)
             move_through(me, key, ON_DEVICE, size);
             move_through(me, key, ON_HOST, size);
         }
-        plait_region_info info = {.size = sizeof info};
+        plait_region_info info = {.struct_size = sizeof info};
         if (region && plait_region_query(region, &info) == PLAIT_OK)
             assert_int_equal(info.memory,
                              place == ON_HOST ? PLAIT_MEMORY_HOST : chosen_kind()->memory);
@@ -200,10 +200,11 @@ static void a_schedule_runs_on_the_device(struct role *me)
     struct block *own = block_new(ON_DEVICE, MIB, me->index);
     struct block *other = block_new(ON_DEVICE, MIB, 9);
     plait_buffer slots[] = {own->buffer, plait_bytes_in(chosen_kind()->memory, other->data, MIB)};
-    plait_task tasks[] = {{PLAIT_TASK_SEND, me->partner, .bytes = MIB},
-                          {PLAIT_TASK_RECEIVE, me->partner, {1, 0}, .bytes = MIB},
-                          {PLAIT_TASK_COPY, .from = {1, 0}, .bytes = MIB}};
-    plait_schedule_plan plan = {.size = sizeof plan,
+    plait_task tasks[] = {
+        {.kind = PLAIT_TASK_SEND, .peer = me->partner, .size = MIB},
+        {.kind = PLAIT_TASK_RECEIVE, .peer = me->partner, .to = {1, 0}, .size = MIB},
+        {.kind = PLAIT_TASK_COPY, .from = {1, 0}, .size = MIB}};
+    plait_schedule_plan plan = {.struct_size = sizeof plan,
                                 .tasks = tasks,
                                 .task_count = COUNT(tasks),
                                 .slots = slots,
@@ -276,7 +277,7 @@ static void atomics_on_device_memory_are_refused(struct role *me)
     struct block *device = block_new(ON_DEVICE, 64, 0);
     struct block *host = block_new(ON_HOST, 64, 0);
     plait_region *region = NULL;
-    plait_region_options options = {.size = sizeof options, .rights = PLAIT_RIGHT_ATOMIC};
+    plait_region_options options = {.struct_size = sizeof options, .rights = PLAIT_RIGHT_ATOMIC};
     assert_says(plait_region_register(me->context, device->data, 64, &options, &region),
                 PLAIT_ERR_INVALID, "atomics on");
     for (struct block *block = device; block; block = block == device ? host : NULL) {
@@ -305,11 +306,14 @@ static void what_cannot_be_is_refused(struct role *me)
     plait_memory memory = chosen_kind()->memory;
     char host[8] = {0};
     struct iovec mixed[] = {{block->data, 8}, {host, 8}};
-    plait_layout iov = {.size = sizeof iov, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = mixed};
-    plait_layout packed = {
-        .size = sizeof packed, .kind = PLAIT_LAYOUT_PACKED, .pack = pack_nothing, .memory = memory};
+    plait_layout iov = {
+        .struct_size = sizeof iov, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = mixed};
+    plait_layout packed = {.struct_size = sizeof packed,
+                           .kind = PLAIT_LAYOUT_PACKED,
+                           .pack = pack_nothing,
+                           .memory = memory};
     plait_layout unknown = iov;
-    unknown.memory = (uint64_t)1 << 32 | PLAIT_MEMORY_HOST;
+    unknown.memory = (plait_memory)(1 << 16 | PLAIT_MEMORY_HOST);
     const struct {
         plait_buffer buffer;
         const char *words;
@@ -325,7 +329,7 @@ static void what_cannot_be_is_refused(struct role *me)
         assert_says(plait_tag_send(me->endpoint, 0, cases[i].buffer, &block->request),
                     PLAIT_ERR_INVALID, cases[i].words);
     plait_region *region = NULL;
-    plait_region_options options = {.size = sizeof options, .memory = memory};
+    plait_region_options options = {.struct_size = sizeof options, .memory = memory};
     assert_says(plait_region_allocate(me->context, 64, &options, &region), PLAIT_ERR_INVALID,
                 "only host memory");
     block_free(block);

@@ -26,7 +26,8 @@ static void an_iov_is_written_to_the_device(struct role *me)
     connect_roles(me);
     struct block *block = block_new(me->index == SENDER ? ON_HOST : ON_DEVICE, LARGE, me->index);
     struct iovec halves[] = {{block->data, MIB}, {block->data + MIB, LARGE - MIB}};
-    plait_layout iov = {.size = sizeof iov, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = halves};
+    plait_layout iov = {
+        .struct_size = sizeof iov, .kind = PLAIT_LAYOUT_IOV, .count = 2, .iov = halves};
     if (me->index == SENDER)
         plait_tag_send(me->endpoint, 0, plait_laid_out(&iov), &block->request);
     else

@@ -94,7 +94,7 @@ static plait_buffer move(plait_buffer buffer, bool wanted)
     const plait_layout *layout = buffer.data;
     if (buffer.size < (size_t)1 << PLAIT_BUFFER_MEMORY_SHIFT && moves(wanted, buffer.size))
         return plait_bytes_in(stated, disguise(buffer.data), buffer.size);
-    if (buffer.size != PLAIT_BUFFER_LAID_OUT || !layout || layout->size != sizeof *layout ||
+    if (buffer.size != PLAIT_BUFFER_LAID_OUT || !layout || layout->struct_size != sizeof *layout ||
         !moves(wanted, layout->count))
         return buffer;
     return layout->kind == PLAIT_LAYOUT_STRIDED || (layout->kind == PLAIT_LAYOUT_IOV && layout->iov)
@@ -114,7 +114,8 @@ plait_status __wrap_plait_region_register(plait_context *context, void *data, si
                                           const plait_region_options *options,
                                           plait_region **region)
 {
-    plait_region_options own = options ? *options : (plait_region_options){.size = sizeof own};
+    plait_region_options own =
+        options ? *options : (plait_region_options){.struct_size = sizeof own};
     if (!moves(regions, size) || own.rights & PLAIT_RIGHT_ATOMIC)
         return __real_plait_region_register(context, data, size, options, region);
     own.memory = stated;
@@ -169,7 +170,7 @@ plait_status __wrap_plait_am_send(plait_endpoint *endpoint, unsigned id, const v
 }
 
 plait_status __wrap_plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const void *header,
-                                          size_t header_size, plait_buffer buffer, unsigned flags,
+                                          size_t header_size, plait_buffer buffer, uint64_t flags,
                                           plait_request *request)
 {
     return __real_plait_am_send_flagged(endpoint, id, header, header_size, move(buffer, sources),

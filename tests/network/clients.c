@@ -292,7 +292,8 @@ static void localhost_is_looked_up(struct role *me)
 
 static plait_status try_listening(struct role *me, const char *address)
 {
-    plait_listener_options options = {sizeof options, never_called, NULL};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = never_called, .user_data = NULL};
     plait_listener *listener = NULL;
     return plait_listener_open(me->worker, address, &options, &listener);
 }

@@ -8,8 +8,8 @@
 static size_t count_all_lanes(const struct rig_link *link)
 {
     size_t count = 0;
-    plait_lane_info lane = {.size = sizeof lane};
-    while (plait_endpoint_lane(link->endpoint, count, &lane) == PLAIT_OK)
+    plait_lane_info lane = {.struct_size = sizeof lane};
+    while (plait_endpoint_query_lane(link->endpoint, count, &lane) == PLAIT_OK)
         count++;
     return count;
 }
@@ -100,8 +100,8 @@ static void assert_described(const struct rig *rig, const struct rig_link *link,
     assert_int_equal(
         count_lanes(link, 1, PLAIT_LANE_IS_MAIN) + count_lanes(link, 2, PLAIT_LANE_IS_MAIN), 1);
     for (size_t i = 0; i < 2; i++) {
-        plait_lane_info lane = {.size = sizeof lane};
-        assert_ok(plait_endpoint_lane(link->endpoint, i, &lane));
+        plait_lane_info lane = {.struct_size = sizeof lane};
+        assert_ok(plait_endpoint_query_lane(link->endpoint, i, &lane));
         unsigned rail = rail_named(lane.device);
         char remote[PLAIT_SOCKET_TEXT_MAX];
         snprintf(remote, sizeof remote, "10.0.%u.%u", rail, rig->me->partner + 1);
@@ -175,13 +175,13 @@ static void a_peer_that_closes_takes_no_lane_down(struct role *me)
     unsigned events = 0;
     rig_await_quiet(&rig);
     rig_close(&rig);
-    assert_ok(plait_worker_on_lane(me->worker, count_event, &events));
+    assert_ok(plait_worker_set_lane_callback(me->worker, count_event, &events));
     meet(me);
     if (me->index == 1) {
         assert_ok(leave(me, PLAIT_FOREVER));
     } else {
         await_failure(me, PLAIT_ERR_PEER_CLOSED);
-        assert_ok(plait_worker_on_lane(me->worker, NULL, NULL));
+        assert_ok(plait_worker_set_lane_callback(me->worker, NULL, NULL));
         for (unsigned rail = 1; rail <= rig.rails; rail++)
             assert_int_equal(counter(me, "lanes.tcp/%s.failures", rail_name(rail)), 0);
     }

@@ -35,7 +35,8 @@ void two_rails(void)
 void open_at_fixed_port(struct role *me)
 {
     const char *range = "/proc/sys/net/ipv4/ip_local_port_range";
-    plait_context_options options = {sizeof options, me->scenario->settings};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = me->scenario->settings};
     assert_done(write_file(range, "20000 20000"));
     assert_ok(plait_context_open(&options, &me->context));
     assert_ok(plait_worker_open(me->context, NULL, &me->worker));
@@ -74,8 +75,8 @@ static void on_lane(plait_worker *worker, const plait_lane_event *event, void *u
 unsigned count_lanes(const struct rig_link *link, unsigned rail, plait_lane_state state)
 {
     unsigned count = 0;
-    plait_lane_info lane = {.size = sizeof lane};
-    for (size_t i = 0; plait_endpoint_lane(link->endpoint, i, &lane) == PLAIT_OK; i++)
+    plait_lane_info lane = {.struct_size = sizeof lane};
+    for (size_t i = 0; plait_endpoint_query_lane(link->endpoint, i, &lane) == PLAIT_OK; i++)
         count += rail_named(lane.device) == rail && lane.state == state;
     return count;
 }
@@ -113,9 +114,10 @@ static void connect_through_listener(struct rig *rig)
     struct role *me = rig->me;
     unsigned server = 1 - rig->client;
     plait_listener *listener = NULL;
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_info info = {.struct_size = sizeof info};
     if (me->index == server) {
-        plait_listener_options options = {sizeof options, on_call, rig};
+        plait_listener_options options = {
+            .struct_size = sizeof options, .on_call = on_call, .user_data = rig};
         assert_ok(plait_listener_open(me->worker, ":0", &options, &listener));
         assert_ok(plait_listener_query(listener, &info));
     }
@@ -143,7 +145,7 @@ void rig_open(struct rig *rig, struct role *me)
     }
     assert_non_null(me->endpoint);
     rig->links[BY_ADDRESS].endpoint = me->endpoint;
-    assert_ok(plait_worker_on_lane(me->worker, on_lane, rig));
+    assert_ok(plait_worker_set_lane_callback(me->worker, on_lane, rig));
     connect_through_listener(rig);
 
     /* An endpoint connects on first use, and the client is sure to be able to dial. */
@@ -199,8 +201,8 @@ static void assert_failures_add_up(const struct rig *rig, unsigned rail)
     uint64_t total = 0;
     for (const struct rig_link *link = rig->links; link < rig->links + LINKS; link++) {
         uint64_t failures = 0;
-        plait_lane_info lane = {.size = sizeof lane};
-        for (size_t i = 0; plait_endpoint_lane(link->endpoint, i, &lane) == PLAIT_OK; i++)
+        plait_lane_info lane = {.struct_size = sizeof lane};
+        for (size_t i = 0; plait_endpoint_query_lane(link->endpoint, i, &lane) == PLAIT_OK; i++)
             failures += rail_named(lane.device) == rail ? lane.failures : 0;
         assert_int_equal(failures, link->events[rail].downs);
         total += failures;
@@ -219,7 +221,7 @@ void rig_close(struct rig *rig)
         assert_failures_add_up(rig, rail);
     }
     assert_int_equal(counter(me, "links.failed"), 0);
-    assert_ok(plait_worker_on_lane(me->worker, NULL, NULL));
+    assert_ok(plait_worker_set_lane_callback(me->worker, NULL, NULL));
     meet(me);
 
     plait_endpoint *endpoint = rig->links[BY_LISTENER].endpoint;
@@ -352,8 +354,8 @@ void rig_await_doom(struct rig *rig)
         assert_status(query(link->endpoint).status, PLAIT_ERR_PEER_LOST);
         if (link->traffic)
             traffic_await_doom(link->traffic);
-        plait_lane_info lane = {.size = sizeof lane};
-        assert_status(plait_endpoint_lane(link->endpoint, 0, &lane), PLAIT_NONE);
+        plait_lane_info lane = {.struct_size = sizeof lane};
+        assert_status(plait_endpoint_query_lane(link->endpoint, 0, &lane), PLAIT_NONE);
     }
     while (plait_progress(me->worker) != 0)
         continue;
@@ -361,7 +363,7 @@ void rig_await_doom(struct rig *rig)
         for (unsigned rail = 1; rail <= rig->rails; rail++)
             assert_int_equal(link->events[rail].downs - link->events[rail].backs, rig->streams);
     assert_int_equal(counter(me, "links.failed"), LINKS);
-    assert_ok(plait_worker_on_lane(me->worker, NULL, NULL));
+    assert_ok(plait_worker_set_lane_callback(me->worker, NULL, NULL));
     await_failure(me, PLAIT_ERR_PEER_LOST);
     abort_endpoint(me, rig->links[BY_LISTENER].endpoint);
 }

@@ -130,7 +130,7 @@ static void await_news(plait_endpoint *other)
 {
     plait_endpoint *endpoints[] = {endpoint, other};
     for (size_t i = 0; i < COUNT(endpoints) && endpoints[i]; i++) {
-        plait_endpoint_info info = {.size = sizeof info};
+        plait_endpoint_info info = {.struct_size = sizeof info};
         assert_ok(plait_endpoint_query(endpoints[i], &info));
         if (info.status != PLAIT_OK)
             note(info.status, info.error);
@@ -272,7 +272,7 @@ static void access_region(plait_region *region, plait_key **key)
     must(plait_put_signal(endpoint, *key, 8, payload(1), TAG_SIGNAL, fresh()));
     must(plait_worker_flush(worker, fresh()));
     finish(3);
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     assert_ok(plait_region_query(region, &info));
     assert_int_equal(*(uint64_t *)info.data, 7);
     assert_memory_equal((char *)info.data + 8, sent + 1, sizes[1]);
@@ -302,8 +302,8 @@ static void call_each_other(void)
 {
     static unsigned ports[2];
     plait_listener *listener = NULL;
-    plait_listener_options options = {.size = sizeof options, .on_call = hear};
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_options options = {.struct_size = sizeof options, .on_call = hear};
+    plait_listener_info info = {.struct_size = sizeof info};
     INSIST(plait_listener_open(worker, "127.0.0.1:0", &options, &listener));
     assert_ok(plait_listener_query(listener, &info));
     assert_int_not_equal(ports[0] = info.port, 0);
@@ -318,7 +318,7 @@ static void call_each_other(void)
     must(plait_tag_send(client, 0, payload(SIZES - 1), fresh()));
     while (!call)
         await_news(client);
-    plait_call_info called = {.size = sizeof called};
+    plait_call_info called = {.struct_size = sizeof called};
     assert_ok(plait_call_query(call, &called));
     assert_int_equal(called.data_size, 100);
     assert_memory_equal(called.data, sent, 100);
@@ -348,7 +348,7 @@ static void reduce(void)
     for (size_t i = 0; i < COUNT(terms); i++)
         terms[i] = (int64_t)i + plait_team_rank(team);
     for (size_t count = 4; count <= COUNT(terms); count *= TERMS) {
-        must(plait_allreduce(team, terms, sums, count, PLAIT_INT64, PLAIT_SUM, fresh()));
+        must(plait_allreduce(team, terms, sums, count, PLAIT_INT64, PLAIT_OP_SUM, fresh()));
         finish(1);
         for (size_t i = 0; i < count; i++)
             assert_int_equal(sums[i], members * i + members - 1);
@@ -371,8 +371,9 @@ static void part(void)
 
 static void open_worker(enum build build)
 {
-    plait_worker_options options = {
-        .size = sizeof options, .flags = build == BUILD_PLAIN ? 0 : PLAIT_WORKER_PROGRESS_THREAD};
+    plait_worker_options options = {.struct_size = sizeof options,
+                                    .flags =
+                                        build == BUILD_PLAIN ? 0 : PLAIT_WORKER_PROGRESS_THREAD};
     INSIST(plait_context_open(NULL, &context));
     INSIST(build == BUILD_POOL ? plait_pool_open(context, 2, &options, &pool)
                                : plait_worker_open(context, &options, &worker));

@@ -28,7 +28,7 @@ static void open_context(struct actor *actor)
     struct choices choices = {.list = {"TRANSPORTS=tcp", tracing ? "LOG=debug" : ""}, .count = 1};
     choices.count += tracing;
     if (one_in(2))
-        choose(&choices, "WINDOW", 64 * KIB);
+        choose(&choices, "WINDOW_SIZE", 64 * KIB);
     if (one_in(2))
         choose(&choices, "FRAGMENT_SIZE", spread(pl_max(256, world.largest / 256), 32 * KIB));
     if (!one_in(4))
@@ -40,7 +40,7 @@ static void open_context(struct actor *actor)
     if (one_in(4))
         choose(&choices, "UNEXPECTED_BUDGET", below(64 * KIB));
     choices.list[choices.count] = NULL;
-    plait_context_options options = {sizeof options, choices.list};
+    plait_context_options options = {.struct_size = sizeof options, .settings = choices.list};
     REQUIRE(plait_context_open(&options, &actor->context) == PLAIT_OK, "%s", plait_last_error());
 }
 
@@ -59,11 +59,12 @@ static void open_worker(struct actor *actor)
     char address[16];
     char name[] = {actor->process.name, '\0'};
     plait_listener *listener;
-    plait_worker_options options = {.size = sizeof options, .name = name};
-    plait_listener_options listening = {sizeof listening, bond_take_call, actor};
+    plait_worker_options options = {.struct_size = sizeof options, .name = name};
+    plait_listener_options listening = {
+        .struct_size = sizeof listening, .on_call = bond_take_call, .user_data = actor};
     snprintf(address, sizeof address, ":%u", LISTENER_PORT + actor->index);
     REQUIRE(plait_worker_open(actor->context, &options, &actor->worker) == PLAIT_OK &&
-                plait_worker_on_lane(actor->worker, lane_changed, actor) == PLAIT_OK &&
+                plait_worker_set_lane_callback(actor->worker, lane_changed, actor) == PLAIT_OK &&
                 plait_listener_open(actor->worker, address, &listening, &listener) == PLAIT_OK,
             "%s", plait_last_error());
     size_t size;

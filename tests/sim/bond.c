@@ -192,10 +192,10 @@ void bond_hear_error(struct side *side, const char *error)
 void side_check_lanes(void *subject)
 {
     const struct side *side = subject;
-    plait_lane_info lane = {.size = sizeof lane};
+    plait_lane_info lane = {.struct_size = sizeof lane};
     if (side->state != SIDE_OPEN || side->bond->fate != SOUND)
         return;
-    for (size_t i = 0; plait_endpoint_lane(side->endpoint, i, &lane) == PLAIT_OK; i++)
+    for (size_t i = 0; plait_endpoint_query_lane(side->endpoint, i, &lane) == PLAIT_OK; i++)
         REQUIRE(lane.state != PLAIT_LANE_IS_DOWN || faults_have_doomed(lane.device),
                 "%c's lane on %s of bond %u has not come back: %s", side->actor->process.name,
                 lane.device, side->bond->index, lane.cause);
@@ -205,12 +205,13 @@ void side_check_lanes(void *subject)
 
 static plait_endpoint_options options_for(struct side *side)
 {
-    return (plait_endpoint_options){sizeof(plait_endpoint_options), failed, side};
+    return (plait_endpoint_options){
+        .struct_size = sizeof(plait_endpoint_options), .on_error = failed, .user_data = side};
 }
 
 static void opened(struct side *side, plait_status status)
 {
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     trace(side, "opens an endpoint");
     REQUIRE(status == PLAIT_OK && plait_endpoint_query(side->endpoint, &info) == PLAIT_OK, "%s",
             plait_last_error());
@@ -274,7 +275,7 @@ static void answer(void *subject)
 void bond_take_call(plait_listener *listener, plait_call *call, void *actor)
 {
     (void)listener;
-    plait_call_info info = {.size = sizeof info};
+    plait_call_info info = {.struct_size = sizeof info};
     unsigned index;
     REQUIRE(plait_call_query(call, &info) == PLAIT_OK && info.data_size == sizeof index,
             "a call has lost its data");

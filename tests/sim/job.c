@@ -174,10 +174,10 @@ struct totals job_run(size_t size)
 
     /* The simulated kernel cannot keep the lent pages of memory that the library itself frees. */
     const char *settings[] = {"TRANSPORTS=tcp", tracing ? "LOG=debug" : "LOG=off",
-                              victims > 0 ? "TCP_ZERO_COPY=off" : "TCP_ZERO_COPY=on", "WINDOW=2m",
-                              NULL};
+                              victims > 0 ? "TCP_ZERO_COPY=off" : "TCP_ZERO_COPY=on",
+                              "WINDOW_SIZE=2m", NULL};
     if (one_in(2))
-        settings[3] = "WINDOW=64k";
+        settings[3] = "WINDOW_SIZE=64k";
     faults_begin(size * job.step_count * (4 + largest / network.segment_max), do_nothing);
     start_members(settings);
     finish();

@@ -32,7 +32,7 @@ void member_start(struct member *member, struct host *host, const char *const *s
 {
     process_start(&member->process, (char)('a' + index_of(member) % 26), host);
     kernel.running = &member->process;
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     REQUIRE(plait_context_open(&options, &member->context) == PLAIT_OK &&
                 plait_worker_open(member->context, NULL, &member->worker) == PLAIT_OK,
             "%s", plait_last_error());
@@ -111,7 +111,7 @@ static void start_step(struct member *member, struct flight *flight)
                         &flight->request);
     else
         plait_allreduce(member->team, flight->input, flight->output, step->count, PLAIT_UINT32,
-                        PLAIT_SUM, &flight->request);
+                        PLAIT_OP_SUM, &flight->request);
     count_start(member);
 }
 

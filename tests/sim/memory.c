@@ -55,7 +55,8 @@ static void cut_into_blocks(struct memory *memory, size_t count, bool even)
 static void lay_out(struct memory *memory, size_t count)
 {
     plait_layout *layout = &memory->layout;
-    *layout = (plait_layout){.size = sizeof *layout, .kind = (plait_layout_kind)(1 + below(3))};
+    *layout =
+        (plait_layout){.struct_size = sizeof *layout, .kind = (plait_layout_kind)(1 + below(3))};
     memory->buffer = plait_laid_out(layout);
     if (layout->kind == PLAIT_LAYOUT_IOV) {
         cut_into_blocks(memory, count, false);

@@ -34,9 +34,10 @@ struct server *open_server(struct role *me, const char *address)
 {
     abort_endpoint(me, me->endpoint);
     struct server *server = allocate(1, sizeof *server);
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_info info = {.struct_size = sizeof info};
     if (me->index == SERVER) {
-        plait_listener_options options = {sizeof options, keep_call, server};
+        plait_listener_options options = {
+            .struct_size = sizeof options, .on_call = keep_call, .user_data = server};
         assert_ok(plait_listener_open(me->worker, address, &options, &server->listener));
         assert_ok(plait_listener_query(server->listener, &info));
     }
@@ -70,7 +71,7 @@ plait_call *await_call(struct role *me, struct server *server)
 
 plait_call_info query_call(const plait_call *call)
 {
-    plait_call_info info = {.size = sizeof info};
+    plait_call_info info = {.struct_size = sizeof info};
     assert_ok(plait_call_query(call, &info));
     return info;
 }

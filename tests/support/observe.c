@@ -25,7 +25,7 @@ int64_t now_ms(void)
 
 plait_endpoint_info query(const plait_endpoint *endpoint)
 {
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     assert_ok(plait_endpoint_query(endpoint, &info));
     return info;
 }

@@ -37,8 +37,9 @@ static void record_failure(plait_endpoint *endpoint, plait_status status, const 
 
 plait_endpoint_options recording(struct failure *failure)
 {
-    return (plait_endpoint_options){sizeof(plait_endpoint_options), failure ? record_failure : NULL,
-                                    failure};
+    return (plait_endpoint_options){.struct_size = sizeof(plait_endpoint_options),
+                                    .on_error = failure ? record_failure : NULL,
+                                    .user_data = failure};
 }
 
 plait_endpoint *open_endpoint(struct role *me, unsigned other, struct failure *failure)
@@ -118,13 +119,13 @@ void open_context(struct role *me, const char *const *extra)
     for (size_t list = 0; list < COUNT(lists); list++)
         for (size_t i = 0; lists[list] && i < SETTINGS_MAX && lists[list][i]; i++)
             settings[count++] = lists[list][i];
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     assert_ok(plait_context_open(&options, &me->context));
 }
 
 static void open_worker(struct role *me, const char *const *extra)
 {
-    plait_worker_options options = {.size = sizeof options, .flags = me->scenario->flags};
+    plait_worker_options options = {.struct_size = sizeof options, .flags = me->scenario->flags};
     open_context(me, extra);
     assert_ok(plait_worker_open(me->context, &options, &me->worker));
 }

@@ -43,7 +43,7 @@ struct shaped *shaped_new(enum shape shape, size_t size)
     shaped->memory_size = 2 * size + STRIDE + SHAPE_PIECES;
     shaped->memory = memset(allocate(1, shaped->memory_size), GAP, shaped->memory_size);
     plait_layout *layout = &shaped->layout;
-    *layout = (plait_layout){.size = sizeof *layout,
+    *layout = (plait_layout){.struct_size = sizeof *layout,
                              .kind = PLAIT_LAYOUT_STRIDED,
                              .count = size / SHAPE_BLOCK,
                              .base = shaped->memory,
@@ -53,7 +53,7 @@ struct shaped *shaped_new(enum shape shape, size_t size)
         layout->base = shaped->memory + layout->count * STRIDE;
         layout->stride = -STRIDE;
     } else if (shape == PACKED) {
-        *layout = (plait_layout){.size = sizeof *layout,
+        *layout = (plait_layout){.struct_size = sizeof *layout,
                                  .kind = PLAIT_LAYOUT_PACKED,
                                  .count = size,
                                  .pack = pack,
@@ -66,7 +66,7 @@ struct shaped *shaped_new(enum shape shape, size_t size)
             left -= length;
             shaped->iov[i] = (struct iovec){shaped->memory + left + SHAPE_PIECES - i, length};
         }
-        *layout = (plait_layout){.size = sizeof *layout,
+        *layout = (plait_layout){.struct_size = sizeof *layout,
                                  .kind = PLAIT_LAYOUT_IOV,
                                  .count = SHAPE_PIECES,
                                  .iov = shaped->iov};

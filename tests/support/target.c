@@ -16,10 +16,10 @@ enum { GUARD_SIZE = 64 };
 static void open_region(struct role *me, struct target *target)
 {
     plait_region_options options = {
-        .size = sizeof options, .rights = target->rights, .flags = target->flags};
+        .struct_size = sizeof options, .rights = target->rights, .flags = target->flags};
     if (target->backing == ALLOCATED) {
         assert_ok(plait_region_allocate(me->context, target->size, &options, &target->region));
-        plait_region_info info = {.size = sizeof info};
+        plait_region_info info = {.struct_size = sizeof info};
         assert_ok(plait_region_query(target->region, &info));
         target->data = info.data;
     } else {
@@ -117,7 +117,7 @@ void check_target(struct role *me, struct target *target)
 
 plait_key_info query_key(const plait_key *key)
 {
-    plait_key_info info = {.size = sizeof info};
+    plait_key_info info = {.struct_size = sizeof info};
     assert_ok(plait_key_query(key, &info));
     return info;
 }

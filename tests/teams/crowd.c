@@ -14,7 +14,7 @@ struct crowd *crowd_open(unsigned size, size_t words, const char *setting)
 {
     struct crowd *crowd = allocate(1, sizeof *crowd);
     const char *settings[] = {"DEVICES=lo", transports, setting, NULL};
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     assert_ok(plait_context_open(&options, &crowd->context));
     assert_in_range(size, 1, MEMBERS_MAX);
     crowd->size = size;
@@ -119,7 +119,7 @@ plait_status start_sum(struct member *member, size_t words, uint64_t round)
 {
     fill(member, member->input, words, round);
     return plait_allreduce(member->team, member->input, member->output, words, PLAIT_UINT64,
-                           PLAIT_SUM, &member->request);
+                           PLAIT_OP_SUM, &member->request);
 }
 
 void check_sum(const uint64_t *output, size_t words, uint64_t round, unsigned indexes)

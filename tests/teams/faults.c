@@ -90,7 +90,7 @@ TEST(a_cancel_spares_earlier_collectives_and_gives_the_buffers_back)
             fill(member, data[i], LARGE, 2);
             assert_started(start_sum(member, LARGE, 1));
             assert_started(plait_allreduce(member->team, data[i], data[i], LARGE, PLAIT_UINT64,
-                                           PLAIT_SUM, &later[i]));
+                                           PLAIT_OP_SUM, &later[i]));
         }
         for (unsigned i = 0; i < runs; i++)
             plait_progress(crowd->members[i % 3].worker);
@@ -118,12 +118,28 @@ TEST(arguments_that_differ_are_an_error_on_every_member)
 {
     const size_t size = sizeof(plait_collective);
     const plait_collective odd[] = {
-        {size, PLAIT_ALLREDUCE, .count = 5, PLAIT_UINT64, PLAIT_SUM},
-        {size, PLAIT_ALLREDUCE, .count = LARGE, PLAIT_UINT64, PLAIT_SUM},
-        {size, PLAIT_ALLREDUCE, .count = 4, PLAIT_DOUBLE, PLAIT_SUM},
-        {size, PLAIT_ALLREDUCE, .count = 4, PLAIT_UINT64, PLAIT_MAX},
-        {size, PLAIT_ALLGATHER, .count = 4, PLAIT_UINT64},
-        {size, .kind = PLAIT_BARRIER},
+        {.struct_size = size,
+         .kind = PLAIT_ALLREDUCE,
+         .count = 5,
+         .type = PLAIT_UINT64,
+         .op = PLAIT_OP_SUM},
+        {.struct_size = size,
+         .kind = PLAIT_ALLREDUCE,
+         .count = LARGE,
+         .type = PLAIT_UINT64,
+         .op = PLAIT_OP_SUM},
+        {.struct_size = size,
+         .kind = PLAIT_ALLREDUCE,
+         .count = 4,
+         .type = PLAIT_DOUBLE,
+         .op = PLAIT_OP_SUM},
+        {.struct_size = size,
+         .kind = PLAIT_ALLREDUCE,
+         .count = 4,
+         .type = PLAIT_UINT64,
+         .op = PLAIT_OP_MAX},
+        {.struct_size = size, .kind = PLAIT_ALLGATHER, .count = 4, .type = PLAIT_UINT64},
+        {.struct_size = size, .kind = PLAIT_BARRIER},
     };
     for (size_t i = 0; i < 2 * COUNT(odd); i++) {
         struct crowd *crowd = crowd_open(i % 2 ? 4 : 2, LARGE, NULL);
@@ -203,7 +219,7 @@ TEST(a_member_that_closes_the_team_is_left_out)
 TEST(a_new_leader_adopts_what_the_old_one_decided)
 {
     enum { FLOOD = 256, BYTES = 4096 };
-    struct crowd *crowd = crowd_open(3, BYTES / 8, "WINDOW=256k");
+    struct crowd *crowd = crowd_open(3, BYTES / 8, "WINDOW_SIZE=256k");
     struct member *members = crowd->members;
     plait_request *sends = allocate(FLOOD, sizeof *sends);
     plait_endpoint *endpoint = NULL;

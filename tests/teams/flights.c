@@ -55,7 +55,7 @@ static void fly_many(unsigned size, uint64_t seed, const char *setting)
             plait_request_init(&flight->request, count_callback, &callbacks);
             plait_status status =
                 plait_allreduce(member->team, flight->data, flight->data, words[i], PLAIT_UINT64,
-                                PLAIT_SUM, &flight->request);
+                                PLAIT_OP_SUM, &flight->request);
             assert_started(status);
             pending += status == PLAIT_PENDING;
             left--;
@@ -130,21 +130,31 @@ TEST(later_collectives_cannot_starve_an_earlier_one)
     struct crowd *crowd = crowd_open(3, BYTES / 8, NULL);
     struct member *members = crowd->members;
     const plait_task relay[3][2] = {
-        {{PLAIT_TASK_RECEIVE, 2, .bytes = 8}, {PLAIT_TASK_SEND, 1, .bytes = 8}},
-        {{PLAIT_TASK_RECEIVE, 0, .bytes = 8}, {.kind = PLAIT_TASK_FENCE}},
-        {{PLAIT_TASK_SEND, 0, .bytes = 8}, {.kind = PLAIT_TASK_FENCE}}};
+        {{.kind = PLAIT_TASK_RECEIVE, .peer = 2, .size = 8},
+         {.kind = PLAIT_TASK_SEND, .peer = 1, .size = 8}},
+        {{.kind = PLAIT_TASK_RECEIVE, .size = 8}, {.kind = PLAIT_TASK_FENCE}},
+        {{.kind = PLAIT_TASK_SEND, .size = 8}, {.kind = PLAIT_TASK_FENCE}}};
     uint64_t values[3] = {0, 0, 77};
     plait_schedule *relays[3] = {NULL};
     plait_schedule *floods[2][LATER] = {{NULL}};
     plait_request *requests = allocate(LATER, sizeof *requests);
     EACH (member, crowd) {
         plait_buffer slot = plait_bytes(&values[member->index], 8);
-        plait_schedule_plan plan = {sizeof plan, relay[member->index], 2, &slot, .slot_count = 1};
+        plait_schedule_plan plan = {.struct_size = sizeof plan,
+                                    .tasks = relay[member->index],
+                                    .task_count = 2,
+                                    .slots = &slot,
+                                    .slot_count = 1};
         assert_ok(plait_schedule_open(member->team, &plan, &relays[member->index]));
-        plait_task flood = {member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND, !member->index,
-                            .bytes = BYTES};
+        plait_task flood = {.kind = member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND,
+                            .peer = !member->index,
+                            .size = BYTES};
         slot = plait_bytes(member->input, BYTES);
-        plan = (plait_schedule_plan){sizeof plan, &flood, 1, &slot, .slot_count = 1};
+        plan = (plait_schedule_plan){.struct_size = sizeof plan,
+                                     .tasks = &flood,
+                                     .task_count = 1,
+                                     .slots = &slot,
+                                     .slot_count = 1};
         for (size_t i = 0; i < LATER && member->index < 2; i++)
             assert_ok(plait_schedule_open(member->team, &plan, &floods[member->index][i]));
     }
@@ -199,9 +209,13 @@ static void restart(size_t words, unsigned rounds)
     struct crowd *crowd = crowd_open(SIZE, words, NULL);
     plait_schedule *schedules[SIZE] = {NULL};
     EACH (member, crowd) {
-        plait_collective sum = {sizeof sum,    PLAIT_ALLREDUCE, 0,
-                                member->input, member->output,  words,
-                                PLAIT_UINT64,  .op = PLAIT_SUM};
+        plait_collective sum = {.struct_size = sizeof sum,
+                                .kind = PLAIT_ALLREDUCE,
+                                .input = member->input,
+                                .output = member->output,
+                                .count = words,
+                                .type = PLAIT_UINT64,
+                                .op = PLAIT_OP_SUM};
         size_t before = allocations;
         assert_ok(plait_collective_prepare(member->team, &sum, &schedules[member->index]));
         assert_true(allocations > before);

@@ -35,7 +35,7 @@ TEST(a_team_of_one_ends_everything_at_once)
 TEST(teams_of_the_same_members_are_told_apart)
 {
     struct crowd *crowd = crowd_open(2, 1, NULL);
-    plait_team_options keyed = {sizeof keyed, 7};
+    plait_team_options keyed = {.struct_size = sizeof keyed, .key = 7};
     plait_team *teams[2][3];
     plait_request requests[3] = {PLAIT_REQUEST_INIT, PLAIT_REQUEST_INIT, PLAIT_REQUEST_INIT};
     uint64_t values[3] = {10, 11, 12};
@@ -218,6 +218,10 @@ static void never_called(void *to, const void *left, const void *right, size_t c
     fail_msg("a reducer was called with %p %p %p %zu %p", to, left, right, count, data);
 }
 
+/* clang-format off */
+#define COLLECTIVE(...) {.struct_size = sizeof(plait_collective), __VA_ARGS__}
+/* clang-format on */
+
 TEST(bad_collectives_are_refused_and_leave_the_team_whole)
 {
     struct crowd *crowd = crowd_open(2, 8, NULL);
@@ -226,41 +230,52 @@ TEST(bad_collectives_are_refused_and_leave_the_team_whole)
     uint64_t *out = me->output;
     const size_t two[] = {1, 2};
     const size_t huge[] = {1, SIZE_MAX};
-    const size_t size = sizeof(plait_collective);
     const struct {
         const char *complaint;
         plait_collective collective;
     } cases[] = {
         {"sizeof", {.kind = PLAIT_BARRIER}},
-        {"plait_collective_kind", {.size = size}},
-        {"plait_collective_kind", {size, .kind = 10}},
-        {"flags", {size, PLAIT_BARRIER, .flags = PLAIT_PER_RANK}},
-        {"flags", {size, PLAIT_GATHER, .flags = 2}},
-        {"root is 2", {size, PLAIT_BROADCAST, .root = 2}},
-        {"NULL for its output", {size, PLAIT_BROADCAST, .count = 1}},
-        {"NULL for its input", {size, PLAIT_ALLGATHER, .output = out, .count = 1}},
-        {"plait_type", {size, PLAIT_BROADCAST, .type = 13}},
-        {"any memory", {size, PLAIT_BROADCAST, 0, in, out, SIZE_MAX / 4, .type = PLAIT_DOUBLE}},
-        {"any memory", {size, PLAIT_BROADCAST, .width = SIZE_MAX}},
-        {"needs an operator", {size, PLAIT_ALLREDUCE, 0, in, out, .count = 1}},
-        {"plait_operator", {size, PLAIT_ALLREDUCE, 0, in, out, 1, .op = 10}},
-        {"integer", {size, PLAIT_ALLREDUCE, 0, in, out, 1, PLAIT_FLOAT, .op = PLAIT_XOR}},
-        {"both, or neither", {size, PLAIT_ALLREDUCE, 0, in, out, 1, .op = PLAIT_CUSTOM}},
-        {"both, or neither", {size, PLAIT_REDUCE, .op = PLAIT_SUM, .reducer = never_called}},
-        {"overlap", {size, PLAIT_ALLREDUCE, 0, in, in + 1, 2, PLAIT_UINT64, .op = PLAIT_SUM}},
-        {"output_counts", {size, PLAIT_ALLGATHER, PLAIT_PER_RANK, in, out, .count = 1}},
-        {"output_counts", {size, PLAIT_ALLGATHER, 0, in, out, 1, .output_counts = two}},
-        {"two sizes", {size, PLAIT_GATHER, PLAIT_PER_RANK, in, out, 2, .output_counts = two}},
-        {"any memory", {size, PLAIT_GATHER, PLAIT_PER_RANK, in, out, 1, .output_counts = huge}},
+        {"plait_collective_kind", COLLECTIVE(.kind = 0)},
+        {"plait_collective_kind", COLLECTIVE(.kind = 10)},
+        {"flags", COLLECTIVE(.kind = PLAIT_BARRIER, .flags = PLAIT_COLLECTIVE_PER_RANK)},
+        {"flags", COLLECTIVE(.kind = PLAIT_GATHER, .flags = 2)},
+        {"flags", COLLECTIVE(.kind = PLAIT_GATHER, .flags = UINT64_C(1) << 32)},
+        {"root is 2", COLLECTIVE(.kind = PLAIT_BROADCAST, .root = 2)},
+        {"NULL for its output", COLLECTIVE(.kind = PLAIT_BROADCAST, .count = 1)},
+        {"NULL for its input", COLLECTIVE(.kind = PLAIT_ALLGATHER, .output = out, .count = 1)},
+        {"plait_type", COLLECTIVE(.kind = PLAIT_BROADCAST, .type = 13)},
+        {"any memory", COLLECTIVE(.kind = PLAIT_BROADCAST, .input = in, .output = out,
+                                  .count = SIZE_MAX / 4, .type = PLAIT_DOUBLE)},
+        {"any memory", COLLECTIVE(.kind = PLAIT_BROADCAST, .width = SIZE_MAX)},
+        {"needs an operator",
+         COLLECTIVE(.kind = PLAIT_ALLREDUCE, .input = in, .output = out, .count = 1)},
+        {"plait_operator",
+         COLLECTIVE(.kind = PLAIT_ALLREDUCE, .input = in, .output = out, .count = 1, .op = 10)},
+        {"integer", COLLECTIVE(.kind = PLAIT_ALLREDUCE, .input = in, .output = out, .count = 1,
+                               .type = PLAIT_FLOAT, .op = PLAIT_OP_XOR)},
+        {"both, or neither", COLLECTIVE(.kind = PLAIT_ALLREDUCE, .input = in, .output = out,
+                                        .count = 1, .op = PLAIT_OP_CUSTOM)},
+        {"both, or neither",
+         COLLECTIVE(.kind = PLAIT_REDUCE, .op = PLAIT_OP_SUM, .reducer = never_called)},
+        {"overlap", COLLECTIVE(.kind = PLAIT_ALLREDUCE, .input = in, .output = in + 1, .count = 2,
+                               .type = PLAIT_UINT64, .op = PLAIT_OP_SUM)},
+        {"output_counts", COLLECTIVE(.kind = PLAIT_ALLGATHER, .flags = PLAIT_COLLECTIVE_PER_RANK,
+                                     .input = in, .output = out, .count = 1)},
+        {"output_counts", COLLECTIVE(.kind = PLAIT_ALLGATHER, .input = in, .output = out,
+                                     .count = 1, .output_counts = two)},
+        {"two sizes", COLLECTIVE(.kind = PLAIT_GATHER, .flags = PLAIT_COLLECTIVE_PER_RANK,
+                                 .input = in, .output = out, .count = 2, .output_counts = two)},
+        {"any memory", COLLECTIVE(.kind = PLAIT_GATHER, .flags = PLAIT_COLLECTIVE_PER_RANK,
+                                  .input = in, .output = out, .count = 1, .output_counts = huge)},
         {"any memory",
-         {size, PLAIT_SCATTER, PLAIT_PER_RANK, in, out, 1, .input_counts = two,
-          .input_offsets = huge}},
-        {"no offsets",
-         {size, PLAIT_REDUCE_SCATTER, PLAIT_PER_RANK, in, out, 1, .op = PLAIT_SUM,
-          .input_counts = two, .input_offsets = two}},
+         COLLECTIVE(.kind = PLAIT_SCATTER, .flags = PLAIT_COLLECTIVE_PER_RANK, .input = in,
+                    .output = out, .count = 1, .input_counts = two, .input_offsets = huge)},
+        {"no offsets", COLLECTIVE(.kind = PLAIT_REDUCE_SCATTER, .flags = PLAIT_COLLECTIVE_PER_RANK,
+                                  .input = in, .output = out, .count = 1, .op = PLAIT_OP_SUM,
+                                  .input_counts = two, .input_offsets = two)},
         {"in place",
-         {size, PLAIT_ALLTOALL, PLAIT_PER_RANK, in, in, .input_counts = huge,
-          .output_counts = two}},
+         COLLECTIVE(.kind = PLAIT_ALLTOALL, .flags = PLAIT_COLLECTIVE_PER_RANK, .input = in,
+                    .output = in, .input_counts = huge, .output_counts = two)},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         plait_schedule *schedule = NULL;
@@ -275,7 +290,8 @@ TEST(bad_collectives_are_refused_and_leave_the_team_whole)
     assert_invalid(plait_collective_start(me->team, NULL, &me->request));
     sum_all(crowd, 2, 1);
     /* Its schedule is cached by now. */
-    assert_invalid(plait_allreduce(me->team, in, NULL, 2, PLAIT_UINT64, PLAIT_SUM, &me->request));
+    assert_invalid(
+        plait_allreduce(me->team, in, NULL, 2, PLAIT_UINT64, PLAIT_OP_SUM, &me->request));
     sum_all(crowd, 2, 2);
     crowd_close(crowd);
 }

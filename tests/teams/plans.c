@@ -4,8 +4,13 @@
 static plait_schedule *open_plan(const struct member *member, const plait_task *tasks, size_t count,
                                  const plait_buffer *slots, size_t slot_count)
 {
-    plait_schedule_plan plan = {sizeof plan, tasks,        count,          slots,
-                                slot_count,  PLAIT_UINT64, .op = PLAIT_SUM};
+    plait_schedule_plan plan = {.struct_size = sizeof plan,
+                                .tasks = tasks,
+                                .task_count = count,
+                                .slots = slots,
+                                .slot_count = slot_count,
+                                .type = PLAIT_UINT64,
+                                .op = PLAIT_OP_SUM};
     plait_schedule *schedule = NULL;
     assert_ok(plait_schedule_open(member->team, &plan, &schedule));
     return schedule;
@@ -26,11 +31,13 @@ TEST(a_chain_is_a_scan)
             plait_place got = {2, 0};
             plait_buffer slots[] = {plait_bytes(member->input, bytes),
                                     plait_bytes(member->output, bytes), plait_bytes(NULL, bytes)};
-            plait_task tasks[] = {{PLAIT_TASK_RECEIVE, rank - 1, got, .bytes = bytes},
-                                  {PLAIT_TASK_REDUCE, 0, out, got, in, bytes},
-                                  {PLAIT_TASK_SEND, rank + 1, .from = out, .bytes = bytes}};
+            plait_task tasks[] = {
+                {.kind = PLAIT_TASK_RECEIVE, .peer = rank - 1, .to = got, .size = bytes},
+                {.kind = PLAIT_TASK_REDUCE, .to = out, .from = got, .with = in, .size = bytes},
+                {.kind = PLAIT_TASK_SEND, .peer = rank + 1, .from = out, .size = bytes}};
             if (rank == 0)
-                tasks[1] = (plait_task){PLAIT_TASK_COPY, 0, out, in, .bytes = bytes};
+                tasks[1] =
+                    (plait_task){.kind = PLAIT_TASK_COPY, .to = out, .from = in, .size = bytes};
             schedules[rank] = open_plan(member, tasks + (rank == 0), rank % 3 ? 3 : 2, slots, 3);
         }
         for (unsigned round = 0; round < 3; round++) {
@@ -50,10 +57,10 @@ TEST(a_fence_waits_for_a_signal)
 {
     struct crowd *crowd = crowd_open(2, 1, NULL);
     struct member *members = crowd->members;
-    const plait_task tasks[] = {{PLAIT_TASK_COPY, .to = {1, 0}, .bytes = 4},
-                                {PLAIT_TASK_RECEIVE, .peer = 1},
+    const plait_task tasks[] = {{.kind = PLAIT_TASK_COPY, .to = {1, 0}, .size = 4},
+                                {.kind = PLAIT_TASK_RECEIVE, .peer = 1},
                                 {.kind = PLAIT_TASK_FENCE},
-                                {PLAIT_TASK_COPY, .to = {1, 4}, .from = {0, 4}, .bytes = 4}};
+                                {.kind = PLAIT_TASK_COPY, .to = {1, 4}, .from = {0, 4}, .size = 4}};
     char from[] = "fourmore";
     char to[] = "........";
     plait_buffer slots[] = {plait_bytes(from, 8), plait_bytes(to, 8)};
@@ -95,7 +102,12 @@ static void add_move(struct program *programs, uint64_t *seed)
     size_t to = random_below(seed, WORDS - words);
     size_t from = random_below(seed, WORDS - words);
     size_t with = random_below(seed, 2) ? to : random_below(seed, WORDS - words);
-    plait_task task = {PLAIT_TASK_COPY, peer, {0, 8 * to}, {0, 8 * from}, {0, 8 * with}, 8 * words};
+    plait_task task = {.kind = PLAIT_TASK_COPY,
+                       .peer = peer,
+                       .to = {0, 8 * to},
+                       .from = {0, 8 * from},
+                       .with = {0, 8 * with},
+                       .size = 8 * words};
     if (rank != peer) {
         task.kind = PLAIT_TASK_RECEIVE;
         other->tasks[other->count] = task;
@@ -153,8 +165,9 @@ TEST(a_message_of_another_size_is_an_error)
         struct crowd *crowd = crowd_open(2, 2 * MIB / 8, NULL);
         EACH (member, crowd) {
             plait_buffer slot = plait_bytes(member->input, 2 * MIB);
-            plait_task task = {member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND, !member->index,
-                               .bytes = pairs[i][member->index]};
+            plait_task task = {.kind = member->index ? PLAIT_TASK_RECEIVE : PLAIT_TASK_SEND,
+                               .peer = !member->index,
+                               .size = pairs[i][member->index]};
             plait_schedule_start(open_plan(member, &task, 1, &slot, 1), &member->request);
         }
         assert_status(await(crowd, &crowd->members[1].request), PLAIT_ERR_INVALID);
@@ -169,7 +182,7 @@ TEST(closing_a_running_schedule_cancels_it)
     struct crowd *crowd = crowd_open(2, 1, NULL);
     plait_schedule *schedules[2] = {NULL};
     EACH (member, crowd) {
-        plait_task task = {PLAIT_TASK_RECEIVE, .peer = !member->index};
+        plait_task task = {.kind = PLAIT_TASK_RECEIVE, .peer = !member->index};
         schedules[member->index] = open_plan(member, &task, 1, NULL, 0);
         assert_started(plait_schedule_start(schedules[member->index], &member->request));
     }
@@ -190,18 +203,27 @@ TEST(bad_plans_are_refused)
     } cases[] = {
         {"plait_task_kind", {.kind = 0}},
         {"plait_task_kind", {.kind = 6}},
-        {"peer", {PLAIT_TASK_SEND, .peer = 0}},
-        {"peer", {PLAIT_TASK_RECEIVE, .peer = 2}},
-        {"outside", {PLAIT_TASK_SEND, 1, .from = {1, 0}, .bytes = 1}},
-        {"outside", {PLAIT_TASK_RECEIVE, 1, {0, 60}, .bytes = 5}},
-        {"outside", {PLAIT_TASK_REDUCE, .with = {0, SIZE_MAX}, .bytes = 8}},
-        {"a part of", {PLAIT_TASK_COPY, .to = {0, 8}, .bytes = 16}},
-        {"a part of", {PLAIT_TASK_REDUCE, .with = {0, 8}, .bytes = 16}},
-        {"divides", {PLAIT_TASK_REDUCE, .bytes = 12}},
-        {"aligned", {PLAIT_TASK_REDUCE, .to = {0, 20}, .bytes = 8}},
+        {"flags", {.kind = PLAIT_TASK_FENCE, .flags = 1}},
+        {"reserved", {.kind = PLAIT_TASK_FENCE, .reserved = {1, 0}}},
+        {"reserved", {.kind = PLAIT_TASK_FENCE, .reserved = {0, 1}}},
+        {"peer", {.kind = PLAIT_TASK_SEND, .peer = 0}},
+        {"peer", {.kind = PLAIT_TASK_RECEIVE, .peer = 2}},
+        {"outside", {.kind = PLAIT_TASK_SEND, .peer = 1, .from = {1, 0}, .size = 1}},
+        {"outside", {.kind = PLAIT_TASK_RECEIVE, .peer = 1, .to = {0, 60}, .size = 5}},
+        {"outside", {.kind = PLAIT_TASK_REDUCE, .with = {0, SIZE_MAX}, .size = 8}},
+        {"a part of", {.kind = PLAIT_TASK_COPY, .to = {0, 8}, .size = 16}},
+        {"a part of", {.kind = PLAIT_TASK_REDUCE, .with = {0, 8}, .size = 16}},
+        {"divides", {.kind = PLAIT_TASK_REDUCE, .size = 12}},
+        {"aligned", {.kind = PLAIT_TASK_REDUCE, .to = {0, 20}, .size = 8}},
     };
     plait_schedule *schedule = NULL;
-    plait_schedule_plan plan = {sizeof plan, NULL, 1, slots, 1, PLAIT_UINT64, .op = PLAIT_SUM};
+    plait_schedule_plan plan = {.struct_size = sizeof plan,
+                                .tasks = NULL,
+                                .task_count = 1,
+                                .slots = slots,
+                                .slot_count = 1,
+                                .type = PLAIT_UINT64,
+                                .op = PLAIT_OP_SUM};
     assert_invalid(plait_schedule_open(me->team, &plan, &schedule));
     for (size_t i = 0; i < COUNT(cases); i++) {
         plan.tasks = &cases[i].task;

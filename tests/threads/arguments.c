@@ -104,7 +104,7 @@ static void opening_checks_its_arguments(struct role *me)
     assert_invalid(plait_pool_open(NULL, 2, NULL, &pool));
     assert_invalid(plait_pool_open(me->context, 2, NULL, NULL));
     assert_invalid(plait_pool_open(me->context, 2, &(plait_worker_options){0}, &pool));
-    plait_worker_options options = {.size = sizeof options, .flags = 64};
+    plait_worker_options options = {.struct_size = sizeof options, .flags = 64};
     assert_invalid(plait_pool_open(me->context, 2, &options, &pool));
 }
 
@@ -122,8 +122,8 @@ static void null_is_refused_or_ignored(struct role *me)
     assert_null(plait_pool_worker_at(NULL, 0));
     assert_null(plait_pool_worker_at(pool, 2));
     assert_invalid(plait_pool_bind(NULL, 0));
-    assert_invalid(plait_pool_set_handler(NULL, 1, NULL, NULL));
-    assert_invalid(plait_pool_set_handler(pool, PLAIT_AM_ID_MAX + 1, NULL, NULL));
+    assert_invalid(plait_pool_set_am_handler(NULL, 1, NULL, NULL));
+    assert_invalid(plait_pool_set_am_handler(pool, PLAIT_AM_ID_MAX + 1, NULL, NULL));
     assert_invalid(plait_pool_flush(NULL, &request));
     assert_status(plait_request_status(&request), PLAIT_ERR_INVALID);
     assert_invalid(plait_pool_flush(pool, NULL));

@@ -7,7 +7,7 @@ void party_open(struct party *party, struct role *me, unsigned pool_size, uint64
 {
     *party = (struct party){.me = me, .workers = pool_size == NO_POOL ? 1 : pool_size};
     party->addresses = take_commons(me, me->board->roles * sizeof *party->addresses);
-    plait_worker_options options = {.size = sizeof options, .flags = flags};
+    plait_worker_options options = {.struct_size = sizeof options, .flags = flags};
     open_context(me, NULL);
     const void *address;
     size_t size = 0;
@@ -58,7 +58,7 @@ plait_endpoint *party_connect(const struct party *party, unsigned other,
 void party_set_handler(const struct party *party, unsigned id, plait_am_handler handler,
                        void *user_data)
 {
-    assert_ok(party->pool ? plait_pool_set_handler(party->pool, id, handler, user_data)
+    assert_ok(party->pool ? plait_pool_set_am_handler(party->pool, id, handler, user_data)
                           : plait_am_set_handler(party->me->worker, id, handler, user_data));
 }
 

@@ -297,7 +297,8 @@ static void the_error_callback_runs_once(struct role *me)
     plait_request flush = PLAIT_REQUEST_INIT;
     party_open(&party, me, WORKERS, 0);
     plait_endpoint_abort(party.endpoint);
-    plait_endpoint_options options = {sizeof options, count_failure, &party};
+    plait_endpoint_options options = {
+        .struct_size = sizeof options, .on_error = count_failure, .user_data = &party};
     party.endpoint = party_connect(&party, me->partner, &options);
     for (unsigned i = 0; i < WORKERS; i++)
         send_tagged(&party, part_of(party.endpoint, i), 1);
@@ -333,7 +334,7 @@ static struct words open_words(const struct party *party, bool allocated)
     static _Atomic uint64_t registered[WORKERS];
     struct role *me = party->me;
     unsigned char(*keys)[PLAIT_KEY_MAX] = take_commons(me, 2 * sizeof *keys);
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     struct words words;
     assert_ok(allocated ? plait_region_allocate(me->context, sizeof registered, NULL, &words.region)
                         : plait_region_register(me->context, (void *)(uintptr_t)registered,

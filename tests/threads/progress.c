@@ -251,7 +251,7 @@ static pid_t await_progress_threads(unsigned expected)
 
 static void there_is_one_only_if_asked_for(struct role *me)
 {
-    plait_worker_options options = {.size = sizeof options, .flags = PLAIT_WORKER_SHARED};
+    plait_worker_options options = {.struct_size = sizeof options, .flags = PLAIT_WORKER_SHARED};
     plait_worker *worker;
     plait_pool *pools[2];
     assert_int_equal(plait_worker_flags(me->worker), 0);
@@ -283,7 +283,7 @@ static int note_thread(void *user_data, size_t offset, const void *from, size_t 
 static void it_runs_a_layouts_callbacks_and_takes_no_signal(struct role *me)
 {
     pid_t thread = 0;
-    plait_layout layout = {.size = sizeof layout,
+    plait_layout layout = {.struct_size = sizeof layout,
                            .kind = PLAIT_LAYOUT_PACKED,
                            .count = small.size,
                            .unpack = note_thread,
@@ -304,8 +304,9 @@ static void it_runs_a_layouts_callbacks_and_takes_no_signal(struct role *me)
 
 static void assert_runs_on(struct role *me, const unsigned *option, const cpu_set_t *expected)
 {
-    plait_worker_options options = {
-        .size = sizeof options, .flags = PLAIT_WORKER_PROGRESS_THREAD, .progress_cpu = option};
+    plait_worker_options options = {.struct_size = sizeof options,
+                                    .flags = PLAIT_WORKER_PROGRESS_THREAD,
+                                    .progress_cpu = option};
     plait_worker *worker;
     cpu_set_t found;
     assert_ok(plait_worker_open(me->context, &options, &worker));
@@ -345,7 +346,7 @@ static void a_processor_that_is_not_there_is_refused(struct role *me)
 {
     const unsigned absent[] = {(unsigned)sysconf(_SC_NPROCESSORS_CONF) + 512, UINT32_MAX};
     for (size_t i = 0; i < COUNT(absent); i++) {
-        plait_worker_options options = {.size = sizeof options,
+        plait_worker_options options = {.struct_size = sizeof options,
                                         .flags = PLAIT_WORKER_PROGRESS_THREAD,
                                         .progress_cpu = &absent[i]};
         plait_worker *worker;
@@ -358,7 +359,7 @@ static void a_processor_that_is_not_there_is_refused(struct role *me)
     await_progress_threads(0);
     static const char *const settings[][2] = {{"PROGRESS_CPU=first"}, {"PROGRESS_THREAD=2"}};
     for (size_t i = 0; i < COUNT(settings); i++) {
-        plait_context_options options = {sizeof options, settings[i]};
+        plait_context_options options = {.struct_size = sizeof options, .settings = settings[i]};
         plait_context *context;
         assert_invalid(plait_context_open(&options, &context));
         assert_contains(plait_last_error(), "PROGRESS_");

@@ -297,7 +297,8 @@ static void no_lock_is_held_in_an_error_callback(struct role *me)
     if (me->index == SENDER)
         wait_to_be_killed(me);
     plait_endpoint *endpoint;
-    plait_endpoint_options options = {sizeof options, probe_on_error, &probe};
+    plait_endpoint_options options = {
+        .struct_size = sizeof options, .on_error = probe_on_error, .user_data = &probe};
     assert_ok(plait_endpoint_open(me->worker, address_of(me, SENDER), PLAIT_ADDRESS_MAX, &options,
                                   &endpoint));
     meet_idle(me);
@@ -313,10 +314,10 @@ static void no_lock_is_held_in_a_lane_callback(struct role *me)
     connect_roles(me);
     if (me->index == RECEIVER)
         return;
-    assert_ok(plait_worker_on_lane(me->worker, probe_on_lane, &probe));
+    assert_ok(plait_worker_set_lane_callback(me->worker, probe_on_lane, &probe));
     assert_true(reset_connections() > 0);
     await_probe(&probe, 1);
-    assert_ok(plait_worker_on_lane(me->worker, NULL, NULL));
+    assert_ok(plait_worker_set_lane_callback(me->worker, NULL, NULL));
 }
 
 static void no_lock_is_held_in_a_listeners_handler(struct role *me)
@@ -406,7 +407,7 @@ static size_t pack_beside_pollers(void *user_data, size_t offset, void *to, size
 static void progress_returns_while_another_thread_uses_the_worker(struct role *me)
 {
     struct probe probe = {.me = me};
-    plait_layout layout = {.size = sizeof layout,
+    plait_layout layout = {.struct_size = sizeof layout,
                            .kind = PLAIT_LAYOUT_PACKED,
                            .count = 8,
                            .pack = pack_beside_pollers,
@@ -425,7 +426,7 @@ static void flags_are_reported_and_checked(struct role *me)
                                         {PLAIT_WORKER_SHARED, PLAIT_WORKER_SHARED},
                                         {PLAIT_WORKER_PROGRESS_THREAD, both},
                                         {both, both}};
-    plait_worker_options options = {.size = sizeof options};
+    plait_worker_options options = {.struct_size = sizeof options};
     plait_worker *worker;
     uint64_t by_setting = plait_worker_flags(me->worker) == both ? both : 0;
     for (size_t i = 0; i < COUNT(cases); i++) {

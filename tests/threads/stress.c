@@ -98,7 +98,8 @@ static void run_strand(struct helper *helper)
     struct stress *stress = helper->data;
     struct strand *strand = &stress->loom.strands[helper->index];
     const struct party *party = &stress->loom.party;
-    plait_endpoint_options options = {sizeof options, count_loss, stress};
+    plait_endpoint_options options = {
+        .struct_size = sizeof options, .on_error = count_loss, .user_data = stress};
     plait_endpoint *victim = party_connect(party, VICTIM, &options);
     struct operation *mourning = befriend(strand, victim);
     for (strand->round = 0; strand->round < ROUNDS; strand->round++) {
@@ -225,7 +226,7 @@ static void work(struct stress *stress, unsigned char (*keys)[REGIONS][PLAIT_KEY
     assert_ok(plait_region_register(me->context, data[0], REGION_SIZE, NULL, &regions[0]));
     assert_ok(plait_region_allocate(me->context, REGION_SIZE, NULL, &regions[1]));
     for (unsigned i = 0; i < REGIONS; i++) {
-        plait_region_info info = {.size = sizeof info};
+        plait_region_info info = {.struct_size = sizeof info};
         assert_ok(plait_region_query(regions[i], &info));
         data[i] = info.data;
         size_t size = 0;

@@ -76,7 +76,7 @@ class Perf(ToolTest):
         for transport, lane in (("shm", "shm/memory"), ("tcp", "tcp/lo")):
             with self.subTest(transport), tempfile.TemporaryDirectory() as folder:
                 arguments = ("put-bandwidth", "--threads", "3", "--transport", transport)
-                [row] = self.perf(*arguments, "--size", "8", settings={"PLAIT_STATS": folder})
+                [row] = self.perf(*arguments, "--size", "8", settings={"PLAIT_STATS_DIR": folder})
                 self.assertEqual(list(row), [*FIELDS, "threads"])
                 sides = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
                 self.assertEqual(

@@ -133,22 +133,22 @@ class Run(ToolTest):
         self.assertEqual(list(self.scratch.iterdir()), [])
 
     def test_keeps_the_users_counters_and_is_not_misled_by_old_ones(self) -> None:
-        stats = {"PLAIT_STATS": os.path.relpath(self.scratch / "counters")}
+        stats = {"PLAIT_STATS_DIR": os.path.relpath(self.scratch / "counters")}
         self.assertEqual(self.wrap("env", "-C", "/", HELLO, more=stats).stderr, "")
         self.assertIn(WARNING, self.wrap("true", more=stats).stderr)
         self.assertEqual(self.wrap(HELLO, more=stats).stderr, "")
         self.assertEqual(len(list((self.scratch / "counters").iterdir())), 4)
 
     def test_counters_that_are_all_zero_are_no_traffic(self) -> None:
-        self.wrap(HELLO, more={"PLAIT_STATS": str(self.scratch)})
+        self.wrap(HELLO, more={"PLAIT_STATS_DIR": str(self.scratch)})
         real = next(self.scratch.glob("*.json"))
-        script = 'sed -E "/_messages/s/: [0-9]+/: 0/g" "$0" >"$PLAIT_STATS/plait-host-1.json"'
+        script = 'sed -E "/_messages/s/: [0-9]+/: 0/g" "$0" >"$PLAIT_STATS_DIR/plait-host-1.json"'
         self.assertIn(WARNING, self.wrap("sh", "-ec", script, real).stderr)
-        self.assertEqual(self.wrap("sh", "-ec", 'cp "$0" "$PLAIT_STATS"', real).stderr, "")
+        self.assertEqual(self.wrap("sh", "-ec", 'cp "$0" "$PLAIT_STATS_DIR"', real).stderr, "")
 
     def test_no_place_for_the_counters(self) -> None:
         outcome = self.wrap("true", status=1, more={"TMPDIR": str(self.scratch / "absent")})
-        self.assertIn("set TMPDIR or PLAIT_STATS", outcome.stderr)
+        self.assertIn("set TMPDIR or PLAIT_STATS_DIR", outcome.stderr)
 
     def test_installed_tree(self) -> None:
         prefix = self.scratch / "prefix"

@@ -300,8 +300,9 @@ static void count_call(plait_listener *listener, plait_call *call, void *count)
 
 static void dial_listener(struct puppet *puppet, void *calls)
 {
-    plait_listener_options options = {sizeof options, count_call, calls};
-    plait_listener_info info = {.size = sizeof info};
+    plait_listener_options options = {
+        .struct_size = sizeof options, .on_call = count_call, .user_data = calls};
+    plait_listener_info info = {.struct_size = sizeof info};
     plait_listener *listener = NULL;
     assert_int_equal(plait_listener_open(puppet->worker, "127.0.0.1:0", &options, &listener), 0);
     assert_int_equal(plait_listener_query(listener, &info), PLAIT_OK);

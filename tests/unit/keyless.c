@@ -6,7 +6,8 @@
 TEST(a_key_file_is_refused)
 {
     (void)state;
-    plait_context_options options = {sizeof options, (const char *[]){"AUTH_KEY_FILE=key", NULL}};
+    plait_context_options options = {.struct_size = sizeof options,
+                                     .settings = (const char *[]){"AUTH_KEY_FILE=key", NULL}};
     plait_context *context = NULL;
     assert_int_equal(plait_context_open(&options, &context), PLAIT_ERR_INVALID);
     assert_contains(plait_last_error(), "built without libsodium");

@@ -25,7 +25,7 @@ static uint16_t port_of(const plait_worker *worker)
 int puppet_dial(void **state)
 {
     static const char *const settings[] = {"TRANSPORTS=tcp", "DEVICES=lo", "TCP_FAMILY=ipv4", NULL};
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     struct puppet *puppet = *state = calloc(1, sizeof *puppet);
     clearenv();
     assert_int_equal(plait_context_open(&options, &puppet->context), PLAIT_OK);

@@ -18,15 +18,16 @@ struct kind {
 };
 
 static const struct kind kinds[] = {
-    {PLAIT_BYTE, 8, false, 0},    {PLAIT_INT8, 8, true, 0},      {PLAIT_UINT8, 8, false, 0},
-    {PLAIT_INT16, 16, true, 0},   {PLAIT_UINT16, 16, false, 0},  {PLAIT_INT32, 32, true, 0},
-    {PLAIT_UINT32, 32, false, 0}, {PLAIT_INT64, 64, true, 0},    {PLAIT_UINT64, 64, false, 0},
-    {PLAIT_HALF, 16, true, 10},   {PLAIT_BFLOAT16, 16, true, 7}, {PLAIT_FLOAT, 32, true, 23},
+    {PLAIT_BYTE, 8, false, 0},     {PLAIT_INT8, 8, true, 0},      {PLAIT_UINT8, 8, false, 0},
+    {PLAIT_INT16, 16, true, 0},    {PLAIT_UINT16, 16, false, 0},  {PLAIT_INT32, 32, true, 0},
+    {PLAIT_UINT32, 32, false, 0},  {PLAIT_INT64, 64, true, 0},    {PLAIT_UINT64, 64, false, 0},
+    {PLAIT_FLOAT16, 16, true, 10}, {PLAIT_BFLOAT16, 16, true, 7}, {PLAIT_FLOAT, 32, true, 23},
     {PLAIT_DOUBLE, 64, true, 52}};
 
 /* The first four apply to every type. */
-static const plait_operator operators[] = {PLAIT_SUM, PLAIT_PRODUCT, PLAIT_MIN, PLAIT_MAX,
-                                           PLAIT_AND, PLAIT_OR,      PLAIT_XOR};
+static const plait_operator operators[] = {PLAIT_OP_SUM, PLAIT_OP_PRODUCT, PLAIT_OP_MIN,
+                                           PLAIT_OP_MAX, PLAIT_OP_AND,     PLAIT_OP_OR,
+                                           PLAIT_OP_XOR};
 
 static size_t operators_of(const struct kind *kind)
 {
@@ -85,12 +86,12 @@ static uint64_t encode(const struct kind *kind, double value)
 
 static uint64_t expected_real(const struct kind *kind, plait_operator op, double a, double b)
 {
-    if (op == PLAIT_SUM || isnan(a) || isnan(b))
+    if (op == PLAIT_OP_SUM || isnan(a) || isnan(b))
         return encode(kind, a + b);
-    if (op == PLAIT_PRODUCT)
+    if (op == PLAIT_OP_PRODUCT)
         return encode(kind, a * b);
     bool less = a < b || (a == b && signbit(a));
-    return encode(kind, less == (op == PLAIT_MIN) ? a : b);
+    return encode(kind, less == (op == PLAIT_OP_MIN) ? a : b);
 }
 
 static uint64_t expected(const struct kind *kind, plait_operator op, uint64_t a, uint64_t b)
@@ -100,17 +101,17 @@ static uint64_t expected(const struct kind *kind, plait_operator op, uint64_t a,
     bool signs_differ = kind->is_signed && ((a ^ b) & sign_of(kind));
     bool less = signs_differ ? a > b : a < b;
     switch (op) {
-    case PLAIT_SUM:
+    case PLAIT_OP_SUM:
         return cut(kind, a + b);
-    case PLAIT_PRODUCT:
+    case PLAIT_OP_PRODUCT:
         return cut(kind, a * b);
-    case PLAIT_MIN:
+    case PLAIT_OP_MIN:
         return less ? a : b;
-    case PLAIT_MAX:
+    case PLAIT_OP_MAX:
         return less ? b : a;
-    case PLAIT_AND:
+    case PLAIT_OP_AND:
         return a & b;
-    case PLAIT_OR:
+    case PLAIT_OP_OR:
         return a | b;
     default:
         return a ^ b;

@@ -52,12 +52,12 @@ class Source(unittest.TestCase):
         self.assertEqual(owners, ["fork.c"])
 
     def test_the_shared_library_exports_the_headers_with_a_version(self) -> None:
-        headers = "".join(path.read_text() for path in (ROOT / "include/plait").glob("*.h"))
-        declared = set(
-            re.findall(r"^(?!static|typedef)\w.*?\b(plait_\w+)\(", headers, re.MULTILINE)
-        )
-        exported = symbols("--dynamic", BUILD / "lib/libplait.so")
-        self.assertEqual(exported, {f"{name}@@PLAIT_0.1" for name in declared} | {"PLAIT_0.1"})
+        expected = set()
+        for version, pattern in (("PLAIT_0.1", "plait/*.h"), ("PLAIT_PRIVATE", "plait_private.h")):
+            headers = "".join(path.read_text() for path in (ROOT / "include").glob(pattern))
+            declared = re.findall(r"^(?!static|typedef)\w.*?\b(plait_\w+)\(", headers, re.MULTILINE)
+            expected |= {version, *(f"{name}@@{version}" for name in declared)}
+        self.assertEqual(symbols("--dynamic", BUILD / "lib/libplait.so"), expected)
 
     def test_the_static_library_claims_only_its_prefixes(self) -> None:
         names = symbols(BUILD / "lib/libplait.a")

@@ -23,7 +23,7 @@ static uint64_t memory[3 * WORDS];
 static plait_region *open_region(struct puppet *puppet, unsigned rights)
 {
     plait_region *region = NULL;
-    plait_region_options options = {.size = sizeof options, .rights = rights};
+    plait_region_options options = {.struct_size = sizeof options, .rights = rights};
     memset(memory, 0, sizeof memory);
     assert_int_equal(
         plait_region_register(puppet->context, memory + WORDS, LENGTH, &options, &region),

@@ -103,8 +103,10 @@ static void move_list(struct role *me, struct target *target, size_t unit)
     size_t size = 10 * unit;
     unsigned char *data = allocate(2, size);
     struct iovec pieces[] = {{data, 4 * unit}, {data, 0}, {data + 4 * unit, 6 * unit}};
-    plait_layout layout = {
-        .size = sizeof layout, .kind = PLAIT_LAYOUT_IOV, .iov = pieces, .count = COUNT(pieces)};
+    plait_layout layout = {.struct_size = sizeof layout,
+                           .kind = PLAIT_LAYOUT_IOV,
+                           .iov = pieces,
+                           .count = COUNT(pieces)};
     plait_request request = PLAIT_REQUEST_INIT;
     uint64_t before = direct_bytes(me);
     payload_fill(data, size, unit);
@@ -293,7 +295,8 @@ static void cards_refuse_other_kinds_and_sizes(struct role *me)
 static void memory_that_cards_cannot_change_has_no_hardware_atomics(struct role *me)
 {
     void *data = mmap(NULL, KIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    plait_region_options options = {.size = sizeof options, .flags = PLAIT_REGION_HARDWARE_ATOMICS};
+    plait_region_options options = {.struct_size = sizeof options,
+                                    .flags = PLAIT_REGION_HARDWARE_ATOMICS};
     plait_region *region = NULL;
     assert_refused(plait_region_register(me->context, data, KIB, &options, &region),
                    PLAIT_ERR_SYSTEM);

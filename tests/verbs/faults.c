@@ -53,8 +53,8 @@ static void apply(struct role *me, bool (*action)(unsigned), unsigned rail)
 
 static bool has_lane(const struct role *me, const char *device, plait_lane_state state)
 {
-    plait_lane_info lane = {.size = sizeof lane};
-    for (size_t i = 0; plait_endpoint_lane(me->endpoint, i, &lane) == PLAIT_OK; i++)
+    plait_lane_info lane = {.struct_size = sizeof lane};
+    for (size_t i = 0; plait_endpoint_query_lane(me->endpoint, i, &lane) == PLAIT_OK; i++)
         if (strcmp(lane.device, device) == 0 && lane.state == state)
             return true;
     return false;

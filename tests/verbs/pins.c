@@ -288,7 +288,7 @@ TEST(read_only_memory_can_be_sent_but_not_written)
 
 TEST(a_region_serves_its_buffers_until_it_is_closed)
 {
-    open_with("VERBS_CACHE=0");
+    open_with("VERBS_CACHE_SIZE=0");
     size_t pinned = pinned_bytes();
     uint8_t *data = map(NULL, 2 * SIZE, ANONYMOUS, 1);
     struct pin *region = pl_pin_open(&context.inventory, data, 2 * SIZE, ALL_RIGHTS);
@@ -312,7 +312,7 @@ TEST(a_region_serves_its_buffers_until_it_is_closed)
 
 TEST(the_setting_turns_the_cache_and_its_thread_off)
 {
-    open_with("VERBS_CACHE=0");
+    open_with("VERBS_CACHE_SIZE=0");
     uint8_t *data = map(NULL, SIZE, ANONYMOUS, 1);
     check(data, SIZE);
     map_over(data);
@@ -325,7 +325,7 @@ TEST(the_setting_turns_the_cache_and_its_thread_off)
 
 TEST(the_cache_keeps_the_latest_buffers_that_fit)
 {
-    open_with("VERBS_CACHE=128k");
+    open_with("VERBS_CACHE_SIZE=128k");
     size_t pinned = pinned_bytes();
     uint8_t *data = map(NULL, 3 * SIZE, ANONYMOUS, 1);
     for (const char *order = "010201"; *order; order++)

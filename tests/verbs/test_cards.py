@@ -39,7 +39,7 @@ class Programs(InteropTest):
                 folder = self.scratch()
                 before = packets("rxe1")
                 options = (test, "--verify", "--size", size, "--window", "4")
-                settings = {**PATIENT, "PLAIT_STATS": str(folder)}
+                settings = {**PATIENT, "PLAIT_STATS_DIR": str(folder)}
                 outcome = self.execute(*PERF, *options, "--devices", "lo,rxe1", settings=settings)
                 (row,) = results(outcome)
                 self.assertEqual(row["transport"], "verbs")

@@ -22,7 +22,7 @@ struct traffic {
     uint64_t earlier; /* what the directory showed before the job, from other jobs */
 };
 
-/* Makes sure that PLAIT_STATS is set: the user's own directory, or else a temporary one. */
+/* Makes sure that PLAIT_STATS_DIR is set: the user's own directory, or else a temporary one. */
 bool run_watch_traffic(struct traffic *traffic);
 bool run_saw_traffic(const struct traffic *traffic);
 void run_stop_watching(const struct traffic *traffic);

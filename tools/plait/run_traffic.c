@@ -1,4 +1,4 @@
-/* Learns from the files of PLAIT_STATS whether a job has sent or received anything. */
+/* Learns from the files of PLAIT_STATS_DIR whether a job has sent or received anything. */
 #include "run.h"
 
 #include "failure.h"
@@ -81,7 +81,7 @@ static bool make_temporary(struct traffic *traffic)
     traffic->temporary = mkdtemp(traffic->directory) != NULL;
     return traffic->temporary ||
            fail("cannot make a directory for the job's counters in %s: %s; set TMPDIR or "
-                "PLAIT_STATS to one that you can write",
+                "PLAIT_STATS_DIR to one that you can write",
                 parent, strerror(errno));
 }
 
@@ -90,10 +90,10 @@ static bool use_given(struct traffic *traffic, const char *given)
 {
     char here[PATH_MAX] = "";
     if (given[0] != '/' && !getcwd(here, sizeof here))
-        return fail("cannot tell where PLAIT_STATS=%s is: %s", given, strerror(errno));
+        return fail("cannot tell where PLAIT_STATS_DIR=%s is: %s", given, strerror(errno));
     if (snprintf(traffic->directory, PATH_MAX, "%s%s%s", here, here[0] ? "/" : "", given) >=
         PATH_MAX)
-        return fail_usage("PLAIT_STATS is longer than a path may be");
+        return fail_usage("PLAIT_STATS_DIR is longer than a path may be");
     traffic->earlier = stamp(traffic);
     return true;
 }
@@ -101,10 +101,10 @@ static bool use_given(struct traffic *traffic, const char *given)
 bool run_watch_traffic(struct traffic *traffic)
 {
     *traffic = (struct traffic){0};
-    const char *given = getenv("PLAIT_STATS");
+    const char *given = getenv("PLAIT_STATS_DIR");
     if (!(given && given[0] ? use_given(traffic, given) : make_temporary(traffic)))
         return false;
-    if (setenv("PLAIT_STATS", traffic->directory, true) == 0)
+    if (setenv("PLAIT_STATS_DIR", traffic->directory, true) == 0)
         return true;
     fail("cannot set the environment: %s", strerror(errno));
     run_stop_watching(traffic);

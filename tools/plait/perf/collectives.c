@@ -57,7 +57,8 @@ static bool allreduce(struct member *member, uint64_t number)
     size_t count = member->size / sizeof(float);
     for (size_t i = 0; verify && i < count; i++)
         input[i] = (float)(term(number, i) + member->rank % 256);
-    plait_allreduce(member->team, input, output, count, PLAIT_FLOAT, PLAIT_SUM, &member->request);
+    plait_allreduce(member->team, input, output, count, PLAIT_FLOAT, PLAIT_OP_SUM,
+                    &member->request);
     if (!member_finish(member, &member->request))
         return false;
     unsigned of_ranks = 0;
@@ -93,7 +94,7 @@ static bool alltoall(struct member *member, uint64_t number)
     for (unsigned to = 0; verify && to < member->ranks; to++)
         pattern_fill(plait_bytes(member->input + to * size, size),
                      plait_team_member(member->team, member->rank) + to, number);
-    plait_collective collective = {.size = sizeof collective,
+    plait_collective collective = {.struct_size = sizeof collective,
                                    .kind = PLAIT_ALLTOALL,
                                    .input = member->input,
                                    .output = member->output,

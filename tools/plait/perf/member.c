@@ -66,7 +66,7 @@ static bool time_run(void *subject, uint64_t iterations, double *seconds)
         if (!collective_step(member))
             return false;
     member->seconds = clock_now() - start;
-    plait_allreduce(member->team, &member->seconds, &member->seconds, 1, PLAIT_DOUBLE, PLAIT_MAX,
+    plait_allreduce(member->team, &member->seconds, &member->seconds, 1, PLAIT_DOUBLE, PLAIT_OP_MAX,
                     &member->request);
     bool ok = member_finish(member, &member->request);
     *seconds = member->seconds;
@@ -79,7 +79,7 @@ static void name_transports(const struct member *member, char *names, size_t cap
     snprintf(names, capacity, "%s", member->ranks == 1 ? "self" : "");
     for (unsigned rank = 0; rank < member->ranks; rank++) {
         plait_endpoint *endpoint;
-        plait_endpoint_info info = {.size = sizeof info};
+        plait_endpoint_info info = {.struct_size = sizeof info};
         plait_id peer = plait_team_member(member->team, rank);
         if (rank == member->rank ||
             plait_endpoint_open_id(member->worker, peer, NULL, &endpoint) != PLAIT_OK)

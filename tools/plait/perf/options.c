@@ -5,6 +5,7 @@
 #include "perf/number.h"
 
 #include <getopt.h>
+#include <plait_private.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -47,7 +47,7 @@ bool side_open(struct side *side, const char *transport)
 
 static plait_endpoint_info query(const struct side *side)
 {
-    plait_endpoint_info info = {.size = sizeof info};
+    plait_endpoint_info info = {.struct_size = sizeof info};
     plait_endpoint_query(side->part, &info);
     return info;
 }

@@ -33,7 +33,7 @@ static unsigned count_places(struct shape shape)
 static bool register_on_device(struct side *side, size_t size)
 {
     struct target *target = &side->target;
-    plait_region_options options = {.size = sizeof options, .memory = PLAIT_MEMORY_CUDA};
+    plait_region_options options = {.struct_size = sizeof options, .memory = PLAIT_MEMORY_CUDA};
     if (!memory_allocate(target->memory, size, 0, &target->data))
         return false;
     return plait_region_register(side->context, target->data, size, &options, &target->region) ==
@@ -51,7 +51,7 @@ bool target_open(struct side *side)
         return register_on_device(side, size) && exchange_keys(side);
     if (plait_region_allocate(side->context, size, NULL, &target->region) != PLAIT_OK)
         return fail("%s", plait_last_error());
-    plait_region_info info = {.size = sizeof info};
+    plait_region_info info = {.struct_size = sizeof info};
     plait_region_query(target->region, &info);
     target->data = info.data;
     /* It is zero already. This gives it pages of its own before anything is timed. */
