@@ -33,7 +33,8 @@ for name in "${names[@]}"; do
     mkdir -p "$seeds" "$build/corpus/$name"
     fuzz --seeds="$seeds" -runs=0
     if ((seconds > 0)); then
-        fuzz -max_total_time="$seconds" "$build/corpus/$name" "$seeds"
+        # Inputs grow sooner than by default, since opening a world costs as much as many steps.
+        fuzz -max_total_time="$seconds" -len_control=10 "$build/corpus/$name" "$seeds"
     else
         # The order in a folder, and pointers that are compared, would lead each run another way.
         list=$(printf '%s\n' "$seeds"/* | LC_ALL=C sort | paste -sd,)

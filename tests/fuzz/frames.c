@@ -87,24 +87,14 @@ void fuzz_give_seeds(void)
     for (unsigned i = 0; i < 2 * WORK_COUNT * COUNT_OF(details); i++) {
         uint8_t work = (uint8_t)(2 * (i / 2 % WORK_COUNT));
         uint8_t detail = details[i / 2 / WORK_COUNT];
-        const uint8_t steps[] = {work + ROGUE,
-                                 detail,
-                                 work + VICTIM,
-                                 detail,
-                                 2 * STEP_RUN,
-                                 2 * STEP_AMBUSH,
-                                 0,
-                                 0x0f,
-                                 0,
-                                 1,
-                                 work + ROGUE,
-                                 detail,
-                                 2 * STEP_RUN,
-                                 2 * STEP_FORGE_FRAME,
-                                 1,
-                                 1,
-                                 0x09,
-                                 1};
+        /* The smallest access ends with its region, and the third word of its aim is the offset. */
+        uint8_t word = (uint8_t)(2 - i / 2 / WORK_COUNT);
+        /* clang-format off */
+        const uint8_t steps[] = {work + ROGUE, detail, work + VICTIM, detail, 2 * STEP_RUN,
+                                 2 * STEP_AMBUSH, 0, 0x0f, word, 1,
+                                 work + ROGUE, detail, 2 * STEP_RUN,
+                                 2 * STEP_FORGE_FRAME, 1, 1, 0x09, 1};
+        /* clang-format on */
         unsigned shape = (i % 2 ? ON_ONE_HOST : i & ON_TWO_RAILS) | (i & WITH_OTHER_IDS);
         fuzz_seed_in_mode(shape | (i % 3 ? WITH_WORK_PENDING : 0), steps, sizeof steps);
     }

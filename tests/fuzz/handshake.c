@@ -209,22 +209,12 @@ void fuzz_give_seeds(void)
     for (unsigned i = 0; i < 6 * COUNT_OF(shapes) * COUNT_OF(meetings); i++) {
         uint8_t meeting = meetings[i % COUNT_OF(meetings)];
         uint8_t nth = (uint8_t)(i / COUNT_OF(meetings) % 6);
-        const uint8_t steps[] = {2 * STEP_AMBUSH,
-                                 nth,
-                                 0x0b,
-                                 70,
-                                 1,
-                                 meeting,
-                                 2 * STEP_RUN,
-                                 2 * STEP_ANSWER + !(meeting % 2),
-                                 0,
-                                 2 * STEP_RUN,
-                                 2 * STEP_STRANGERS,
-                                 nth,
-                                 2 * STEP_FORGE,
-                                 0xe0 + nth,
-                                 0,
-                                 2 * STEP_RUN};
+        /* clang-format off */
+        const uint8_t steps[] = {2 * STEP_AMBUSH, nth, 0x0b, 70, 1, meeting, 2 * STEP_RUN,
+                                 2 * STEP_ANSWER + !(meeting % 2), 0, 2 * STEP_RUN,
+                                 2 * STEP_STRANGERS, nth,
+                                 2 * STEP_FORGE, 0xe0 + nth, 0, 2 * STEP_RUN};
+        /* clang-format on */
         fuzz_seed_in_mode(shapes[i / COUNT_OF(meetings) / 6], steps, sizeof steps);
     }
     fuzz_seed_at_random(50, 40);
