@@ -100,7 +100,7 @@ static void postpone(struct handler *handler, const plait_am *am, struct ucp_ep 
         TAILQ_INSERT_TAIL(&worker->inbox.waiting, arrival, node);
         return;
     }
-    dropin_report("an active message of %zu bytes is lost: no memory is left", am->size);
+    plait_am_give_up(worker->native, am);
     if (arrival)
         drop(worker, arrival);
 }

@@ -151,8 +151,12 @@ static ucs_status_t open_endpoint(struct ucp_worker *worker, const ucp_ep_params
     if (!connects && (*opened = claim(worker, peer)))
         return UCS_OK;
     struct ucp_ep *ep = allocate(worker);
-    if (!ep)
+    if (!ep) {
+        plait_call_reject(
+            (plait_call *)FIELD(params, UCP_EP_PARAM_FIELD_CONN_REQUEST, conn_request, NULL),
+            "the server has no memory left");
         return NO_MEMORY("an endpoint");
+    }
     plait_endpoint_options options = options_for(ep);
     ucs_status_t status =
         connects ? dropin_connect(ep, params, &options)

@@ -61,6 +61,10 @@ plait_status plait_am_send_flagged(plait_endpoint *endpoint, unsigned id, const 
  *  `*kept` from then on. A short message is copied for this; a reassembled one is not. */
 plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait_am **kept);
 
+/** From a handler that has no memory for the message: fails the link that it came by with
+ *  PLAIT_ERR_NO_MEMORY, so that both sides know. No later message of that link is handed over. */
+void plait_am_give_up(plait_worker *worker, const plait_am *am);
+
 /** Frees a kept message, and drops its payload unless that was fetched. NULL is ignored. */
 void plait_am_release(plait_worker *worker, const plait_am *am);
 

@@ -95,6 +95,13 @@ plait_status plait_am_keep(plait_worker *worker, const plait_am *am, const plait
     return copy ? PLAIT_OK : pl_fail_memory("keeping an active message");
 }
 
+void plait_am_give_up(plait_worker *worker, const plait_am *am)
+{
+    HOLD(worker);
+    if (worker && am)
+        pl_am_give_up(&worker->engine, pl_am(am));
+}
+
 void plait_am_release(plait_worker *worker, const plait_am *am)
 {
     /* The handler's own view of a message needs no release. */

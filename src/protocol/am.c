@@ -55,6 +55,21 @@ struct am *pl_am_keep(struct engine *engine, struct am *am)
     return kept;
 }
 
+static void fail_memory(struct link *link)
+{
+    pl_link_fail(link, PLAIT_ERR_NO_MEMORY,
+                 "was given up: no memory is left for its active message");
+}
+
+void pl_am_give_up(struct engine *engine, const struct am *am)
+{
+    fail_memory(am->link);
+    LIST_EACH (node, &engine->ams.waiting) {
+        struct am *waiting = CONTAINER_OF(node, struct am, node);
+        waiting->is_dropped |= waiting->link == am->link;
+    }
+}
+
 /* Lets go of the payload, and of the reply's flow. */
 static void finish(struct engine *engine, const struct am *am)
 {
@@ -125,8 +140,7 @@ static void deliver(struct engine *engine, struct am *am)
     }
     struct am *kept = handler ? pl_am_keep(engine, am) : NULL;
     if (!kept) {
-        pl_link_fail(am->link, PLAIT_ERR_NO_MEMORY,
-                     "was given up: no memory is left for its active message");
+        fail_memory(am->link);
         finish(engine, am);
         return;
     }
@@ -150,13 +164,13 @@ static void hand_over(struct engine *engine, struct am *waiting)
     waiting->message = NULL;
     ams->handlers[am.seen.id].waiting--;
     struct am_handler handler = ams->handlers[am.seen.id];
-    if (engine->completions.lock) {
+    if (!waiting->is_dropped && engine->completions.lock) {
         ams->deferred_running = true;
         pl_completions_step_out(&engine->completions);
         handler.run(ams->worker, &am.seen, handler.user_data);
         pl_completions_step_in(&engine->completions);
         ams->deferred_running = false;
-    } else {
+    } else if (!waiting->is_dropped) {
         call_handler(ams, &handler, &am);
     }
     if (!am.copy)

@@ -20,6 +20,7 @@ struct am {
     plait_message *message;
     struct flow *reply; /* set only on a shared worker, where it keeps that from being freed */
     bool kept;
+    bool is_dropped;  /* it waits, but behind one that was given up */
     struct am *copy;  /* the kept one, if this is on the stack and has been kept */
     struct list node; /* among the kept, or among those that wait for a handler */
     uint8_t header[]; /* of a kept one */
@@ -47,6 +48,7 @@ plait_status pl_am_set_handler(struct engine *engine, unsigned id, plait_am_hand
                                void *user_data);
 /* Returns NULL when memory has run out. */
 struct am *pl_am_keep(struct engine *engine, struct am *am);
+void pl_am_give_up(struct engine *engine, const struct am *am);
 void pl_am_release(struct engine *engine, struct am *am);
 /* Starts an idle request, whose buffer has been opened. */
 plait_status pl_am_receive(struct engine *engine, struct am *am, struct request *request);

@@ -193,16 +193,16 @@ static void volley(void)
 static void keep(plait_worker *own, const plait_am *am, void *user_data)
 {
     (void)user_data;
-    if (desk->status != PLAIT_OK)
-        return;
     assert_in_range(kept_count, 0, SIZES - 1);
     assert_int_equal(am->header_size, sizeof sizes[0]);
     assert_memory_equal(am->header, &sizes[kept_count], sizeof sizes[0]);
     plait_status status = plait_am_keep(own, am, &kept[kept_count]);
-    if (status == PLAIT_OK)
+    if (status == PLAIT_OK) {
         kept_count++;
-    else
-        note(status, plait_last_error());
+        return;
+    }
+    note(status, plait_last_error());
+    plait_am_give_up(own, am);
 }
 
 /* The first is held, since it comes before the handler. */

@@ -136,18 +136,59 @@ static void a_flood_past_the_address_space_fails_its_link(struct role *me)
 }
 #endif
 
+static void give_up(plait_worker *worker, const plait_am *am, void *calls)
+{
+    ++*(unsigned *)calls;
+    plait_am_give_up(worker, am);
+}
+
+/* The first has fragments. The second has come with it, and is held or still to be read. */
+static void give_up_the_first_of_two(struct role *me, bool are_held)
+{
+    static unsigned char payload[3 * KIB];
+    static plait_request sends[2];
+    static unsigned calls;
+    connect_roles(me);
+    meet_idle(me);
+    if (me->index == SENDER) {
+        for (size_t i = 0; i < COUNT(sends); i++)
+            plait_am_send(me->endpoint, 0, NULL, 0, plait_bytes(payload, i ? 1 : sizeof payload),
+                          &sends[i]);
+        send_message(me, (struct message){.tag = 1});
+        meet_idle(me);
+        await_failure(me, PLAIT_ERR_PEER_LOST);
+        return;
+    }
+    meet_idle(me);
+    if (are_held)
+        receive_message(me, (struct message){.tag = 1});
+    assert_ok(plait_am_set_handler(me->worker, 0, give_up, &calls));
+    await_failure(me, PLAIT_ERR_NO_MEMORY);
+    assert_int_equal(calls, 1);
+}
+
+static void no_message_follows_one_that_is_given_up(struct role *me)
+{
+    give_up_the_first_of_two(me, false);
+}
+
+static void no_held_message_follows_one_that_is_given_up(struct role *me)
+{
+    give_up_the_first_of_two(me, true);
+}
+
 static void shorten_backlogs(void)
 {
     assert_true(write_file("/proc/sys/net/core/somaxconn", "1"));
 }
 
-static bool has_connected_socket(void)
+static unsigned count_connected_sockets(void)
 {
+    unsigned count = 0;
     struct sockaddr_storage peer;
-    for (int fd = 3; fd < 256; fd++)
-        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0)
-            return true;
-    return false;
+    for (int fd = 0; fd < 256; fd++)
+        count += getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
+    return count;
 }
 
 static void clients_wait_for_room_in_a_backlog(struct role *me)
@@ -156,9 +197,10 @@ static void clients_wait_for_room_in_a_backlog(struct role *me)
     struct transfer *send = NULL;
     for (unsigned client = 1; client <= CLIENTS; client++) {
         if (me->index == client) {
+            unsigned inherited = count_connected_sockets();
             send = start_send(me->endpoint, message_of(client));
             assert_status(plait_wait(me->worker, &send->request, 20), PLAIT_PENDING);
-            *admitted += has_connected_socket();
+            *admitted += count_connected_sockets() > inherited;
         }
         meet_idle(me);
     }
@@ -178,6 +220,10 @@ static const struct scenario scenarios[] = {
 #ifndef SANITIZED
     {SCENARIO(a_flood_past_the_address_space_fails_its_link)},
 #endif
+    {SCENARIO(no_message_follows_one_that_is_given_up),
+     .settings = {"FRAGMENT_SIZE=1k", "RENDEZVOUS_THRESHOLD=32k"}},
+    {SCENARIO(no_held_message_follows_one_that_is_given_up),
+     .settings = {"FRAGMENT_SIZE=1k", "RENDEZVOUS_THRESHOLD=32k"}},
     {SCENARIO(clients_wait_for_room_in_a_backlog), .roles = 1 + CLIENTS,
      .prepare = shorten_backlogs},
 };

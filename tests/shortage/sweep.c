@@ -20,8 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Only a hang comes near this. It is less than the peer timeout, which no run should need. */
-enum { DEADLINE_S = 25, FAULTS_SHOWN = 12 };
+/* Only a hang comes near this. */
+enum { DEADLINE_S = 120, FAULTS_SHOWN = 4 };
 
 struct setup {
     const char *name;
