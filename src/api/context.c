@@ -1,5 +1,6 @@
 /* plait/context.h, but for printing. */
 #include "api/handles.h"
+#include "base/library.h"
 #include "transport/pin.h"
 
 #define SPELLED(number) #number
@@ -21,8 +22,10 @@ plait_status plait_context_open(const plait_context_options *options, plait_cont
     if (status != PLAIT_OK)
         return status;
     plait_context *opened = pl_fork_prepare() ? calloc(1, sizeof *opened) : NULL;
-    if (!opened)
+    if (!opened || !pl_library_hold(&opened->hold)) {
+        free(opened);
         return pl_fail_memory("a context");
+    }
     opened->generation = pl_fork_generation();
     pl_regions_open(&opened->regions, pl_pin_close);
     status = pl_inventory_open(&opened->inventory, own.settings);
@@ -49,6 +52,7 @@ plait_status plait_context_close(plait_context *context)
     pl_regions_close(&context->regions);
     pl_inventory_close(&context->inventory);
     free(context->stats_directory);
+    pl_library_release(context->hold);
     free(context);
     return PLAIT_OK;
 }

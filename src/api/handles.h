@@ -16,6 +16,7 @@ struct plait_context {
     unsigned generation;   /* see fork.h */
     atomic_size_t workers;
     struct regions regions;
+    void *hold; /* on the library, as its threads may run while a context is open */
 };
 
 /* A wait spins before it sleeps, which pays only while the peer runs on another core. If it shares

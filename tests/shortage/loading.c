@@ -152,6 +152,21 @@ static void a_look_up_that_was_given_up_keeps_the_library(void)
     await_threads(threads);
 }
 
+static void an_open_context_keeps_the_library(void)
+{
+    void *library = load(module);
+    FIND(library, plait_context_open);
+    plait_context *context = NULL;
+    assert_int_equal(plait_context_open_(NULL, &context), PLAIT_OK);
+    assert_int_equal(dlclose(library), 0);
+    assert_true(is_mapped("/libplait.so"));
+    library = load(module);
+    FIND(library, plait_context_close);
+    assert_int_equal(plait_context_close_(context), PLAIT_OK);
+    assert_int_equal(dlclose(library), 0);
+    assert_false(is_mapped("/libplait.so"));
+}
+
 /* The thread's first error must not be what makes the loader allocate its variables. */
 static void the_first_error_needs_no_memory(void)
 {
@@ -186,6 +201,7 @@ int main(int argc, char **argv)
     if (dropin_module)
         in_a_process(the_dropin_comes_and_goes);
     in_a_process(a_look_up_that_was_given_up_keeps_the_library);
+    in_a_process(an_open_context_keeps_the_library);
     in_a_process(the_first_error_needs_no_memory);
     return EXIT_SUCCESS;
 }
