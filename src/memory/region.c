@@ -19,7 +19,7 @@ size_t pl_page_size(void)
 
 static void destroy(plait_region *region)
 {
-    uint8_t *data = pl_region_at(region, 0);
+    uint8_t *data = region->alias ? region->alias : pl_region_at(region, 0);
     if (region->allocated && data) {
         size_t span = pl_region_span(region->key.length);
         /* Peers may keep the file for long, so its pages are taken out of it. */
@@ -195,6 +195,7 @@ plait_status pl_region_close(plait_region *region)
 {
     struct regions *regions = region->regions;
     bool allocated = region->allocated;
+    size_t span = pl_region_span(region->key.length);
     /* First, since another thread may free a region that is marked as closed. */
     regions->deregister(region->registration);
     region->registration = NULL;
@@ -203,11 +204,13 @@ plait_status pl_region_close(plait_region *region)
         atomic_store(&region->page->secret, 0);
         unlist(regions, region->key.address, region->key.length);
     }
+    void *own = region->alias && !region->closed ? pl_region_at(region, 0) : NULL;
     region->closed = true;
     size_t pins = region->pins;
     if (pins == 0)
         pl_ids_remove(&regions->table, region->key.region);
     pthread_mutex_unlock(&regions->lock);
+    pl_segment_unmap(own, span);
     if (pins == 0)
         destroy(region);
     /* Allocated memory is Plait's, so its last user can free it. */
@@ -227,6 +230,19 @@ plait_region *pl_region_enter(struct regions *regions, uint64_t id, uint64_t sec
         return region;
     pthread_mutex_unlock(&regions->lock);
     return NULL;
+}
+
+/* Cards would have to register the second mapping for each transfer. */
+uint8_t *pl_region_alias(plait_region *region, uint64_t offset)
+{
+    const struct key *key = &region->key;
+    if (UNLIKELY(key->file.process && !region->aliased && !key->cards.present)) {
+        void *alias = mmap(NULL, pl_region_span(key->length), PROT_READ | PROT_WRITE, MAP_SHARED,
+                           (int)key->file.descriptor, (off_t)pl_page_size());
+        region->alias = alias == MAP_FAILED ? NULL : alias;
+        region->aliased = true;
+    }
+    return region->alias ? region->alias + offset : pl_region_at(region, offset);
 }
 
 void pl_region_unpin(plait_region *region)

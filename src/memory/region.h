@@ -39,6 +39,8 @@ struct plait_region {
     unsigned rights; /* the key's, and RIGHT_STORE */
     bool allocated, closed;
     struct region_page *page; /* NULL unless it was allocated */
+    uint8_t *alias; /* NULL unless pl_region_alias has mapped it, which that tries once: */
+    bool aliased;
     struct pin *registration; /* NULL unless the cards have it */
     uint8_t packed[KEY_WRITTEN_MAX];
 };
@@ -80,6 +82,11 @@ static inline uint8_t *pl_region_at(const plait_region *region, uint64_t offset)
 {
     return (uint8_t *)(uintptr_t)(region->key.address + offset);
 }
+
+/* The same bytes of a region that has been entered, for an access that may pin it. Allocated ones
+ * are mapped a second time for that, if they can be, so that closing frees the program's addresses.
+ */
+uint8_t *pl_region_alias(plait_region *region, uint64_t offset);
 
 size_t pl_page_size(void);
 

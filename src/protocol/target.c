@@ -100,14 +100,14 @@ static void take_ranges(struct visit *visit, struct dealings *dealings)
 }
 
 /* Turns the list's offsets into addresses, if all lie in the region and add up to `size`. */
-static bool place_ranges(struct visit *visit, const plait_region *region, size_t size)
+static bool place_ranges(struct visit *visit, plait_region *region, size_t size)
 {
     for (size_t i = 0; i < visit->layout.count; i++) {
         struct iovec *range = &visit->ranges[i];
         uintptr_t offset = (uintptr_t)range->iov_base;
         if (!pl_key_covers(&region->key, offset, range->iov_len) || range->iov_len > size)
             return false;
-        range->iov_base = pl_region_at(region, offset);
+        range->iov_base = pl_region_alias(region, offset);
         size -= range->iov_len;
     }
     return size == 0;
@@ -179,7 +179,7 @@ static plait_region *admit(struct visit *visit, unsigned right, size_t size)
             .size = size, .layout = &visit->layout, .memory = (uint8_t)region->memory};
     else
         pl_buffer_open_in(buffer, region->memory,
-                          plait_bytes(pl_region_at(region, aim->offset), size));
+                          plait_bytes(pl_region_alias(region, aim->offset), size));
     buffer->is_region = true;
     /* The last range that has a byte must win. */
     buffer->in_turn = listed && right == PLAIT_RIGHT_PUT && pl_buffer_kind(buffer) &&

@@ -130,6 +130,33 @@ static void memory_is_allocated_at_a_fixed_address(struct role *me)
     assert_int_equal(munmap(area, 6 * page), 0);
 }
 
+/* The message behind the accesses shows that the owner has begun to serve them. */
+static void a_closed_regions_address_is_free_while_accesses_go_on(struct role *me)
+{
+    enum { HALF = 4 << 20, SIZE = 2 * HALF };
+    connect_roles(me);
+    struct target *target = open_target(me, (struct target){.backing = ALLOCATED, .size = SIZE});
+    if (me->index == INITIATOR) {
+        struct transfer *get = start_get(target, 0, HALF);
+        struct transfer *put = start_put(target, HALF, HALF);
+        send_message(me, (struct message){0});
+        meet_idle(me);
+        end_get(me, target, get, 0);
+        assert_ok(end_transfer(me, put));
+        meet(me);
+    } else {
+        receive_message(me, (struct message){0});
+        assert_ok(plait_region_close(target->region));
+        plait_region_options options = {.struct_size = sizeof options, .address = target->data};
+        assert_ok(plait_region_allocate(me->context, SIZE, &options, &target->region));
+        payload_fill(target->data, SIZE, 1);
+        meet(me);
+        meet(me);
+        payload_check(target->data, SIZE, 1);
+    }
+    close_target(me, target);
+}
+
 static void a_region_may_be_empty(struct role *me)
 {
     for (enum backing backing = 0; backing < BACKINGS; backing++) {
@@ -495,6 +522,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(a_region_and_its_key_describe_the_memory)},
     {SCENARIO(allocated_memory_is_zeroed_and_given_back), .roles = 1},
     {SCENARIO(memory_is_allocated_at_a_fixed_address), .roles = 1, .transport = "shm"},
+    {SCENARIO(a_closed_regions_address_is_free_while_accesses_go_on), .transport = "tcp"},
     {SCENARIO(a_region_may_be_empty)},
     {SCENARIO(regions_may_overlap)},
     {SCENARIO(a_packed_key_may_be_padded_or_unaligned)},
