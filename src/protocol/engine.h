@@ -117,6 +117,7 @@ struct flow {
     uint32_t held;     /* those of them that need no frame, and wait for a fence */
     uint32_t receives; /* posted ones that name it */
     uint32_t replies;  /* active messages that have been given it, on a shared worker */
+    uint32_t passing;  /* pending flushes of accesses alone */
     bool lost;         /* a send failed with the link */
     bool closing;
     bool fenced; /* its next mapped access or errand may have to wait */

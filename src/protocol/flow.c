@@ -138,6 +138,8 @@ static void detach(struct request *request)
 {
     leave_line(request);
     pl_link_let_go(request->flow->link);
+    if (request->state.kind == REQUEST_FLUSH)
+        request->flow->passing -= request->transfer.operation.kernel_suffices;
     if (request->state.kind == REQUEST_CLOSE) {
         pl_timer_stop(&request->close.deadline);
         pl_task_cancel(&request->close.give_up);
@@ -261,6 +263,9 @@ static void pass_offers(struct flow *flow, struct request *flush)
 void pl_flow_let_pass(struct request *request)
 {
     struct flow *flow = request->flow;
+    /* A flood's every send comes here, and would search all those behind it. */
+    if (flow->passing == 0)
+        return;
     for (struct list *node = request->node.next; node != &flow->pending;) {
         struct request *wait = CONTAINER_OF(node, struct request, node);
         node = node->next;
@@ -290,6 +295,7 @@ plait_status pl_flow_flush(struct flow *flow, enum flush_scope scope, struct req
     }
     if (scope == FLUSH_ACCESSES) {
         request->transfer.operation.kernel_suffices = true;
+        flow->passing++;
         pass_offers(flow, request);
     }
     advance(flow);
