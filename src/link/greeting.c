@@ -31,7 +31,7 @@ static unsigned rail_of(const struct lane *lane)
 
 static uint8_t *write_terms(uint8_t *at, const struct lane *lane)
 {
-    at = pl_write(at, 8, WIRE_FEATURES);
+    at = pl_write(pl_write(at, 7, WIRE_FEATURES), 1, lane->link->connection->began_full);
     at = pl_write(at, 4, pl_setting(lane->site, SETTING_WINDOW));
     at = pl_write(at, 8, lane->link->connection->session);
     return pl_write(at, 1, rail_of(lane));
@@ -123,7 +123,8 @@ const char *pl_greeting_read_opening(struct reader *reader)
 /* A feature is used only if both sides have it, and this version has none. */
 static bool read_terms(struct reader *reader, struct terms *terms)
 {
-    pl_read(reader, 8);
+    pl_read(reader, 7);
+    terms->full = pl_read(reader, 1) != 0;
     terms->window = pl_read(reader, 4);
     terms->session = pl_read(reader, 8);
     terms->rail = (unsigned)pl_read(reader, 1);

@@ -40,6 +40,8 @@ static bool open_link(struct link *link, struct lane *lane)
     }
     link->outlet = lane->outlet ? lane->outlet : pl_channel_outlet(connection->channel);
     link->state = LINK_CONNECTED;
+    /* A worker does not greet itself. */
+    connection->peer_is_full = lane->ops->greet ? lane->peer.full : connection->began_full;
     if (connection->channel)
         pl_pairs_open(link);
     pl_link_use_device(link, connection->pairs.in_use

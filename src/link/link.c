@@ -309,6 +309,7 @@ bool pl_link_begin(struct link *link)
     connection->should_retire = link->wanted && link->users == 0;
     link->connection = connection;
     link->state = LINK_CONNECTING;
+    link->links->handlers->begun(link);
     return true;
 }
 

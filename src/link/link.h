@@ -106,6 +106,7 @@ struct connection {
     /* protocol/budget.h */
     size_t excess;
     bool told_full, peer_is_full;
+    bool began_full; /* all its greetings say so, and only a frame takes that back */
     struct {
         uint64_t run, position; /* a run of the loop, and how much had been written by then */
     } heard;
@@ -172,10 +173,11 @@ struct link {
     struct map_node entry; /* its key is the peer's id; a failed link leaves the map */
     const struct thresholds *thresholds; /* the first lane's or route's; NULL if it has neither */
     enum link_state state;
-    bool wanted : 1;     /* a user needs it connected */
-    bool lands : 1;      /* a team has used it, so its RDMA lanes get landing blocks */
-    bool assembling : 1; /* its connection has an assembly */
-    int16_t status;      /* why it failed */
+    bool wanted : 1;           /* a user needs it connected */
+    bool lands : 1;            /* a team has used it, so its RDMA lanes get landing blocks */
+    bool assembling : 1;       /* its connection has an assembly */
+    unsigned free_notices : 5; /* unwritten, and not charged */
+    int16_t status;            /* why it failed */
     unsigned users;
     unsigned numbered; /* how many of those are endpoints */
     /* These keep it from retiring or being freed, but do not make it propose when they go. */
@@ -200,6 +202,8 @@ struct link_handlers {
     /* For memory of which the peer decides the amount. Too much fails the link. */
     void (*charge)(struct link *link, size_t size);
     void (*refund)(struct link *link, size_t size);
+    /* It has a new connection, which has yet to greet. */
+    void (*begun)(struct link *link);
 };
 
 /* A worker's links. */

@@ -7,10 +7,14 @@
 /* No event tells that the peer's kernel has acknowledged data, so a close has to keep asking. */
 #define DELIVERY_POLL MILLISECOND
 
+/* So many are not charged, so that what other peers have filled fails no link for a reply. */
+enum { FREE_NOTICES = 16 };
+
 struct notice {
     struct operation operation;
     struct link *link;
     enum frame_type type;
+    bool charged;
     uint64_t word;
 };
 
@@ -83,7 +87,10 @@ static void drop_notice(struct operation *operation, plait_status status)
 {
     (void)status;
     struct notice *notice = CONTAINER_OF(operation, struct notice, operation);
-    notice->link->links->handlers->refund(notice->link, sizeof *notice);
+    if (notice->charged)
+        notice->link->links->handlers->refund(notice->link, sizeof *notice);
+    else
+        notice->link->free_notices--;
     free(notice);
 }
 
@@ -105,8 +112,13 @@ static void tell(struct link *link, enum frame_type type, uint64_t word,
         pl_link_fail(link, PLAIT_ERR_NO_MEMORY, "was given up: no memory is left for a frame");
         return;
     }
-    link->links->handlers->charge(link, sizeof *notice);
-    *notice = (struct notice){{.write = write_notice, .end = drop_notice}, link, type, word};
+    bool charged = link->free_notices == FREE_NOTICES;
+    if (charged)
+        link->links->handlers->charge(link, sizeof *notice);
+    else
+        link->free_notices++;
+    *notice =
+        (struct notice){{.write = write_notice, .end = drop_notice}, link, type, charged, word};
     pl_list_init(&notice->operation.node);
     submit(link, &notice->operation);
 }

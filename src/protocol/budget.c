@@ -4,6 +4,27 @@
 /* So that one peer's flood does not make the others' short sends wait for their receives. */
 enum { ALLOWANCE = 64 * 1024 };
 
+static bool is_swamped(const struct budget *budget)
+{
+    return budget->held > budget->soft + (budget->hard - budget->soft) / 16;
+}
+
+void pl_budget_begin(struct link *link)
+{
+    struct engine *engine = pl_engine(link);
+    if (!is_swamped(&engine->budget))
+        return;
+    engine->budget.exceeded = true;
+    link->connection->began_full = link->connection->told_full = true;
+    pl_counters(engine)->groups[COUNTERS_MATCHING].values[PEERS_HELD_BACK]++;
+}
+
+/* Whether the peer may go on although the budget is exceeded. */
+static bool is_even(const struct budget *budget, const struct connection *connection)
+{
+    return connection->excess == 0 && !(connection->began_full && is_swamped(budget));
+}
+
 bool pl_budget_exceed(struct link *link, size_t size, bool is_message)
 {
     struct budget *budget = &pl_engine(link)->budget;
@@ -40,7 +61,7 @@ void pl_budget_relax(struct engine *engine, plait_id peer, size_t size)
     if (connection)
         connection->excess -= pl_min(connection->excess, size);
     budget->exceeded = budget->held > budget->soft - budget->soft / 4;
-    if (!budget->exceeded || (connection && connection->told_full && connection->excess == 0))
+    if (!budget->exceeded || (connection && connection->told_full && is_even(budget, connection)))
         pl_task_defer(&engine->links.site.loop, &budget->relief);
 }
 
@@ -51,7 +72,8 @@ static void tell_of_room(struct task *task)
     LIST_EACH (node, &engine->links.all) {
         struct link *link = CONTAINER_OF(node, struct link, node);
         struct connection *connection = link->connection;
-        if (!link->outlet || (connection->excess > 0 && !for_all))
+        /* One that is still connecting hears of it in its first frame. */
+        if (!connection || !(for_all || is_even(&engine->budget, connection)))
             continue;
         bool was_told = connection->told_full;
         connection->told_full = false;

@@ -5,6 +5,9 @@
  * then stay with it until they are taken, so its sends wait. It is told the opposite when its
  * excess is gone, or a quarter of the budget is free again.
  *
+ * An excess ends with its connection, while the messages stay. So a worker that is *swamped*, far
+ * past its budget, gives new connections no allowance: they begin as told FULL, by their greetings.
+ *
  * Each such message still costs a header, and a faulty peer goes on. So there is a second limit, of
  * which no peer may take more than it leaves. The link that fails is thus the culprit's. */
 #ifndef PLAIT_PROTOCOL_BUDGET_H
@@ -13,6 +16,7 @@
 #include "protocol/engine.h"
 
 void pl_budget_open(struct engine *engine);
+void pl_budget_begin(struct link *link);
 
 /* Whether one that has `excess` may take `size` more. */
 static inline bool pl_budget_allows(const struct budget *budget, size_t excess, size_t size)

@@ -60,7 +60,8 @@ static void lane_changed(struct link *link, const plait_lane_event *event)
 }
 
 static const struct link_handlers link_handlers = {
-    create_peer, destroy_peer, link_lost, lane_changed, pl_budget_charge, pl_budget_refund};
+    create_peer,      destroy_peer,     link_lost,      lane_changed,
+    pl_budget_charge, pl_budget_refund, pl_budget_begin};
 
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name)

@@ -195,6 +195,7 @@ struct terms {
     size_t window;
     uint64_t session;
     unsigned rail;
+    bool full;
 };
 
 /* The proofs that come before a HELLO or a CALL. See link/admission.h. */

@@ -61,7 +61,7 @@ enum { RAIL_CARD = 64, RAIL_AUXILIARY = 128, RAIL_NONE = 255 };
  *     opening = magic:4  oldest version:2  newest version:2
  *     subject = target worker:8  name:8                     both 0 for a listener
  *     proof   = hash:16  signature:32
- *     terms   = features:8  window:4  session:8  rail:1
+ *     terms   = features:7  full:1  window:4  session:8  rail:1
  *     pair    = lane:4  own rail:1  peer's rail:1  ends:58
  *     ends    = queue pair for messages:4  for bulk:4  first packet number:4  MTU's code:1
  *               reads that it takes at once:1  beacon's address:8  its key:4  verbs entry:20

@@ -390,6 +390,45 @@ static void a_peer_goes_on_once_its_own_messages_are_taken(struct role *me)
     meet(me);
 }
 
+/* Each connection stays within the allowance, and is gone before the next. */
+static void connecting_again_brings_no_new_allowance(struct role *me)
+{
+    enum { MESSAGES = 12, ROUNDS_MAX = 16 };
+    struct flood flood = {.service = TAGGED, .size = 4096};
+    for (unsigned round = 1;; round++) {
+        assert_in_range(round, 1, ROUNDS_MAX);
+        bool waits = false;
+        for (unsigned i = 0; me->index == SENDER && i < MESSAGES && !waits; i++) {
+            start_next(me, &flood);
+            waits = is_held_back(me, flood.sends[flood.ended % WINDOW]);
+            if (!waits)
+                end_oldest(me, &flood);
+        }
+        share(me, SENDER, &waits, sizeof waits);
+        if (waits)
+            break;
+        close_endpoint(me, me->endpoint);
+        await_counter(me, "links.retired", round);
+        meet(me);
+        me->endpoint = open_endpoint(me, me->partner, &me->failure);
+    }
+    size_t count = flood.started;
+    share(me, SENDER, &count, sizeof count);
+    assert_int_equal(count % MESSAGES, 1);
+    if (me->index == RECEIVER) {
+        take(me, &flood, count);
+        plait_progress(me->worker);
+        send_message(me, (struct message){.tag = OTHER});
+    } else {
+        end_oldest(me, &flood);
+        receive_message(me, (struct message){.tag = OTHER});
+        start_next(me, &flood);
+        assert_false(is_held_back(me, flood.sends[flood.ended % WINDOW]));
+        end_oldest(me, &flood);
+    }
+    meet(me);
+}
+
 static const struct scenario scenarios[] = {
     {SCENARIO(empty_tagged_messages_wait), SMALL_BUDGET},
     {SCENARIO(short_tagged_messages_wait), SMALL_BUDGET},
@@ -411,6 +450,8 @@ static const struct scenario scenarios[] = {
      .separate = true},
     {SCENARIO(a_peer_goes_on_once_its_own_messages_are_taken), SMALL_BUDGET, .roles = 3,
      .separate = true},
+    {SCENARIO(connecting_again_brings_no_new_allowance),
+     .settings = {"UNEXPECTED_BUDGET=256k", "UNEXPECTED_LIMIT=4m"}, .separate = true},
 };
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include "collective/team.h"
 #include "link/channel.h"
 #include "protocol/am.h"
+#include "protocol/budget.h"
 #include "protocol/stream.h"
 
 enum { PATIENCE_MS = 20000, SOFT = 64 * 1024, HARD = 256 * 1024, LENGTH = 16 << 20 };
@@ -141,7 +142,43 @@ TEST(one_endpoints_refusals_take_no_room)
         settle(puppet);
     }
     assert_false(pl_link_failed(link_of(puppet)));
-    assert_in_range(budget_of(puppet)->held, 1, 100);
+    assert_int_equal(link_of(puppet)->free_notices, 1);
+    assert_int_equal(budget_of(puppet)->held, 0);
+}
+
+TEST(a_reply_fails_no_link_when_others_have_reached_the_limit)
+{
+    struct puppet *puppet = *state;
+    struct budget *budget = budget_of(puppet);
+    budget->held += budget->hard;
+    demand(puppet, FLUSHES, &(struct key){0}, 0);
+    assert_false(pl_link_failed(link_of(puppet)));
+    budget->held -= budget->hard;
+}
+
+TEST(room_that_comes_during_a_handshake_is_told_after_it)
+{
+    struct puppet *puppet = *state;
+    struct budget *budget = budget_of(puppet);
+    budget->held += budget->hard / 2;
+    puppet_knock(puppet, WIRE_VERSION, plait_worker_id(puppet->worker));
+    puppet_take_challenge(puppet);
+    puppet_hello(puppet, PUPPET_ID);
+    assert_int_equal(puppet_read(puppet).kind, PACKET_GREETING);
+    assert_int_equal(puppet->body[0], GREETING_WELCOME);
+    assert_int_equal(puppet->body[1 + 7], 1);
+
+    pl_budget_give(&puppet->worker->engine, 0, budget->hard / 2);
+    plait_progress(puppet->worker);
+    puppet_send(puppet, (struct packet){.size = 1, .kind = PACKET_GREETING},
+                (uint8_t[]){GREETING_START});
+    struct packet packet;
+    do
+        packet = puppet_read(puppet);
+    while (packet.kind == PACKET_FRAMES && packet.size == 0);
+    assert_int_equal(packet.kind, PACKET_FRAMES);
+    assert_int_equal(pl_load(puppet->body + 4, 4), FRAME_FULL);
+    assert_int_equal(pl_load(puppet->body + 8, 8), 0);
 }
 
 TEST(a_message_too_large_to_reassemble_is_refused_at_its_first_frame)
@@ -234,6 +271,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_endless_demand_costs_the_peer_its_link),
         PLAYED(one_endpoints_refusals_take_no_room),
+        PLAYED(a_reply_fails_no_link_when_others_have_reached_the_limit),
+        cmocka_unit_test_setup_teardown(room_that_comes_during_a_handshake_is_told_after_it,
+                                        puppet_dial, puppet_close),
         PLAYED(a_message_too_large_to_reassemble_is_refused_at_its_first_frame),
         PLAYED(the_records_of_active_messages_and_streams_count_until_they_are_taken),
         PLAYED(a_strangers_landing_area_counts_although_the_team_is_open),
