@@ -227,6 +227,8 @@ static plait_status create_reachable(struct links *links, const struct address *
 {
     struct routes routes;
     pl_routes_find(links->site.inventory, &links->address, peer, &routes);
+    if (routes.shortage)
+        return pl_routes_fail(&routes);
     if (routes.usable == 0) {
         char buffer[ERROR_MAX];
         struct text reasons = pl_text(buffer, sizeof buffer);

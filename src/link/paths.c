@@ -13,6 +13,7 @@
 
 #define BACKOFF_LEAST (5 * MILLISECOND)
 #define BACKOFF_MOST SECOND
+#define SHORTAGE_DELAY (50 * MILLISECOND)
 /* For a path that has never worked, while others do. */
 #define BACKOFF_IDLE (60 * SECOND)
 
@@ -71,7 +72,12 @@ bool pl_paths_open(struct link *link, const union socket_address *door, const st
     size_t streams = 1 + pl_setting(&link->links->site, SETTING_TCP_STREAMS);
     struct routes routes;
     find_routes(link, &routes);
-    if (!make_room(link, routes.usable * streams + 1))
+    /* A call's answer comes only once. Otherwise pl_paths_dial tries again. */
+    if (routes.shortage && link->connection->paths) {
+        plait_status status = pl_routes_fail(&routes);
+        pl_link_fail(link, status, "cannot be connected: %s", plait_last_error());
+    }
+    if (routes.shortage || !make_room(link, routes.usable * streams + 1))
         return false;
     for (size_t i = 0; i < routes.usable; i++) {
         const struct transport_class *transport = routes.list[i].transport;
@@ -214,8 +220,9 @@ uint64_t pl_paths_dial(struct link *link)
 {
     struct connection *connection = link->connection;
     if (may_dial(link) && connection->path_count == 0 && !connection->paths &&
-        pl_link_address(link))
-        pl_paths_open(link, NULL, NULL, RAIL_NONE);
+        pl_link_address(link) && !pl_paths_open(link, NULL, NULL, RAIL_NONE) &&
+        !pl_link_failed(link))
+        return pl_sys_now() + SHORTAGE_DELAY;
     uint64_t now = pl_sys_now();
     while (may_dial(link)) {
         struct path *next = NULL;

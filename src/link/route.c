@@ -4,12 +4,18 @@
 static const char not_offered[] =
     "the peer does not offer it; see its PLAIT_TRANSPORTS, PLAIT_DEVICES and plait info";
 
-static enum distance distance_between(const struct address *own, const struct address *peer)
+static const char finding[] = "find out whether the peer is on this host";
+
+static enum distance distance_between(const struct address *own, const struct address *peer,
+                                      int *shortage)
 {
     if (own->worker == peer->worker)
         return SAME_WORKER;
-    if (!own->location.network || !peer->location.network)
-        return pl_shm_is_near(peer->worker) ? SAME_NETWORK_STACK : ANY_HOST;
+    if (!own->location.network || !peer->location.network) {
+        int answer = pl_shm_is_near(peer->worker);
+        *shortage = answer < 0 ? -answer : 0;
+        return answer > 0 ? SAME_NETWORK_STACK : ANY_HOST;
+    }
     if (own->location.host != peer->location.host)
         return OTHER_HOST;
     return own->location.network == peer->location.network ? SAME_NETWORK_STACK : SAME_HOST;
@@ -129,10 +135,20 @@ static bool offers(const struct address *peer, enum transport_id id)
 void pl_routes_find(const struct inventory *inventory, const struct address *own,
                     const struct address *peer, struct routes *routes)
 {
-    find_at(distance_between(own, peer), inventory, peer, routes);
+    routes->count = routes->usable = 0;
+    routes->shortage = 0;
+    routes->distance = distance_between(own, peer, &routes->shortage);
+    if (routes->shortage)
+        return;
+    find_at(routes->distance, inventory, peer, routes);
     /* Nothing shows where such a peer is, and it can be reached only if it is here. */
     if (routes->distance == ANY_HOST && !routes->usable && !offers(peer, TRANSPORT_SHM))
         find_at(SAME_NETWORK_STACK, inventory, peer, routes);
+}
+
+plait_status pl_routes_fail(const struct routes *routes)
+{
+    return pl_fail_system(finding, routes->shortage);
 }
 
 void pl_route_explain(const struct candidate *candidate, const char *reason, struct text *text)
@@ -145,6 +161,9 @@ void pl_route_explain(const struct candidate *candidate, const char *reason, str
 
 void pl_routes_explain_rejected(const struct routes *routes, struct text *text)
 {
+    if (routes->shortage)
+        pl_text_add(text, "%scannot %s: %s", text->length ? "; " : "", finding,
+                    pl_errno_text(routes->shortage));
     for (size_t i = routes->usable; i < routes->count; i++)
         pl_route_explain(&routes->list[i], routes->list[i].route.reason, text);
 }

@@ -16,12 +16,15 @@ struct candidate {
 struct routes {
     size_t count, usable;
     enum distance distance;
+    int shortage; /* an errno value if the distance could not be found; the list is then empty */
     struct candidate list[ROUTES_MAX];
 };
 
 /* The routes point into the peer's address. */
 void pl_routes_find(const struct inventory *inventory, const struct address *own,
                     const struct address *peer, struct routes *routes);
+/* Sets the last error for routes that have a shortage. */
+plait_status pl_routes_fail(const struct routes *routes);
 /* The device that is likely to carry the messages. Some route is usable. */
 const struct device *pl_routes_best(const struct routes *routes);
 /* Adds "TRANSPORT ENTRY: reason" to a list that is separated by semicolons. */

@@ -120,8 +120,9 @@ extern const struct transport_class *const pl_transports[TRANSPORT_COUNT];
 extern const struct transport_class pl_self_transport, pl_shm_transport, pl_tcp_transport,
     pl_verbs_transport;
 
-/* Whether the worker's abstract socket answers, which shows it to be in this network namespace. */
-bool pl_shm_is_near(plait_id worker);
+/* Whether the worker's abstract socket answers, which shows it to be in this network namespace.
+ * Returns 1, 0, or a negated errno value if a shortage keeps that from being known. */
+int pl_shm_is_near(plait_id worker);
 
 /* Reads the settings and finds the devices. Call pl_inventory_close afterwards, even if it failed.
  */

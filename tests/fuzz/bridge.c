@@ -60,7 +60,7 @@ static struct pier *find_pier(plait_id worker)
     return NULL;
 }
 
-bool pl_shm_is_near(plait_id worker)
+int pl_shm_is_near(plait_id worker)
 {
     return find_pier(worker) != NULL;
 }

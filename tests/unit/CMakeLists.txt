@@ -1,6 +1,7 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-set(names admission base bounds channel key keyless layout match parts reduce ring route target)
+set(names admission base bounds channel key keyless layout match parts reduce ring route
+          setbacks target)
 if(PLAIT_HAS_VERBS)
     list(APPEND names cards landing)
 endif()
@@ -19,6 +20,7 @@ if(PLAIT_HAS_SODIUM)
 endif()
 
 target_link_libraries(test_unit_reduce PRIVATE m)
+target_link_options(test_unit_setbacks PRIVATE LINKER:--wrap=pl_sys_socket)
 
 add_library(test_puppet OBJECT puppet.c)
 target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)

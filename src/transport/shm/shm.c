@@ -26,15 +26,18 @@ static socklen_t socket_name(plait_id worker, struct sockaddr_un *name)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-bool pl_shm_is_near(plait_id worker)
+int pl_shm_is_near(plait_id worker)
 {
     struct sockaddr_un name;
     socklen_t size = socket_name(worker, &name);
     int fd = pl_sys_socket(AF_UNIX, SOCK_SEQPACKET);
-    if (fd < 0)
-        return false;
-    int result = pl_sys_connect(fd, (struct sockaddr *)&name, size);
-    pl_sys_close(&fd);
+    int result = fd;
+    if (fd >= 0) {
+        result = pl_sys_connect(fd, (struct sockaddr *)&name, size);
+        pl_sys_close(&fd);
+    }
+    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ENOBUFS)
+        return result;
     return result == 0 || result == -EAGAIN;
 }
 

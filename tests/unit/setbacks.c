@@ -1,0 +1,92 @@
+/* A passing shortage at a system call leaves no lasting mark. */
+#include "unit.h"
+
+#include "api/handles.h"
+
+#include <errno.h>
+
+enum { PATIENCE_MS = 20000 };
+
+/* How many of the next calls fail. */
+static unsigned sockets_denied;
+
+int real_socket(int family, int type) __asm__("__real_pl_sys_socket");
+int scarce_socket(int family, int type) __asm__("__wrap_pl_sys_socket");
+
+int scarce_socket(int family, int type)
+{
+    if (sockets_denied == 0)
+        return real_socket(family, type);
+    sockets_denied--;
+    return -EMFILE;
+}
+
+struct couple {
+    plait_context *context;
+    plait_worker *near, *far;
+};
+
+/* The near worker does not know its network namespace, as without /proc. */
+static int open_couple(void **state)
+{
+    static const char *const settings[] = {"TRANSPORTS=shm", NULL};
+    static struct couple couple;
+    plait_context_options options = {sizeof options, settings};
+    clearenv();
+    assert_int_equal(plait_context_open(&options, &couple.context), PLAIT_OK);
+    assert_int_equal(plait_worker_open(couple.context, NULL, &couple.near), PLAIT_OK);
+    assert_int_equal(plait_worker_open(couple.context, NULL, &couple.far), PLAIT_OK);
+    couple.near->engine.links.address.location.network = 0;
+    *state = &couple;
+    return 0;
+}
+
+static int close_couple(void **state)
+{
+    struct couple *couple = *state;
+    plait_worker_close(couple->near, 0);
+    plait_worker_close(couple->far, 0);
+    return plait_context_close(couple->context);
+}
+
+static plait_status acquire(const struct couple *couple, struct link **link)
+{
+    return pl_link_acquire(&couple->near->engine.links, &couple->far->engine.links.address, link);
+}
+
+TEST(a_lack_of_descriptors_is_not_taken_for_distance)
+{
+    struct link *link = NULL;
+    sockets_denied = 1;
+    assert_int_equal(acquire(*state, &link), PLAIT_ERR_SYSTEM);
+    assert_contains(plait_last_error(), "ulimit -n");
+    assert_int_equal(acquire(*state, &link), PLAIT_OK);
+    pl_link_release(link);
+}
+
+TEST(a_link_finds_its_routes_once_there_are_descriptors)
+{
+    struct couple *couple = *state;
+    struct link *link = NULL;
+    assert_int_equal(acquire(couple, &link), PLAIT_OK);
+    sockets_denied = 1;
+    pl_link_connect(link);
+    assert_int_equal(sockets_denied, 0);
+    for (int i = 0; i < PATIENCE_MS && link->state == LINK_CONNECTING; i++) {
+        plait_wait(couple->near, NULL, 1);
+        plait_progress(couple->far);
+    }
+    assert_int_equal(link->state, LINK_CONNECTED);
+    pl_link_release(link);
+}
+
+#define COUPLED(name) cmocka_unit_test_setup_teardown(name, open_couple, close_couple)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        COUPLED(a_lack_of_descriptors_is_not_taken_for_distance),
+        COUPLED(a_link_finds_its_routes_once_there_are_descriptors),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
