@@ -2,13 +2,14 @@
 #include "unit.h"
 
 #include "api/handles.h"
+#include "transport/shm/shm.h"
 
 #include <errno.h>
 
 enum { PATIENCE_MS = 20000 };
 
 /* How many of the next calls fail. */
-static unsigned sockets_denied;
+static unsigned sockets_denied, sends_denied;
 
 int real_socket(int family, int type) __asm__("__real_pl_sys_socket");
 int scarce_socket(int family, int type) __asm__("__wrap_pl_sys_socket");
@@ -19,6 +20,17 @@ int scarce_socket(int family, int type)
         return real_socket(family, type);
     sockets_denied--;
     return -EMFILE;
+}
+
+ssize_t real_send(int fd, const struct msghdr *message) __asm__("__real_pl_sys_send");
+ssize_t scarce_send(int fd, const struct msghdr *message) __asm__("__wrap_pl_sys_send");
+
+ssize_t scarce_send(int fd, const struct msghdr *message)
+{
+    if (sends_denied == 0)
+        return real_send(fd, message);
+    sends_denied--;
+    return -ENOBUFS;
 }
 
 struct couple {
@@ -54,6 +66,15 @@ static plait_status acquire(const struct couple *couple, struct link **link)
     return pl_link_acquire(&couple->near->engine.links, &couple->far->engine.links.address, link);
 }
 
+static void await_connection(const struct couple *couple, const struct link *link)
+{
+    for (int i = 0; i < PATIENCE_MS && link->state == LINK_CONNECTING; i++) {
+        plait_wait(couple->near, NULL, 1);
+        plait_progress(couple->far);
+    }
+    assert_int_equal(link->state, LINK_CONNECTED);
+}
+
 TEST(a_lack_of_descriptors_is_not_taken_for_distance)
 {
     struct link *link = NULL;
@@ -72,11 +93,23 @@ TEST(a_link_finds_its_routes_once_there_are_descriptors)
     sockets_denied = 1;
     pl_link_connect(link);
     assert_int_equal(sockets_denied, 0);
-    for (int i = 0; i < PATIENCE_MS && link->state == LINK_CONNECTING; i++) {
-        plait_wait(couple->near, NULL, 1);
-        plait_progress(couple->far);
+    await_connection(couple, link);
+    pl_link_release(link);
+}
+
+TEST(a_wake_up_is_tried_again_at_once_and_then_by_a_timer)
+{
+    struct link *link = NULL;
+    assert_int_equal(acquire(*state, &link), PLAIT_OK);
+    pl_link_connect(link);
+    await_connection(*state, link);
+    struct shm_lane *lane = pl_shm_lane(link->connection->lane);
+    for (unsigned failures = 3; failures <= 4; failures++) {
+        sends_denied = failures;
+        pl_shm_send_wake(lane);
+        assert_int_equal(sends_denied, 0);
+        assert_int_equal(pl_timer_running(&lane->rewake), failures == 4);
     }
-    assert_int_equal(link->state, LINK_CONNECTED);
     pl_link_release(link);
 }
 
@@ -87,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         COUPLED(a_lack_of_descriptors_is_not_taken_for_distance),
         COUPLED(a_link_finds_its_routes_once_there_are_descriptors),
+        COUPLED(a_wake_up_is_tried_again_at_once_and_then_by_a_timer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { LETTER_MAX = 1 + INTRO_SIZE + GREETING_MAX, LETTERS_PER_RUN = 64 };
+enum { LETTER_MAX = 1 + INTRO_SIZE + GREETING_MAX, LETTERS_PER_RUN = 64, WAKE_TRIES = 4 };
 
 #define RETRY_DELAY (10 * MILLISECOND)
 
@@ -40,15 +40,19 @@ static ssize_t post(const struct shm_lane *lane, struct letter *letter)
 }
 
 /* A socket that is full will wake its reader anyway, and a closed one has none. A kernel that lacks
- * memory for the letter is asked again. */
+ * memory for the letter is asked again: first at once, since the timer needs a progress that a
+ * sender whose send has ended need not make. */
 void pl_shm_send_wake(struct shm_lane *lane)
 {
     uint8_t kind = LETTER_WAKE;
     struct iovec piece = {&kind, 1};
-    ssize_t sent =
-        pl_sys_send(lane->watch.fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1});
-    if (sent == -ENOMEM || sent == -ENOBUFS)
-        pl_timer_start(&lane->lane.site->loop, &lane->rewake, RETRY_DELAY);
+    for (int i = 0; i < WAKE_TRIES; i++) {
+        ssize_t sent =
+            pl_sys_send(lane->watch.fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1});
+        if (sent != -ENOMEM && sent != -ENOBUFS)
+            return;
+    }
+    pl_timer_start(&lane->lane.site->loop, &lane->rewake, RETRY_DELAY);
 }
 
 /* Not at the dial, or each that waits for a busy peer would hold a second descriptor. */
