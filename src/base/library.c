@@ -3,7 +3,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <string.h>
+
+static atomic_bool is_kept;
 
 bool pl_library_load(const char *file, const struct symbol *symbols, size_t count, void *calls,
                      struct text *reason)
@@ -38,6 +41,11 @@ bool pl_library_hold(void **hold)
 
 void pl_library_release(void *hold)
 {
-    if (hold)
+    if (hold && !atomic_load(&is_kept))
         dlclose(hold);
+}
+
+void pl_library_keep(void)
+{
+    atomic_store(&is_kept, true);
 }

@@ -18,5 +18,8 @@ bool pl_library_load(const char *file, const struct symbol *symbols, size_t coun
  * never released lasts until exit. Returns false when memory has run out. */
 bool pl_library_hold(void **hold);
 void pl_library_release(void *hold);
+/* Makes an open context's hold last until exit. Unlike those two, it does not take the loader's
+ * lock, so it may be called under a worker's. */
+void pl_library_keep(void);
 
 #endif

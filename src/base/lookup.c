@@ -19,7 +19,6 @@ struct lookup {
     int event;
     struct place place;
     pthread_t thread;
-    void *hold; /* on the library, and for good if the thread is not waited for */
 };
 
 static void add(struct place *place, const void *ip, size_t size)
@@ -142,10 +141,8 @@ int pl_lookup_start(const struct place *place, int event, struct lookup **lookup
     if (!started)
         return -ENOMEM;
     *started = (struct lookup){.mutex = PTHREAD_MUTEX_INITIALIZER, .event = event, .place = *place};
-    int error =
-        pl_library_hold(&started->hold) ? pl_thread_start(&started->thread, run, started) : ENOMEM;
+    int error = pl_thread_start(&started->thread, run, started);
     if (error) {
-        pl_library_release(started->hold);
         free(started);
         return -error;
     }
@@ -159,8 +156,8 @@ void pl_lookup_finish(struct lookup *lookup, struct place *place)
     if (lookup->one_left) {
         *place = lookup->place;
         pthread_join(lookup->thread, NULL);
-        pl_library_release(lookup->hold);
     } else {
+        pl_library_keep();
         pthread_detach(lookup->thread);
     }
     leave(lookup);

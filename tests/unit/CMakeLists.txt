@@ -20,7 +20,8 @@ if(PLAIT_HAS_SODIUM)
 endif()
 
 target_link_libraries(test_unit_reduce PRIVATE m)
-target_link_options(test_unit_setbacks PRIVATE LINKER:--wrap=pl_sys_socket,--wrap=pl_sys_send)
+target_link_options(test_unit_setbacks PRIVATE LINKER:--wrap=pl_sys_socket,--wrap=pl_sys_send
+                                               LINKER:--wrap=dladdr1)
 
 add_library(test_puppet OBJECT puppet.c)
 target_include_directories(test_puppet PRIVATE ${PROJECT_SOURCE_DIR}/src)

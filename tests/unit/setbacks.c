@@ -1,10 +1,12 @@
-/* A passing shortage at a system call leaves no lasting mark. */
+/* A passing shortage at a system call leaves no lasting mark, and a busy loader stops no worker. */
 #include "unit.h"
 
 #include "api/handles.h"
+#include "base/lookup.h"
 #include "transport/shm/shm.h"
 
 #include <errno.h>
+#include <poll.h>
 
 enum { PATIENCE_MS = 20000 };
 
@@ -31,6 +33,16 @@ ssize_t scarce_send(int fd, const struct msghdr *message)
         return real_send(fd, message);
     sends_denied--;
     return -ENOBUFS;
+}
+
+static unsigned loader_calls;
+
+int counted_dladdr(void) __asm__("__wrap_dladdr1");
+
+int counted_dladdr(void)
+{
+    loader_calls++;
+    return 0;
 }
 
 struct couple {
@@ -113,6 +125,20 @@ TEST(a_wake_up_is_tried_again_at_once_and_then_by_a_timer)
     pl_link_release(link);
 }
 
+TEST(a_look_up_leaves_the_loader_alone)
+{
+    struct place place = {.name = "127.0.0.1", .port = 1};
+    struct lookup *lookup = NULL;
+    int event = pl_sys_event_open();
+    loader_calls = 0;
+    assert_int_equal(pl_lookup_start(&place, event, &lookup), 0);
+    assert_int_equal(poll(&(struct pollfd){event, POLLIN, 0}, 1, PATIENCE_MS), 1);
+    pl_lookup_finish(lookup, &place);
+    pl_sys_close(&event);
+    assert_int_equal(place.count, 1);
+    assert_int_equal(loader_calls, 0);
+}
+
 #define COUPLED(name) cmocka_unit_test_setup_teardown(name, open_couple, close_couple)
 
 int main(void)
@@ -121,6 +147,7 @@ int main(void)
         COUPLED(a_lack_of_descriptors_is_not_taken_for_distance),
         COUPLED(a_link_finds_its_routes_once_there_are_descriptors),
         COUPLED(a_wake_up_is_tried_again_at_once_and_then_by_a_timer),
+        cmocka_unit_test(a_look_up_leaves_the_loader_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
