@@ -81,6 +81,7 @@ void call_server(struct role *me, const char *address, const void *data, size_t 
     me->failure = (struct failure){0};
     plait_endpoint_options options = recording(&me->failure);
     assert_ok(plait_endpoint_connect(me->worker, address, data, size, &options, &me->endpoint));
+    me->calls++;
 }
 
 void accept_call(struct role *me, plait_call *call)
@@ -88,6 +89,7 @@ void accept_call(struct role *me, plait_call *call)
     me->failure = (struct failure){0};
     plait_endpoint_options options = recording(&me->failure);
     assert_ok(plait_call_accept(me->worker, call, &options, &me->endpoint));
+    me->calls++;
 }
 
 void await_connection(struct role *me)

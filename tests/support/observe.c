@@ -60,7 +60,8 @@ static uint64_t bytes_allowed(const struct role *me, const char *lane, const cha
     uint64_t made = 0;
     assert_true(snprintf(name, sizeof name, "lanes.%s.connections", intended) > 0);
     plait_worker_counter(me->worker, name, &made);
-    return SET_UP_BYTES_MAX * (1 + made + counter(me, "lanes.tcp/lo.connections"));
+    /* A call has its greetings even if it ends before a lane starts. */
+    return SET_UP_BYTES_MAX * (1 + made + me->calls + counter(me, "lanes.tcp/lo.connections"));
 }
 
 void assert_cards_agree(const struct role *me, uint64_t packets_before)

@@ -25,6 +25,7 @@ struct role {
     const struct setup *setup;
     struct board *board;
     size_t commons_taken;
+    unsigned calls; /* That it has made or accepted. */
 };
 
 /* Runs the scenario's body, and then checks that the setup's lane alone carried the traffic, that
