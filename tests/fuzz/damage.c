@@ -217,8 +217,10 @@ static void tap_greeting(struct lane *lane, const uint8_t *greeting, size_t size
     struct frame frame = {.body = greeting, .size = size};
     fill(&specimen, &frame);
     remember(&damage.greetings, &frame);
-    if (!is_bystanders(lane->link) && waylay(&specimen, true) == 0)
+    if (!is_bystanders(lane->link) && waylay(&specimen, true) == 0) {
+        TRACE("%c loses greeting %u", kernel.running->name, size ? greeting[0] : 0);
         return;
+    }
     uint8_t *body = exact_copy(specimen.body, specimen.size);
     TRACE("%c gets greeting %u, size %zu", kernel.running->name, specimen.size ? body[0] : 0,
           specimen.size);
