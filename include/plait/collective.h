@@ -88,13 +88,13 @@ enum {
 typedef struct plait_collective {
     size_t struct_size;
     plait_collective_kind kind;
+    unsigned root;
     uint64_t flags;
     const void *input;
     void *output;
     size_t count;
     plait_type type;
     plait_operator op;
-    unsigned root;
     /** By rank, with PLAIT_COLLECTIVE_PER_RANK. Without offsets, the blocks follow each other. */
     const size_t *input_counts, *input_offsets;
     const size_t *output_counts, *output_offsets;
