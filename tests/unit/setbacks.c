@@ -55,7 +55,7 @@ static int open_couple(void **state)
 {
     static const char *const settings[] = {"TRANSPORTS=shm", NULL};
     static struct couple couple;
-    plait_context_options options = {sizeof options, settings};
+    plait_context_options options = {.struct_size = sizeof options, .settings = settings};
     clearenv();
     assert_int_equal(plait_context_open(&options, &couple.context), PLAIT_OK);
     assert_int_equal(plait_worker_open(couple.context, NULL, &couple.near), PLAIT_OK);
