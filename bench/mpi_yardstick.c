@@ -7,8 +7,10 @@
 #include "machine.h"
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { WINDOW = 64, BYTES_MAX = 16 << 20, PING = 1, STREAM, DONE };
 
@@ -99,6 +101,12 @@ static void measure(const char *row, double seconds)
         printf("%s %g\n", row, rate);
 }
 
+static void leave(int number)
+{
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
 int main(int count, char **arguments)
 {
     double seconds = count > 2 ? strtod(arguments[1], NULL) : 0;
@@ -114,5 +122,10 @@ int main(int count, char **arguments)
     require(source && target, "out of memory");
     for (int i = 2; i < count; i++)
         measure(arguments[i], seconds);
+    /* Some MPIs never return from this over TCP. A run on Plait that did not would leave no
+     * counters, and so still fail. */
+    fflush(stdout);
+    signal(SIGALRM, leave);
+    alarm(2);
     return MPI_Finalize();
 }
