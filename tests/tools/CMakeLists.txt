@@ -20,7 +20,7 @@ set(environment
     TEST_SANITIZE=${PLAIT_SANITIZE}
     TEST_VERSION=${PROJECT_VERSION})
 
-foreach(name arguments info perf ranks remote failures run programs examples install)
+foreach(name arguments docs info perf ranks remote failures run programs examples install)
     add_test(NAME tools.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
