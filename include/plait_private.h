@@ -28,4 +28,18 @@ plait_status plait_parse_size(const char *text, size_t *size);
  *  measured. It serves to compare endpoints. 0 for NULL. */
 double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size);
 
+/** The shortest message whose pages TCP lends to the kernel, or 0 if the endpoint lends none. */
+size_t plait_endpoint_lend_min(const plait_endpoint *endpoint);
+
+typedef struct plait_rejection {
+    const char *transport;
+    char remote[80]; /**< Words for the peer's end, or "". */
+    char reason[512];
+} plait_rejection;
+
+/** Describes a way to the peer that has no lane, or returns PLAIT_NONE for an index past the last.
+ *  There are none before the endpoint begins to connect, or after it has failed. */
+plait_status plait_endpoint_query_rejected(const plait_endpoint *endpoint, size_t index,
+                                           plait_rejection *rejection);
+
 #endif

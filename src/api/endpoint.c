@@ -211,3 +211,29 @@ double plait_endpoint_estimate(const plait_endpoint *endpoint, size_t size)
     const struct link *link = endpoint->flow.link;
     return pl_estimate(pl_link_device(link)->costs, link->thresholds, size);
 }
+
+size_t plait_endpoint_lend_min(const plait_endpoint *endpoint)
+{
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
+    return pl_shortest_lent(device_of(endpoint->flow.link), endpoint->flow.link->thresholds);
+}
+
+plait_status plait_endpoint_query_rejected(const plait_endpoint *endpoint, size_t index,
+                                           plait_rejection *rejection)
+{
+    endpoint = pl_first_part(endpoint);
+    HOLD(pl_owner(endpoint));
+    struct candidate candidate;
+    const char *reason = pl_paths_rejected(endpoint->flow.link, index, &candidate);
+    if (!reason)
+        return PLAIT_NONE;
+    char buffer[sizeof rejection->remote];
+    struct text remote = pl_text(buffer, sizeof buffer);
+    if (candidate.transport->describe)
+        candidate.transport->describe(candidate.route.entry, candidate.route.entry_size, &remote);
+    rejection->transport = candidate.transport->name;
+    snprintf(rejection->remote, sizeof rejection->remote, "%s", buffer + (buffer[0] == ' '));
+    snprintf(rejection->reason, sizeof rejection->reason, "%s", reason);
+    return PLAIT_OK;
+}

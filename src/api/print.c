@@ -36,12 +36,15 @@ static void print_text(const struct inventory *inventory, FILE *stream)
         char name[DEVICE_NAME_MAX + 8];
         struct text text = pl_text(name, sizeof name);
         pl_text_add(&text, "%s/%s", device->transport->name, device->name);
-        fprintf(stream, "  %-20s%8zu%8zu%11zu  %s\n", name, limits.inline_max, limits.eager_max,
+        fprintf(stream, "  %-20s%8zu%8zu%11zu  %s", name, limits.inline_max, limits.eager_max,
                 limits.fragments_max, device->detail);
+        if (pl_shortest_lent(device, &limits))
+            fprintf(stream, "; lends from %zu bytes", pl_shortest_lent(device, &limits));
+        fputc('\n', stream);
     }
 
     const char *obstacles[OBSTACLES_MAX];
-    size_t count = pl_obstacles_find(obstacles);
+    size_t count = pl_inventory_obstacles(inventory, obstacles);
     for (size_t i = 0; i < count; i++)
         fprintf(stream, "%s  %s\n", i ? "" : "\nObstacles\n", obstacles[i]);
 
@@ -98,12 +101,14 @@ static void print_json(const struct inventory *inventory, FILE *stream)
         print_member(stream, i ? ",\n    {" : "\n    {", "transport", device->transport->name);
         print_member(stream, ", ", "name", device->name);
         print_member(stream, ", ", "detail", device->detail);
+        if (pl_shortest_lent(device, &limits))
+            fprintf(stream, ", \"lend_min\": %zu", pl_shortest_lent(device, &limits));
         fprintf(stream, ", \"inline_max\": %zu, \"eager_max\": %zu, \"fragments_max\": %zu}",
                 limits.inline_max, limits.eager_max, limits.fragments_max);
     }
     fputs("],\n  \"obstacles\": [", stream);
     const char *obstacles[OBSTACLES_MAX];
-    size_t count = pl_obstacles_find(obstacles);
+    size_t count = pl_inventory_obstacles(inventory, obstacles);
     for (size_t i = 0; i < count; i++) {
         fputs(i ? ",\n    " : "\n    ", stream);
         pl_print_json_string(stream, obstacles[i]);

@@ -308,3 +308,35 @@ void pl_paths_explain_detour(const struct link *link, struct text *text)
         pl_text_add(text, "shared memory is not used: %s",
                     reason ? reason : "the peer chose the network, and its endpoint says why");
 }
+
+/* NULL if a lane leads to the route's end. */
+static const char *why_unused(const struct connection *connection, const struct candidate *wanted)
+{
+    if (wanted->route.reason)
+        return wanted->route.reason;
+    if (connection->lane)
+        return wanted->transport == connection->lane->device->transport ? NULL : "memory is faster";
+    if (wanted->transport->is_network && pl_rails_lead_to(connection, wanted->route.rail, 0))
+        return NULL;
+    for (size_t i = 0; i < connection->path_count; i++) {
+        const struct path *path = &connection->paths[i];
+        if (path->candidate.route.entry == wanted->route.entry && (path->cause || path->lane))
+            return path->cause ? path->cause : "no answer came";
+    }
+    return "this side has not dialed it";
+}
+
+const char *pl_paths_rejected(const struct link *link, size_t index, struct candidate *candidate)
+{
+    if (!link->connection || !pl_link_address(link) || pl_link_failed(link))
+        return NULL;
+    struct routes routes;
+    find_routes(link, &routes);
+    for (size_t i = 0; i < routes.count; i++) {
+        *candidate = routes.list[i];
+        const char *reason = why_unused(link->connection, candidate);
+        if (reason && index-- == 0)
+            return reason;
+    }
+    return NULL;
+}

@@ -57,6 +57,9 @@ bool pl_paths_await_cards(const struct connection *connection);
 void pl_paths_explain(const struct link *link, struct text *text);
 /* Adds why the link does not have the fastest local path, or nothing if it has. */
 void pl_paths_explain_detour(const struct link *link, struct text *text);
+/* Gives one of the routes that have no lane, and returns why; or NULL for an index past the last.
+ */
+const char *pl_paths_rejected(const struct link *link, size_t index, struct candidate *candidate);
 
 static inline bool pl_path_is_hopeless(const struct path *path)
 {

@@ -190,6 +190,14 @@ struct thresholds pl_thresholds(const struct settings *settings, const struct co
     return thresholds;
 }
 
+size_t pl_shortest_lent(const struct device *device, const struct thresholds *thresholds)
+{
+    if (device->transport->id != TRANSPORT_TCP || thresholds->lend_min == SIZE_MAX ||
+        thresholds->fragments_max == SIZE_MAX)
+        return 0;
+    return pl_max(thresholds->lend_min, thresholds->fragments_max + 1);
+}
+
 double pl_estimate(const struct costs *costs, const struct thresholds *thresholds, size_t size)
 {
     bool eager = size <= thresholds->fragments_max;

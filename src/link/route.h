@@ -39,6 +39,8 @@ struct thresholds {
 };
 
 struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs);
+/* The shortest message whose pages the device lends to the kernel, or 0 if it lends none. */
+size_t pl_shortest_lent(const struct device *device, const struct thresholds *thresholds);
 /* A message's nominal time in seconds. */
 double pl_estimate(const struct costs *costs, const struct thresholds *thresholds, size_t size);
 

@@ -65,10 +65,6 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
     if (inventory->settings.unknown[0])
         pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
                inventory->settings.unknown);
-    const char *obstacles[OBSTACLES_MAX];
-    size_t count = inventory->log.level >= LOG_INFO ? pl_obstacles_find(obstacles) : 0;
-    for (size_t i = 0; i < count; i++)
-        pl_log(&inventory->log, LOG_INFO, "%s", obstacles[i]);
     uint64_t detection = inventory->settings.number[SETTING_DETECT_MEMORY];
     inventory->detects_memory =
         detection == DETECTION_AUTO ? pl_kinds_are_possible() : detection == DETECTION_ON;
@@ -78,6 +74,11 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
         status = pl_shared_key_read(key_file, &inventory->log, &inventory->shared_key);
     if (status == PLAIT_OK)
         status = discover(inventory);
+    const char *obstacles[OBSTACLES_MAX];
+    size_t count =
+        inventory->log.level >= LOG_INFO ? pl_inventory_obstacles(inventory, obstacles) : 0;
+    for (size_t i = 0; i < count; i++)
+        pl_log(&inventory->log, LOG_INFO, "%s", obstacles[i]);
     return status == PLAIT_OK ? check_cards(inventory) : status;
 }
 
@@ -106,6 +107,11 @@ const struct device *pl_inventory_find(const struct inventory *inventory, enum t
         if (inventory->devices[i].transport->id == id)
             return &inventory->devices[i];
     return NULL;
+}
+
+size_t pl_inventory_obstacles(const struct inventory *inventory, const char **sentences)
+{
+    return pl_obstacles_find(sentences, inventory->enabled[TRANSPORT_TCP], inventory->cards);
 }
 
 uint64_t *pl_device_counters(struct site *site, const struct device *device)

@@ -134,6 +134,8 @@ struct device *pl_inventory_add(struct inventory *inventory,
                                 const struct costs *costs);
 /* The first device of a transport, or NULL. */
 const struct device *pl_inventory_find(const struct inventory *inventory, enum transport_id id);
+/* pl_obstacles_find, for the transports in use. */
+size_t pl_inventory_obstacles(const struct inventory *inventory, const char **sentences);
 
 static inline uint64_t pl_setting(const struct site *site, enum setting_id id)
 {

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import PLAIT, ToolTest
+from harness import PLAIT, Settings, ToolTest
 
 
 class Info(ToolTest):
@@ -34,3 +34,53 @@ class Info(ToolTest):
         settings["PLAIT_TRANSPORTS"] = "shm,verbs"
         outcome = self.execute(PLAIT, "info", status=2, settings=settings)
         self.assertRegex(outcome.stderr, r"asks for RDMA, but no card can be used: \w")
+
+    def lending(self, settings: Settings) -> set[tuple[str, int]]:
+        devices = json.loads(self.execute(PLAIT, "info", "--json", settings=settings).stdout)
+        return {
+            (row["transport"], row["lend_min"]) for row in devices["devices"] if "lend_min" in row
+        }
+
+    def test_shows_from_what_size_tcp_lends(self) -> None:
+        late = {"PLAIT_RENDEZVOUS_THRESHOLD": "1m"}
+        self.assertEqual(self.lending(late), {("tcp", 1048576)})
+        self.assertEqual(self.lending({"PLAIT_RENDEZVOUS_THRESHOLD": "1"}), {("tcp", 81920)})
+        self.assertEqual(self.lending({"PLAIT_TCP_ZERO_COPY": "off"}), set())
+        text = self.execute(PLAIT, "info", settings=late).stdout
+        self.assertRegex(text, r"tcp/lo .*; lends from 1048576 bytes\n")
+
+    def obstacles(self, script: str, wrapper: str = "", transports: str = "all") -> str:
+        """What `plait info` finds once the script has run in namespaces of its own."""
+        shell = ("unshare", "--map-root-user", "--net", "--mount", "sh", "-ec")
+        if self.start(*shell, "true").wait(self.patience_seconds) != 0:
+            self.cannot_run("needs user namespaces")
+        script = f'ip link set lo up; {script}; exec {wrapper} "$0" info --json'
+        outcome = self.execute(*shell, script, PLAIT, settings={"PLAIT_TRANSPORTS": transports})
+        return "\n".join(json.loads(outcome.stdout)["obstacles"])
+
+    def test_points_out_small_socket_buffers(self) -> None:
+        def limits(receive: int, send: int) -> str:
+            return (
+                f"echo 4096 16384 {receive} >/proc/sys/net/ipv4/tcp_rmem; "
+                f"echo 4096 16384 {send} >/proc/sys/net/ipv4/tcp_wmem"
+            )
+
+        enough = 4 << 20
+        remedy = "socket buffers.*raise.*tcp_rmem.*tcp_wmem"
+        self.assertRegex(self.obstacles(limits(enough - 1, enough)), remedy)
+        self.assertRegex(self.obstacles(limits(enough, enough - 1)), remedy)
+        self.assertNotRegex(self.obstacles(limits(enough, enough)), remedy)
+        self.assertNotRegex(self.obstacles(limits(65536, 65536), transports="shm"), remedy)
+
+    def test_points_out_yama(self) -> None:
+        for scope, capable, denied in ((0, 0, 0), (1, 0, 1), (2, 1, 0), (3, 1, 1)):
+            with self.subTest(scope=scope, capable=capable):
+                found = self.obstacles(
+                    "mount -t tmpfs none /proc/sys/kernel; mkdir /proc/sys/kernel/yama; "
+                    f"echo {scope} >/proc/sys/kernel/yama/ptrace_scope",
+                    "" if capable else "setpriv --bounding-set -sys_ptrace",
+                )
+                self.assertEqual("kernel.yama.ptrace_scope to 0" in found, bool(denied), found)
+
+    def test_locked_memory_does_not_matter_without_cards(self) -> None:
+        self.assertNotIn("locked memory", self.obstacles("ulimit -l 0"))

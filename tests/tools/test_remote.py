@@ -1,6 +1,10 @@
-"""`plait perf --listen` and `--connect`, over loopback."""
+"""`plait perf --listen` and `--connect`, and `plait info --connect`, over loopback."""
 
+import json
+import os
+import signal
 import socket
+from typing import Any
 
 from harness import BRIEFLY, PATIENCE_SECONDS, PLAIT, Process, Settings, ToolTest, damage, results
 
@@ -27,6 +31,12 @@ BAD_REQUESTS = {
     b"run atomic-latency 16 1 0 1\n": "malformed request",
     b"run tag-latency 18446744073709551615 1 0 1\n": "more memory",
 }
+
+PATIENT = ("--timeout", str(PATIENCE_SECONDS))
+
+
+def columns(rows: list[dict[str, Any]], *names: str) -> list[tuple[Any, ...]]:
+    return [tuple(row[name] for name in names) for row in rows]
 
 
 class Remote(ToolTest):
@@ -137,3 +147,80 @@ class Remote(ToolTest):
         self.connect(name, "--timeout", str(PATIENCE_SECONDS))
         with self.own_socket(listener.accept()[0]).makefile("rb") as lines:
             self.check_refusals(BAD_REQUESTS, preamble=lines.readline())
+
+    def examine(self, settings: Settings, *arguments: str) -> str:
+        """`plait info --connect`, after which the listening side ends well and says nothing."""
+        server, port = self.listen("127.0.0.1", *PATIENT)
+        command = ("info", "--connect", f"127.0.0.1:{port}", *PATIENT, *arguments)
+        outcome = self.execute(PLAIT, *command, settings=settings)
+        self.assertEqual(outcome.stderr + self.finish(server).stderr, "")
+        return outcome.stdout
+
+    def test_info_shows_shared_memory_and_what_it_beat(self) -> None:
+        report = json.loads(self.examine({"PLAIT_SHM_DIRECT": "off"}, "--json"))
+        self.assertEqual(columns(report["lanes"], "transport", "state"), [("shm", "main")])
+        rejected = columns(report["rejected"], "transport", "reason")
+        self.assertIn(("tcp", "memory is faster"), rejected)
+        self.assertEqual({transport for transport, _ in rejected}, {"self", "tcp", "verbs"})
+        self.assertEqual(
+            columns(report["protocols"], "name", "min", "max"),
+            [
+                ("inline", 0, 48),
+                ("eager", 49, 8192),
+                ("fragments", 8193, 14336),
+                ("rendezvous", 14337, None),
+            ],
+        )
+        self.assertIn("PLAIT_SHM_DIRECT is off", report["detour"])
+
+    def test_info_shows_tcp_and_why(self) -> None:
+        settings = {"PLAIT_TRANSPORTS": "tcp", "PLAIT_RENDEZVOUS_THRESHOLD": "1k"}
+        report = json.loads(self.examine(settings, "--json"))
+        [lane] = report["lanes"]
+        self.assertEqual(columns([lane], "transport", "device", "state"), [("tcp", "lo", "main")])
+        self.assertNotIn((lane["remote"],), columns(report["rejected"], "remote"))
+        self.assertEqual(
+            columns(report["protocols"], "name", "min", "max"),
+            [
+                ("inline", 0, 48),
+                ("eager", 49, 1023),
+                ("rendezvous", 1024, 81919),
+                ("lent rendezvous", 81920, None),
+            ],
+        )
+        self.assertRegex(
+            self.examine(settings | {"PLAIT_TCP_ZERO_COPY": "off"}),
+            r"(?s)^Lanes\n  main +tcp/lo to \S+:\d+\n\nRejected\n"
+            r".*  shm: PLAIT_TRANSPORTS leaves it out here\n"
+            r".*  eager +49 to 1023\n  rendezvous +1024 and more\n\nDetour\n  shared memory is not",
+        )
+
+    def test_info_with_no_common_transport(self) -> None:
+        server, port = self.listen("127.0.0.1", "--transport", "tcp", *PATIENT)
+        command = (PLAIT, "info", "--connect", f"127.0.0.1:{port}", *PATIENT)
+        # A bad setting leaves the listening side for the next client.
+        self.execute(*command, status=2, settings={"PLAIT_TRANSPORTS": "pigeon"})
+        outcome = self.execute(*command, status=1, settings={"PLAIT_TRANSPORTS": "shm"})
+        self.assertRegex(outcome.stderr, "the other side failed: .*shm: PLAIT_TRANSPORTS")
+        self.assertEqual(outcome.stdout, "")
+        self.finish(server, 1)
+
+    def test_info_with_a_silent_server(self) -> None:
+        command = ("info", "--connect", self.mock_server()[1], "--timeout", "0.1")
+        self.assertIn("silent for 0.1 s", self.execute(PLAIT, *command, status=1).stderr)
+
+    def test_info_shows_which_lane_did_not_answer(self) -> None:
+        # A real client lends its greeting, and is then stopped.
+        listener, name = self.mock_server()
+        lender = self.connect(name, "--transport", "tcp", *PATIENT)
+        with self.own_socket(listener.accept()[0]).makefile("rb") as lines:
+            greeting = lines.readline()
+        lender.send_signal(signal.SIGSTOP)
+        os.waitpid(lender.pid, os.WUNTRACED)
+        client = self.start(PLAIT, "info", "--connect", name, "--timeout", "3", "--json")
+        self.own_socket(listener.accept()[0]).sendall(greeting)
+        outcome = self.finish(client, 1)
+        self.assertIn("no lane came up in 3.0 s", outcome.stderr)
+        report = json.loads(outcome.stdout)
+        self.assertEqual(report["lanes"] + report["protocols"], [])
+        self.assertIn(("tcp", "no answer came"), columns(report["rejected"], "transport", "reason"))

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "base/bytes.h"
+#include "base/confinement.h"
 #include "base/hash.h"
 #include "base/ids.h"
 #include "base/loop.h"
@@ -12,7 +13,11 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 TEST(sizes_are_read_as_people_write_them)
 {
@@ -303,6 +308,31 @@ TEST(ranges_hold_what_was_added_and_not_taken)
     free(ranges);
 }
 
+static bool locked_memory_is_an_obstacle(bool has_cards)
+{
+    const char *sentences[OBSTACLES_MAX];
+    for (size_t i = pl_obstacles_find(sentences, false, has_cards); i-- > 0;)
+        if (strstr(sentences[i], "ulimit -l unlimited"))
+            return true;
+    return false;
+}
+
+/* Nothing else here locks memory, so neither the capability nor the limit is put back. */
+TEST(little_locked_memory_is_an_obstacle_to_cards)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {0};
+    assert_int_equal(syscall(SYS_capget, &header, sets), 0);
+    sets[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    assert_int_equal(syscall(SYS_capset, &header, sets), 0);
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_MEMLOCK, &limit), 0);
+    limit.rlim_cur = 0;
+    assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+    assert_true(locked_memory_is_an_obstacle(true));
+    assert_false(locked_memory_is_an_obstacle(false));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +350,7 @@ int main(void)
         cmocka_unit_test(timers_wake_a_sleeping_loop_in_order),
         cmocka_unit_test(the_earliest_of_many_timers_comes_first),
         cmocka_unit_test(only_fast_traffic_keeps_a_loop_awake_and_not_for_long),
+        cmocka_unit_test(little_locked_memory_is_an_obstacle_to_cards),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

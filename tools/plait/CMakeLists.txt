@@ -6,7 +6,7 @@ target_include_directories(plait_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plait_gpu PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(plait_cli
-    failure.c info.c main.c
+    failure.c info.c info_lanes.c main.c
     run.c run_child.c run_environment.c run_traffic.c
     perf/access.c perf/am.c perf/checked.c perf/client.c perf/control.c perf/local.c perf/number.c
     perf/options.c perf/output.c perf/pattern.c perf/perf.c perf/server.c perf/side.c perf/socket.c

@@ -7,12 +7,13 @@
 #include <string.h>
 
 static const char help[] =
-    "Usage: plait info [--json]\n"
+    "Usage: plait info [--json] [--connect HOST:PORT [--timeout SECONDS]]\n"
     "       plait perf [TEST] [OPTION]...\n"
     "       plait run -- COMMAND [ARGUMENT]...\n"
     "       plait --help | --version\n"
     "\n"
-    "plait info shows the transports, the devices and the settings in use.\n"
+    "plait info shows the transports, the devices, what will hurt, and the settings in use.\n"
+    "  With --connect it shows the lanes and protocols that reach a plait perf --listen.\n"
     "plait perf measures Plait. By default it starts both sides itself, each on its own CPU.\n"
     "plait run runs an MPI, OpenSHMEM or UCP program on Plait in place of UCX.\n"
     "\n"
@@ -56,6 +57,7 @@ static const char help[] =
     "  mpirun -np 64 plait perf barrier\n"
     "  plait run -- mpirun -np 4 ./app\n"
     "  PLAIT_DEVICES=lo plait info\n"
+    "  plait info --connect node1:13579\n"
     "\n"
     "Exit status: 0 on success, 1 on a failure, 2 for a bad argument or setting.\n"
     "plait run ends as its command does.\n";

@@ -1,4 +1,4 @@
-/* Reads and checks the arguments of `plait perf`. */
+/* Reads and checks the arguments of `plait perf` and `plait info`. */
 #include "perf/options.h"
 
 #include "failure.h"
@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define DEFAULT_PORT "13579"
+
+static const struct options defaults = {.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
 
 enum key {
     KEY_OPERAND = 1, /* What getopt_long returns for a word that is not an option. */
@@ -204,7 +206,7 @@ static bool check_threads(const struct options *options)
 
 bool options_parse(struct options *options, int count, char **arguments)
 {
-    *options = (struct options){.sweep = true, .window = 64, .time = 0.25, .timeout = 10};
+    *options = defaults;
     const char *for_client = NULL;
     while (optind < count) {
         const char *word = arguments[optind];
@@ -226,4 +228,25 @@ bool options_parse(struct options *options, int count, char **arguments)
         return fail_usage("the transport self has no other side to listen for or connect to");
     return check_size(options) && check_memories(options) && check_threads(options) &&
            settle_ranks(options);
+}
+
+bool options_parse_info(struct options *options, int count, char **arguments)
+{
+    *options = defaults;
+    bool timed = false;
+    while (optind < count) {
+        const char *word = arguments[optind];
+        int key = getopt_long(count, arguments, "-:", known, NULL);
+        if (key == ':')
+            key = optopt;
+        if (key != KEY_CONNECT && key != KEY_TIMEOUT && key != KEY_JSON)
+            return fail_usage("unknown argument '%s'; info takes --json, --connect and --timeout",
+                              word);
+        if (key != KEY_JSON && !optarg)
+            return fail_usage("%s needs a value", word);
+        if (!set(options, (enum key)key, optarg))
+            return false;
+        timed |= key == KEY_TIMEOUT;
+    }
+    return !timed || options->mode == MODE_CONNECT || fail_usage("--timeout needs --connect");
 }

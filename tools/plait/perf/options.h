@@ -27,6 +27,8 @@ struct options {
 };
 
 bool options_parse(struct options *options, int count, char **arguments);
+/* For `plait info`, which shares --connect, --timeout and --json. */
+bool options_parse_info(struct options *options, int count, char **arguments);
 
 static inline bool options_use_device(const struct options *options)
 {
