@@ -10,6 +10,7 @@
 #   make bench        compare Plait with its peers, and write docs/performance.md; see BENCH_FLAGS=-h
 #   make lint         install what is missing, and run the linters
 #   make install      install under PREFIX
+#   make package      write Debian packages and a source tarball to build-package/dist
 #   make clean        remove the build folder
 
 BUILD = build
@@ -20,9 +21,10 @@ export BENCH_FLAGS
 
 test-threads: BUILD = build-threads
 fuzz: BUILD = build-fuzz
+package: BUILD = build-package
 
-.PHONY: all demo test test-verbs test-cuda test-threads fuzz bench lint install clean
+.PHONY: all demo test test-verbs test-cuda test-threads fuzz bench lint install package clean
 .NOTPARALLEL:
 
-all demo test test-verbs test-cuda test-threads fuzz bench lint install clean:
+all demo test test-verbs test-cuda test-threads fuzz bench lint install package clean:
 	@PREFIX="$(PREFIX)" scripts/make.sh $@ "$(BUILD)" $(CMAKE_FLAGS)

@@ -23,7 +23,7 @@ check clang-format clang-format --dry-run -Werror < <(files '*.c' '*.h')
 # One file a process: clang-tidy 14 carries the analyzer's state over from one file to the next.
 check clang-tidy -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet \
     --extra-arg=-fno-caret-diagnostics < <(files '*.c')
-check shellcheck shellcheck --external-sources < <(files '*.sh' .ci/run tests/verbs/rxe-vm)
+check shellcheck shellcheck --external-sources < <(files '*.sh' '*.bash' .ci/run tests/verbs/rxe-vm)
 check "ruff check" ruff check --quiet --no-cache < <(files '*.py')
 check "ruff format" ruff format --quiet --no-cache --diff < <(files '*.py')
 check mypy mypy --strict --cache-dir "$build/mypy" < <(files '*.py')

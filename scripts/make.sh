@@ -39,7 +39,7 @@ demo)
     ;;
 test)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}"
-    offer_packages "${interop_packages[@]}"
+    offer_packages "${interop_packages[@]}" "${install_test_packages[@]}"
     configure -DPLAIT_BUILD_TESTS=ON
     compile
     ctest --test-dir "$build" --output-on-failure --no-tests=error
@@ -103,6 +103,15 @@ install)
     configure
     compile
     cmake --install "$build" --prefix "${PREFIX:-/usr/local}"
+    ;;
+package)
+    has_command dpkg-deb || die "make package needs Debian or a system like it. Use make install."
+    require_packages "$build" "${build_packages[@]}" "${deb_packages[@]}"
+    configure -DPLAIT_BUILD_EXTRAS=OFF -DCMAKE_INSTALL_PREFIX=/usr \
+        -DCMAKE_INSTALL_LIBDIR:PATH="lib/$(dpkg-architecture --query DEB_HOST_MULTIARCH)"
+    compile
+    rm -rf "$build/dist"
+    scripts/package.sh "$build" "$build/dist"
     ;;
 clean)
     if [[ $PWD/ == "${build%/}"/* ]]; then

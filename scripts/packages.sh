@@ -11,6 +11,8 @@
     interop_packages=(mpich libmpich-dev openmpi-bin libopenmpi-dev libpmix-dev hpcc ucx-utils
         valgrind libfabric-bin)
     bench_packages=(ucx-utils libfabric-bin mpich libmpich-dev openmpi-bin libopenmpi-dev)
+    deb_packages=(dpkg-dev git libibverbs-dev libpmix-dev libsodium-dev libucx-dev)
+    install_test_packages=(dpkg-dev git groff-base)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
     fuzz_packages=(clang libclang-rt-dev)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
@@ -51,8 +53,8 @@ has_package() {
     libopenmpi-dev) has_header openmpi/mpi.h ;;
     mpich) has_command mpirun.mpich ;;
     openmpi-bin) has_command mpirun.openmpi ;;
-    # tests/verbs/rxe-vm takes these only as installed packages.
-    qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
+    # These work only as installed packages, or tests/verbs/rxe-vm takes them only so.
+    dpkg-dev | groff-base | qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
         ;;
     libfabric-bin) has_command fi_pingpong ;;

@@ -26,4 +26,5 @@ target_link_options(plait_ucp PRIVATE LINKER:--version-script=${symbols}
 set_target_properties(plait_ucp PROPERTIES OUTPUT_NAME ucp SOVERSION 0 LINK_DEPENDS ${symbols}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/plait
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..")
-install(TARGETS plait_ucp LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/plait NAMELINK_SKIP)
+install(TARGETS plait_ucp LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/plait NAMELINK_SKIP
+        COMPONENT plait_drop_in)

@@ -20,11 +20,19 @@ set(environment
     TEST_SANITIZE=${PLAIT_SANITIZE}
     TEST_VERSION=${PROJECT_VERSION})
 
-foreach(name arguments docs info perf ranks remote failures run programs examples install)
+# Packages are made without sanitizers, and their test compiles the library once more.
+set(names arguments docs info perf ranks remote failures run programs examples install manual)
+if(NOT PLAIT_SANITIZE)
+    list(APPEND names package)
+endif()
+foreach(name ${names})
     add_test(NAME tools.${name} COMMAND ${PLAIT_PYTHON} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(tools.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
 endforeach()
+if(NOT PLAIT_SANITIZE)
+    set_tests_properties(tools.package PROPERTIES TIMEOUT 900)
+endif()
 
 # It skips, even in CI, in any build but the kind that the ceilings were counted with.
 find_program(PLAIT_VALGRIND valgrind)

@@ -1,9 +1,16 @@
-# A project outside Plait's tree, which builds PROGRAM against an installed Plait.
+# A project outside Plait's tree, which builds PROGRAM against an installed Plait, or against
+# the one in the git REPOSITORY.
 
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES C)
 
-find_package(plait 0.1 REQUIRED)
+if(REPOSITORY)
+    include(FetchContent)
+    FetchContent_Declare(plait GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+    FetchContent_MakeAvailable(plait)
+else()
+    find_package(plait 0.1 REQUIRED)
+endif()
 
 add_executable(with_shared ${PROGRAM})
 target_link_libraries(with_shared PRIVATE plait::plait)
