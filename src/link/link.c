@@ -364,6 +364,8 @@ void pl_link_fail(struct link *link, plait_status status, const char *format, ..
     }
     link->status = (int16_t)status;
     link->state = LINK_FAILING;
+    if (link->outlet && link->connection->lane)
+        link->connection->lane->muted = true;
     link->inline_limit = 0;
     pl_map_remove(&link->links->by_peer, &link->entry);
     pl_link_schedule(link);

@@ -177,6 +177,29 @@ static void no_held_message_follows_one_that_is_given_up(struct role *me)
     give_up_the_first_of_two(me, true);
 }
 
+/* The link ends in the run after the handler's, which first looks at its lane. */
+static void no_late_message_follows_one_that_is_given_up(struct role *me)
+{
+    static plait_request sends[2];
+    static unsigned calls;
+    connect_roles(me);
+    if (me->index == SENDER)
+        plait_am_send(me->endpoint, 0, NULL, 0, plait_bytes("a", 1), &sends[0]);
+    pass_message(me, (struct message){.tag = 1});
+    meet_idle(me);
+    if (me->index == RECEIVER) {
+        assert_ok(plait_am_set_handler(me->worker, 0, give_up, &calls));
+        while (calls == 0)
+            plait_progress(me->worker);
+    }
+    meet_idle(me);
+    if (me->index == SENDER)
+        plait_am_send(me->endpoint, 0, NULL, 0, plait_bytes("b", 1), &sends[1]);
+    meet_idle(me);
+    await_failure(me, me->index == SENDER ? PLAIT_ERR_PEER_LOST : PLAIT_ERR_NO_MEMORY);
+    assert_int_equal(calls, me->index == RECEIVER);
+}
+
 static void shorten_backlogs(void)
 {
     assert_true(write_file("/proc/sys/net/core/somaxconn", "1"));
@@ -222,6 +245,7 @@ static const struct scenario scenarios[] = {
 #endif
     {SCENARIO(no_message_follows_one_that_is_given_up),
      .settings = {"FRAGMENT_SIZE=1k", "RENDEZVOUS_THRESHOLD=32k"}},
+    {SCENARIO(no_late_message_follows_one_that_is_given_up)},
     {SCENARIO(no_held_message_follows_one_that_is_given_up),
      .settings = {"FRAGMENT_SIZE=1k", "RENDEZVOUS_THRESHOLD=32k"}},
     {SCENARIO(clients_wait_for_room_in_a_backlog), .roles = 1 + CLIENTS,
