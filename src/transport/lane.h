@@ -220,7 +220,7 @@ struct lane {
     bool reached; /* the peer's kernel has accepted it */
 
     /* The link layer's. */
-    bool muted;    /* a memory lane delivers nothing more: its link has failed */
+    bool muted;    /* its ring delivers nothing more, so that no frame follows one that was lost */
     bool broken;   /* closing it resets it, and drops what it has not sent */
     bool owes_ack; /* data has come since its latest packet */
     enum lane_state state;

@@ -94,7 +94,7 @@ void pl_ring_reader_init(struct ring_reader *reader, const uint8_t *base, size_t
 
 enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
 {
-    enum reading reading = reader->stopped || lane->muted ? READ_STOP : READ_ON;
+    enum reading reading = lane->muted ? READ_STOP : READ_ON;
     uint64_t start = reader->position;
     for (size_t spent = 0; reading == READ_ON && spent < READ_BUDGET; spent += SMALL_RECORD_COST) {
         const uint8_t *record = reader->next;
@@ -134,6 +134,7 @@ enum reading pl_ring_read(struct ring_reader *reader, struct lane *lane)
     }
     atomic_store_explicit(reader->taken, reader->position, memory_order_release);
     lane->counters[LANE_RECEIVED_BYTES] += reader->position - start;
-    reader->stopped = reading == READ_STOP;
+    if (UNLIKELY(reading == READ_STOP))
+        lane->muted = true;
     return reading;
 }

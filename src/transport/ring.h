@@ -47,7 +47,6 @@ struct ring_reader {
     const uint8_t *base, *end;
     uint64_t position;
     _Atomic uint64_t *taken;
-    bool stopped; /* for good, so that no frame is delivered after one that was lost */
 };
 
 /* The memory is zeroed and aligned to a cache line. The caller sets the outlet's functions. */

@@ -157,7 +157,7 @@ static bool serve(struct end *end)
     if (end->state == END_DIALED) {
         end->state = END_OPEN;
         handlers->accepted(&end->lane);
-    } else if (started && !end->reader.stopped && pl_ring_readable(&end->reader)) {
+    } else if (started && !end->lane.muted && pl_ring_readable(&end->reader)) {
         pl_ring_read(&end->reader, &end->lane);
     } else if (started && end->awaits && end->news != end->other->taken) {
         end->news = end->other->taken;
