@@ -12,7 +12,7 @@
         valgrind libfabric-bin)
     bench_packages=(ucx-utils libfabric-bin mpich libmpich-dev openmpi-bin libopenmpi-dev)
     deb_packages=(dpkg-dev git libibverbs-dev libpmix-dev libsodium-dev libucx-dev)
-    install_test_packages=(dpkg-dev git groff-base)
+    install_test_packages=(abigail-tools dpkg-dev git groff-base)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
     fuzz_packages=(clang libclang-rt-dev)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
@@ -57,6 +57,7 @@ has_package() {
     dpkg-dev | groff-base | qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
         ;;
+    abigail-tools) has_command abidiff ;;
     libfabric-bin) has_command fi_pingpong ;;
     ucx-utils) has_command ucx_perftest ;;
     *) has_command "$1" ;;

@@ -10,7 +10,8 @@ target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 # The programs of the tests with the label `threads`, which `make test-threads` runs.
 add_custom_target(thread_tests)
 
-foreach(suite support api shortage teams network containers churn rails threads collective sim fuzz unit tools ucp interop kinds verbs cuda)
+foreach(suite support api shortage teams network containers churn rails threads collective sim fuzz
+              unit release tools ucp interop kinds verbs cuda)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
         add_subdirectory(${suite})
     endif()

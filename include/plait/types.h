@@ -21,8 +21,8 @@
 extern "C" {
 #endif
 
-#define PLAIT_VERSION_MAJOR 0
-#define PLAIT_VERSION_MINOR 1
+#define PLAIT_VERSION_MAJOR 1
+#define PLAIT_VERSION_MINOR 0
 #define PLAIT_VERSION_PATCH 0
 
 /** The version of the library in use, as "MAJOR.MINOR.PATCH". */

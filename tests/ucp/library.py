@@ -34,7 +34,7 @@ class Library(unittest.TestCase):
 
     def test_it_links_nothing_of_ucx(self) -> None:
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output("readelf", "--dynamic", LIBRARY))
-        self.assertIn("libplait.so.0", needed)
+        self.assertIn("libplait.so.1", needed)
         self.assertEqual([name for name in needed if name.startswith("libuc")], [])
         imported = symbols("--undefined-only")
         self.assertEqual([name for name in imported if re.match(r"uc[mpst]_|pl_", name)], [])

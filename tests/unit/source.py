@@ -53,7 +53,7 @@ class Source(unittest.TestCase):
 
     def test_the_shared_library_exports_the_headers_with_a_version(self) -> None:
         expected = set()
-        for version, pattern in (("PLAIT_0.1", "plait/*.h"), ("PLAIT_PRIVATE", "plait_private.h")):
+        for version, pattern in (("PLAIT_1.0", "plait/*.h"), ("PLAIT_PRIVATE", "plait_private.h")):
             headers = "".join(path.read_text() for path in (ROOT / "include").glob(pattern))
             declared = re.findall(r"^(?!static|typedef)\w.*?\b(plait_\w+)\(", headers, re.MULTILINE)
             expected |= {version, *(f"{name}@@{version}" for name in declared)}

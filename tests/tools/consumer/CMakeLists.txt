@@ -9,7 +9,7 @@ if(REPOSITORY)
     FetchContent_Declare(plait GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
     FetchContent_MakeAvailable(plait)
 else()
-    find_package(plait 0.1 REQUIRED)
+    find_package(plait 1.0 REQUIRED)
 endif()
 
 add_executable(with_shared ${PROGRAM})
