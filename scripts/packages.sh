@@ -43,7 +43,7 @@ has_package() {
     libcmocka-dev) has_header cmocka.h ;;
     libibverbs-dev) has_header infiniband/verbs.h ;;
     libpmix-dev)
-        has_header pmix.h || has_header "../lib/$("${CC:-cc}" -print-multiarch)/pmix2/include/pmix.h"
+        has_header pmix.h || has_header "../lib/$("${CC:-cc}" -print-multiarch 2>/dev/null)/pmix2/include/pmix.h"
         ;;
     libsodium-dev) has_header sodium.h ;;
     libucx-dev) has_header ucp/api/ucp.h ;;

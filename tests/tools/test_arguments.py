@@ -8,6 +8,11 @@ from harness import PLAIT, ROOT, ToolTest
 BAD_ARGUMENTS = {
     "": "name a command",
     "bogus": "unknown command 'bogus'",
+    "--version info": "unexpected argument 'info'",
+    "info --js": "unknown argument '--js'",
+    "info --conn": "unknown argument '--conn'",
+    "perf --siz 8": "unknown option '--siz'",
+    "perf --siz=8": "unknown option '--siz=8'",
     "info --bogus": "'--bogus'",
     "info --size 8": "unknown argument '--size'",
     "info node1:4000": "unknown argument 'node1:4000'",

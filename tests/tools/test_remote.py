@@ -185,7 +185,7 @@ class Remote(ToolTest):
                 ("inline", 0, 48),
                 ("eager", 49, 1023),
                 ("rendezvous", 1024, 81919),
-                ("lent rendezvous", 81920, None),
+                ("lent-rendezvous", 81920, None),
             ],
         )
         self.assertRegex(

@@ -100,7 +100,7 @@ static void print_protocols(const plait_endpoint *endpoint, bool json)
                      {"eager", info.eager_max},
                      {"fragments", info.fragments_max},
                      {"rendezvous", lend_min > 0 ? lend_min - 1 : SIZE_MAX},
-                     {"lent rendezvous", SIZE_MAX}};
+                     {"lent-rendezvous", SIZE_MAX}};
     for (size_t i = 0, least = 0; connected; i++) {
         if (protocols[i].most < least)
             continue;

@@ -82,6 +82,8 @@ static bool dispatch(int count, char **arguments)
         return true;
     }
     if (strcmp(arguments[1], "--version") == 0) {
+        if (count > 2)
+            return fail_usage("unexpected argument '%s' after --version", arguments[2]);
         printf("plait %s\n", plait_version());
         return true;
     }

@@ -151,6 +151,17 @@ static bool set(struct options *options, enum key key, const char *value)
     return true;
 }
 
+/* As getopt_long, but an abbreviation is unknown: a later option could make it ambiguous. */
+static int next_key(int count, char **arguments)
+{
+    const char *word = arguments[optind];
+    int key = getopt_long(count, arguments, "-:", known, NULL);
+    for (const struct option *option = known; option->name; option++)
+        if (option->val == (key == ':' ? optopt : key))
+            return strcspn(word + strlen("--"), "=") == strlen(option->name) ? key : '?';
+    return key;
+}
+
 /* getopt_long takes an optional value only after "="; --listen also takes the next word. */
 static const char *listen_value(int count, char **arguments)
 {
@@ -210,7 +221,7 @@ bool options_parse(struct options *options, int count, char **arguments)
     const char *for_client = NULL;
     while (optind < count) {
         const char *word = arguments[optind];
-        int key = getopt_long(count, arguments, "-:", known, NULL);
+        int key = next_key(count, arguments);
         if (key == ':')
             return fail_usage("%s needs a value", word);
         if (key == '?' || key == -1)
@@ -236,7 +247,7 @@ bool options_parse_info(struct options *options, int count, char **arguments)
     bool timed = false;
     while (optind < count) {
         const char *word = arguments[optind];
-        int key = getopt_long(count, arguments, "-:", known, NULL);
+        int key = next_key(count, arguments);
         if (key == ':')
             key = optopt;
         if (key != KEY_CONNECT && key != KEY_TIMEOUT && key != KEY_JSON)
