@@ -50,15 +50,18 @@ uint64_t *pl_counters_lane(struct counters *counters, const char *name)
             return counters->groups[i].values;
     if (counters->count == COUNTER_GROUPS_MAX)
         return NULL;
-    struct counter_group *group = &counters->groups[counters->count++];
+    struct counter_group *group = &counters->groups[counters->count];
     group->section = &lanes;
     snprintf(group->name, sizeof group->name, "%s", name);
+    __atomic_store_n(&counters->count, counters->count + 1, __ATOMIC_RELEASE);
     return group->values;
 }
 
 void pl_counters_add(struct counters *total, const struct counters *part)
 {
-    for (size_t i = 0; i < part->count; i++) {
+    /* At exit, another thread may be adding a lane. This pairs with its store above. */
+    size_t count = __atomic_load_n(&part->count, __ATOMIC_ACQUIRE);
+    for (size_t i = 0; i < count; i++) {
         const struct counter_group *group = &part->groups[i];
         uint64_t *sums = i < COUNTERS_FIRST_LANE ? total->groups[i].values
                                                  : pl_counters_lane(total, group->name);

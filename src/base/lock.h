@@ -16,6 +16,7 @@ struct lock {
 void pl_lock_sleep(struct lock *lock);
 void pl_lock_wake(struct lock *lock);
 
+/* Pairs with the store in pl_lock_release. */
 static inline bool pl_lock_try(struct lock *lock)
 {
     return !atomic_exchange_explicit(&lock->taken, 1, memory_order_acquire);

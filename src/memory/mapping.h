@@ -56,7 +56,8 @@ static inline bool pl_page_is_still_live(const struct region_page *page)
     return pl_page_is_live(page);
 }
 
-/* Puts this thread's earlier accesses to mapped memory before all its later ones. */
+/* Puts this thread's earlier accesses to mapped memory before all its later ones. It pairs with the
+ * fence after a peer's get, and with the acquire load of a program that watches the region. */
 static inline void pl_mapped_barrier(void)
 {
     atomic_thread_fence(memory_order_seq_cst);

@@ -163,6 +163,7 @@ static plait_status back_with_file(plait_region *region, void *address)
     region->page->length = key->length;
     region->page->rights = key->rights;
     region->page->address = key->address;
+    /* Pairs with the load of a peer that maps it, and then reads the other fields. */
     atomic_store(&region->page->secret, key->secret);
     return PLAIT_OK;
 }

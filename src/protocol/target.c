@@ -35,8 +35,11 @@ static enum reading fail_memory(struct link *link)
     return READ_STOP;
 }
 
+/* An initiator's fence sends nothing, so each access is kept behind those before it. The barrier
+ * pairs with the acquire of a thread or a mapped peer that watches the region without its lock. */
 static plait_region *enter(struct engine *engine, const struct aim *aim, unsigned right)
 {
+    atomic_thread_fence(memory_order_release);
     return pl_region_enter(engine->links.site.regions, aim->region, aim->secret, right);
 }
 
@@ -333,6 +336,10 @@ static enum reading get_frame(struct link *link, const struct frame *frame)
         return fail_memory(link);
     plait_region *region = admit(visit, PLAIT_RIGHT_GET, size);
     visit->reads_region = true;
+    /* Pairs with a mapped peer's fence. The region's lock keeps a get behind a put only where there
+     * are threads: without them, it is no barrier. */
+    if (region && UNLIKELY(region->allocated))
+        pl_mapped_barrier();
     if (region && pl_send_is_long(link, &visit->request.buffer))
         pl_region_pin(visit->pinned = region);
     else if (region)

@@ -47,6 +47,7 @@ void pl_shm_get_attention(struct shm_lane *lane, bool only_if_waiting)
     }
 }
 
+/* The load of `helped` pairs with the add in copy.c, and so with the claims that it follows. */
 static uint64_t news_of(const struct shm_lane *lane)
 {
     return pl_ring_taken(&lane->writer) +

@@ -182,7 +182,7 @@ static bool read_piece(struct shm_lane *lane, struct copy *copy, struct iovec lo
     else if (!moved_all(lane, process_vm_readv(lane->pid, &local, 1, &remote, 1, 0), local.iov_len,
                         &lane->can_read))
         return false;
-    atomic_thread_fence(memory_order_acquire);
+    atomic_thread_fence(memory_order_acquire); /* pairs with the one in revoke_epoch */
     /* A region that was closed meanwhile may have given zeros. */
     if (atomic_load_explicit(&lane->theirs->epoch, memory_order_relaxed) != copy->epoch ||
         (view && pl_shm_view(lane, copy) != view))

@@ -20,6 +20,7 @@ struct view {
 void pl_shm_show_regions(struct shm *shm)
 {
     const struct regions *regions = shm->transport.site->regions;
+    /* Pairs with each increment, which follows the entries that it changed. */
     uint64_t changes = atomic_load_explicit(&regions->changes, memory_order_acquire);
     if (changes == shm->changes_shown)
         return;
