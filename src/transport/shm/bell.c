@@ -98,10 +98,22 @@ static OUT_OF_LINE void end_wait(struct shm_lane *lane)
     lane->lane.site->handlers->ready(&lane->lane);
 }
 
+/* A side that has written since it last read is likely to answer again. Fetching the answer's line
+ * now overlaps the miss with the program's work. Any sooner, and the peer's polling takes it back.
+ */
+static inline void foresee_answer(struct shm_lane *lane)
+{
+    const struct outlet *outlet = &lane->writer.outlet;
+    if (outlet->position != lane->spoken)
+        pl_prefetch_to_write(outlet->body - FRAME_HEADER);
+    lane->spoken = outlet->position;
+}
+
 static OUT_OF_LINE void serve(struct shm_lane *lane)
 {
     if (pl_ring_readable(&lane->reader)) {
         pl_ring_read(&lane->reader, &lane->lane);
+        foresee_answer(lane);
         if (UNLIKELY(lane->reader.position - lane->own_milestone >= MILESTONE)) {
             lane->own_milestone = lane->reader.position;
             atomic_store_explicit(&lane->mine->milestone, lane->own_milestone,

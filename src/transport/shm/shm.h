@@ -57,6 +57,7 @@ struct shm_lane {
     struct ring_reader reader;
     uint64_t look_ahead_at; /* the writer's position at which outlet.c next does */
     uint64_t own_milestone;
+    uint64_t spoken; /* the writer's position at the latest read */
     enum awaited awaited;
     uint64_t news, milestone; /* the peer's at the latest `ready`; the news is `taken` + `helped` */
     struct lane lane;
