@@ -23,7 +23,7 @@
 #include <stdatomic.h>
 
 enum {
-    RING_PAYLOAD_MAX = 8 * 1024,
+    RING_PAYLOAD_MAX = 8 * 1024 + 256, /* 8 KiB, and a header of the program's */
     RING_SMALLEST = 16 * 1024,
     RING_SPARE = CACHE_LINE, /* kept free after a record, for the next label */
     RING_WRAP = 0xff         /* a record type that no frame has */

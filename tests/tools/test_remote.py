@@ -166,8 +166,8 @@ class Remote(ToolTest):
             columns(report["protocols"], "name", "min", "max"),
             [
                 ("inline", 0, 48),
-                ("eager", 49, 8192),
-                ("fragments", 8193, 14336),
+                ("eager", 49, 8448),
+                ("fragments", 8449, 14336),
                 ("rendezvous", 14337, None),
             ],
         )

@@ -6,7 +6,9 @@
 /* A reader polls the next line, and its processor prefetches some way ahead, once. So lines are
  * best claimed late, but not at once. */
 enum { NEAR = 4 * CACHE_LINE, BATCH = 16 * CACHE_LINE, AHEAD = 8 * CACHE_LINE };
-enum { CLAIMED_RECORD_MIN = 3 * 1024 };
+/* Libc copies longer records by string moves, which fill lines without reading them. In a stream,
+ * fetching those lines first takes half as long again. */
+enum { STRING_MOVE_MIN = 2 * 1024 + CACHE_LINE, CLAIMED_RECORD_MIN = 3 * 1024 };
 
 static struct shm_lane *lane_of(struct outlet *outlet)
 {
@@ -45,7 +47,7 @@ static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more
         uint8_t *record = pl_ring_foresee(&lane->writer, size);
         if (record)
             claim(record, record == next ? CACHE_LINE : 0, span);
-    } else {
+    } else if (span <= STRING_MOVE_MIN || answers) {
         ptrdiff_t ahead = span < AHEAD ? AHEAD : span;
         for (ptrdiff_t at = ahead - span + CACHE_LINE; at <= ahead && at < outlet->room;
              at += CACHE_LINE)
