@@ -15,30 +15,45 @@ static inline plait_status move(ucp_ep_h ep, plait_buffer data, uint64_t address
                 : plait_get(ep->native, native, offset, data, request);
 }
 
-ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr,
-                             ucp_rkey_h rkey, const ucp_request_param_t *param)
+static OUT_OF_LINE ucs_status_ptr_t access_any(ucp_ep_h ep, const void *buffer, size_t count,
+                                               uint64_t address, ucp_rkey_h key,
+                                               const ucp_request_param_t *param, bool puts)
 {
     struct operation *operation = dropin_begin(ep->worker);
     if (!operation)
         return dropin_exhausted(param);
-    if (UNLIKELY(dropin_datatype(param) == LATER_DATATYPE_SGL))
+    if (puts && dropin_datatype(param) == LATER_DATATYPE_SGL)
         return dropin_scatter(operation, ep, buffer, count, param);
-    plait_buffer data = dropin_buffer(operation, buffer, count, param, true);
-    return dropin_conclude(operation, KIND_SEND, param,
-                           move(ep, data, remote_addr, rkey, true, &operation->request));
+    if (!puts && param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)
+        return dropin_refuse(operation, param, UCS_ERR_NO_RESOURCE);
+    plait_buffer data = dropin_buffer(operation, buffer, count, param, puts);
+    return dropin_conclude(operation, puts ? KIND_SEND : KIND_FETCH, param,
+                           move(ep, data, address, key, puts, &operation->request));
+}
+
+static inline ALWAYS_INLINE ucs_status_ptr_t start(ucp_ep_h ep, const void *buffer, size_t count,
+                                     uint64_t address, ucp_rkey_h key,
+                                     const ucp_request_param_t *param, bool puts)
+{
+    size_t size;
+    struct ucp_worker *worker = ep->worker;
+    if (!dropin_is_usual(worker, count, param, &size))
+        return access_any(ep, buffer, count, address, key, param, puts);
+    return dropin_conclude_spare(
+        worker, puts ? KIND_SEND : KIND_FETCH, param,
+        move(ep, plait_bytes(buffer, size), address, key, puts, &worker->spare->request));
+}
+
+ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr,
+                             ucp_rkey_h rkey, const ucp_request_param_t *param)
+{
+    return start(ep, buffer, count, remote_addr, rkey, param, true);
 }
 
 ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void *buffer, size_t count, uint64_t remote_addr,
                              ucp_rkey_h rkey, const ucp_request_param_t *param)
 {
-    struct operation *operation = dropin_begin(ep->worker);
-    if (!operation)
-        return dropin_exhausted(param);
-    if (UNLIKELY(param->op_attr_mask & UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL))
-        return dropin_refuse(operation, param, UCS_ERR_NO_RESOURCE);
-    plait_buffer data = dropin_buffer(operation, buffer, count, param, false);
-    return dropin_conclude(operation, KIND_FETCH, param,
-                           move(ep, data, remote_addr, rkey, false, &operation->request));
+    return start(ep, buffer, count, remote_addr, rkey, param, false);
 }
 
 static uint64_t load(const void *word, size_t size)

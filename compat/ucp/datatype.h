@@ -69,6 +69,14 @@ static inline bool dropin_is_plain(size_t count, const ucp_request_param_t *para
                   *size <= PTRDIFF_MAX);
 }
 
+/* Whether the operation can start with no call but Plait's, which spares saving its arguments. */
+static inline bool dropin_is_usual(const struct ucp_worker *worker, size_t count,
+                            const ucp_request_param_t *param, size_t *size)
+{
+    return LIKELY(worker->spare) &&
+           dropin_is_plain(count, param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, size);
+}
+
 /* The buffer of an operation that has begun. A send that may not stay pending gets a copy. If
  * something is wrong, the operation has a fault, and the buffer is one that Plait refuses. */
 static inline plait_buffer dropin_buffer(struct operation *operation, const void *data,

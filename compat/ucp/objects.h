@@ -15,6 +15,7 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OUT_OF_LINE __attribute__((noinline))
+#define ALWAYS_INLINE __attribute__((always_inline))
 
 /* A field of a parameter struct, which may be read only if the struct's mask names it. */
 #define FIELD(params, bit, field, otherwise) \

@@ -143,6 +143,20 @@ static inline ucs_status_ptr_t dropin_conclude(struct operation *operation, enum
     return NULL;
 }
 
+/* The same for one that was started in the worker's first spare, without dropin_begin. If it has
+ * ended, as most do, it never leaves the pool. */
+static inline ucs_status_ptr_t dropin_conclude_spare(struct ucp_worker *worker, enum kind kind,
+                                                     const ucp_request_param_t *param,
+                                                     plait_status started)
+{
+    if (started == PLAIT_OK &&
+        !(param->op_attr_mask & (UCP_OP_ATTR_FLAG_NO_IMM_CMPL | UCP_OP_ATTR_FIELD_REQUEST)))
+        return NULL;
+    struct operation *operation = worker->spare;
+    worker->spare = operation->next_spare;
+    return dropin_conclude(operation, kind, param, started);
+}
+
 /* Ends an operation that has not begun in Plait, with an error. */
 static inline ucs_status_ptr_t dropin_refuse(struct operation *operation,
                                              const ucp_request_param_t *param, ucs_status_t status)

@@ -2,14 +2,6 @@
 #include "datatype.h"
 #include "ending.h"
 
-/* Whether the operation can start with no call but Plait's, which spares saving its arguments. */
-static inline bool is_usual(const struct ucp_worker *worker, size_t count,
-                            const ucp_request_param_t *param, size_t *size)
-{
-    return LIKELY(worker->spare) &&
-           dropin_is_plain(count, param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, size);
-}
-
 static OUT_OF_LINE ucs_status_ptr_t send_any(ucp_ep_h ep, const void *buffer, size_t count,
                                              ucp_tag_t tag, const ucp_request_param_t *param)
 {
@@ -25,12 +17,12 @@ ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count,
                                   const ucp_request_param_t *param)
 {
     size_t size;
-    if (!is_usual(ep->worker, count, param, &size))
+    struct ucp_worker *worker = ep->worker;
+    if (!dropin_is_usual(worker, count, param, &size))
         return send_any(ep, buffer, count, tag, param);
-    struct operation *operation = dropin_begin(ep->worker);
-    return dropin_conclude(
-        operation, KIND_SEND, param,
-        plait_tag_send(ep->native, tag, plait_bytes(buffer, size), &operation->request));
+    return dropin_conclude_spare(
+        worker, KIND_SEND, param,
+        plait_tag_send(ep->native, tag, plait_bytes(buffer, size), &worker->spare->request));
 }
 
 ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
@@ -72,7 +64,7 @@ ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t coun
                                   ucp_tag_t tag_mask, const ucp_request_param_t *param)
 {
     size_t size;
-    if (!is_usual(worker, count, param, &size))
+    if (!dropin_is_usual(worker, count, param, &size))
         return receive_any(worker, buffer, count, tag, tag_mask, param);
     struct operation *operation = dropin_begin(worker);
     plait_status started = post(operation, worker, plait_bytes(buffer, size), tag, tag_mask, param);
