@@ -27,8 +27,9 @@ typedef struct plait_tag_info {
 } plait_tag_info;
 
 /** Ends when the buffer may be reused. Above the endpoint's fragments_max, that is only after a
- *  receive has matched. A send is never refused for lack of room. A pending send may need this
- *  worker's progress to leave; one that has ended does not. */
+ *  receive has matched; from an allocated region to a local peer, already above eager_max it may
+ *  be. A send is never refused for lack of room. A pending send may need this worker's progress to
+ *  leave; one that has ended does not. */
 plait_status plait_tag_send(plait_endpoint *endpoint, uint64_t tag, plait_buffer buffer,
                             plait_request *request);
 

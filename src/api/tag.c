@@ -11,8 +11,12 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t 
     HOLD(pl_owner(endpoint));
     plait_status status = pl_prepare(pl_engine_behind(endpoint), request, buffer, true,
                                      endpoint ? NULL : "the endpoint is NULL");
+    if (status != PLAIT_OK)
+        return status;
     struct envelope envelope = {.word = tag, .service = SERVICE_TAG, .synchronous = synchronous};
-    return status == PLAIT_OK ? pl_send(&endpoint->flow, &envelope, pl_request(request)) : status;
+    if (pl_send_is_viewable(endpoint->flow.link, &pl_request(request)->buffer))
+        envelope.protocol = SEND_RENDEZVOUS;
+    return pl_send(&endpoint->flow, &envelope, pl_request(request));
 }
 
 static inline bool is_plain(const plait_endpoint *endpoint, plait_buffer buffer,

@@ -170,23 +170,27 @@ void pl_routes_explain_rejected(const struct routes *routes, struct text *text)
 
 /* Rendezvous costs two more crossings and a set-up, and then less for each byte. It starts at the
  * size where the two break even. */
-static size_t break_even(const struct costs *costs)
+static size_t break_even(const struct costs *costs, uint64_t setup)
 {
     if (costs->eager_kib <= costs->bulk_kib)
         return SIZE_MAX;
-    return (2 * costs->latency + costs->setup) / (costs->eager_kib - costs->bulk_kib) * KIB;
+    return (2 * costs->latency + setup) / (costs->eager_kib - costs->bulk_kib) * KIB;
 }
 
 struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs)
 {
     uint64_t rendezvous = settings->number[SETTING_RENDEZVOUS_THRESHOLD];
+    size_t even = break_even(costs, costs->setup);
     struct thresholds thresholds;
     thresholds.fragment_size = pl_min(settings->number[SETTING_FRAGMENT_SIZE], costs->payload_max);
-    thresholds.fragments_max = rendezvous == SETTING_AUTO ? break_even(costs) : rendezvous - 1;
+    thresholds.fragments_max = rendezvous == SETTING_AUTO ? even : rendezvous - 1;
+    bool views =
+        costs->has_views && rendezvous == SETTING_AUTO && settings->number[SETTING_SHM_DIRECT];
+    thresholds.viewed_min = views ? break_even(costs, 0) : SIZE_MAX;
     thresholds.eager_max = pl_min(thresholds.fragment_size, thresholds.fragments_max);
     thresholds.inline_max = pl_min(SMALL_COPY_MAX, thresholds.eager_max);
     /* Lending costs two more crossings again, and spares the kernel two passes over the data. */
-    thresholds.lend_min = settings->number[SETTING_TCP_ZERO_COPY] ? break_even(costs) : SIZE_MAX;
+    thresholds.lend_min = settings->number[SETTING_TCP_ZERO_COPY] ? even : SIZE_MAX;
     return thresholds;
 }
 

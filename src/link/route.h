@@ -35,7 +35,8 @@ void pl_routes_explain_rejected(const struct routes *routes, struct text *text);
 struct thresholds {
     size_t inline_max, eager_max, fragments_max;
     size_t fragment_size;
-    size_t lend_min; /* the shortest transfer that a network lane sends without a copy */
+    size_t viewed_min; /* the shortest tagged message that is offered if its region is listed */
+    size_t lend_min;   /* the shortest transfer that a network lane sends without a copy */
 };
 
 struct thresholds pl_thresholds(const struct settings *settings, const struct costs *costs);

@@ -40,6 +40,14 @@ static inline bool pl_send_is_long(const struct link *link, const struct buffer 
            (kind && buffer->size > kind->eager_max);
 }
 
+/* Whether the receiver can read it where it lies, which pays for a shorter rendezvous. */
+static inline bool pl_send_is_viewable(const struct link *link, const struct buffer *buffer)
+{
+    return buffer->size >= link->thresholds->viewed_min && !buffer->layout &&
+           pl_listing_find(&link->links->site.regions->listing, (uintptr_t)buffer->data,
+                           buffer->size) < LISTED_MAX;
+}
+
 /* `link` is the flow's gate, or under a lock its link. */
 static inline bool pl_send_can_inline(const struct link *link, size_t size)
 {

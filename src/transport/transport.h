@@ -18,6 +18,7 @@ struct costs {
     uint64_t eager_kib; /* ns per KiB that goes through frames */
     uint64_t bulk_kib;  /* ns per KiB of a bulk transfer */
     size_t payload_max; /* the most data in one frame */
+    bool has_views;     /* a transfer from an allocated region needs no set-up */
 };
 
 enum { DEVICE_NAME_MAX = 32 };

@@ -61,6 +61,19 @@ static void any_part_of_a_region_is_read_in_place(struct role *me)
     }
 }
 
+static void a_message_too_short_for_a_copy_between_processes_is_read_in_place(struct role *me)
+{
+    static unsigned char plain[SIZE];
+    plait_region *region = NULL;
+    size_t most = connect_roles(me).of[FRAGMENTS];
+    unsigned char *data = open_source(me, NULL, &region);
+    pass(me, plain, 0, most, false);
+    pass(me, data, 0, 12 * KIB - 1, false);
+    assert_int_equal(direct_bytes(me), 0);
+    pass(me, data, 0, 12 * KIB, true);
+    pass(me, data, 0, most, true);
+}
+
 static void whatever_takes_a_closed_regions_place_is_read_instead(struct role *me)
 {
     plait_region *region = NULL;
@@ -141,6 +154,7 @@ static void the_setting_turns_it_off(struct role *me)
 
 static const struct scenario scenarios[] = {
     {SCENARIO(any_part_of_a_region_is_read_in_place)},
+    {SCENARIO(a_message_too_short_for_a_copy_between_processes_is_read_in_place)},
     {SCENARIO(whatever_takes_a_closed_regions_place_is_read_instead)},
     {SCENARIO(a_region_inside_anothers_place_is_read_instead)},
     {SCENARIO(regions_past_the_limit_send_as_the_heap_does)},

@@ -167,8 +167,8 @@ class Remote(ToolTest):
             [
                 ("inline", 0, 48),
                 ("eager", 49, 8448),
-                ("fragments", 8449, 14336),
-                ("rendezvous", 14337, None),
+                ("fragments", 8449, 65536),
+                ("rendezvous", 65537, None),
             ],
         )
         self.assertIn("PLAIT_SHM_DIRECT is off", report["detour"])

@@ -5,7 +5,7 @@
 
 #include <arpa/inet.h>
 
-static const struct costs costs = {1000, 2000, 300, 100, 8192};
+static const struct costs costs = {1000, 2000, 300, 100, 8192, true};
 
 static size_t parse_ip(const char *text, uint8_t *bytes)
 {
@@ -99,8 +99,13 @@ TEST(thresholds_follow_costs_unless_they_are_set)
     far.bulk_kib = far.eager_kib;
     assert_int_equal(pl_thresholds(&settings, &far).fragments_max, SIZE_MAX);
 
+    assert_int_equal(limits.viewed_min, SIZE_MAX);
+    settings.number[SETTING_SHM_DIRECT] = true;
+    assert_int_equal(pl_thresholds(&settings, &costs).viewed_min, 10 * KIB);
+
     settings.number[SETTING_RENDEZVOUS_THRESHOLD] = 10;
     limits = pl_thresholds(&settings, &costs);
+    assert_int_equal(limits.viewed_min, SIZE_MAX);
     assert_true(limits.inline_max == 9 && limits.eager_max == 9 && limits.fragments_max == 9);
 }
 

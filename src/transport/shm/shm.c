@@ -13,10 +13,11 @@
 enum rank { BY_NAME, BY_DIRECTORY };
 
 static const struct costs costs = {.latency = 300,
-                                   .setup = 1500,
-                                   .eager_kib = 270,
-                                   .bulk_kib = 120,
-                                   .payload_max = RING_PAYLOAD_MAX};
+                                   .setup = 2600,
+                                   .eager_kib = 150,
+                                   .bulk_kib = 100,
+                                   .payload_max = RING_PAYLOAD_MAX,
+                                   .has_views = true};
 
 static socklen_t socket_name(plait_id worker, struct sockaddr_un *name)
 {

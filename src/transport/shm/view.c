@@ -37,11 +37,6 @@ void pl_shm_show_regions(struct shm *shm)
     shown->count = count;
 }
 
-static bool covers(uint64_t address, uint64_t length, const struct copy *copy)
-{
-    return copy->remote - address < length && copy->size <= length - (copy->remote - address);
-}
-
 static void renew(struct view *view, pid_t owner, const struct listed *entry)
 {
     struct key key = {
@@ -59,12 +54,8 @@ static void renew(struct view *view, pid_t owner, const struct listed *entry)
 const uint8_t *pl_shm_view(struct shm_lane *lane, const struct copy *copy)
 {
     const struct listing *listing = &lane->their_bell->listing;
-    size_t count = pl_min(pl_peek(&listing->count), LISTED_MAX);
-    size_t at = 0;
-    while (at < count && !covers(pl_peek(&listing->entries[at].address),
-                                 pl_peek(&listing->entries[at].length), copy))
-        at++;
-    if (at == count || lane->pid <= 0 || !pl_setting(lane->lane.site, SETTING_SHM_DIRECT))
+    size_t at = pl_listing_find(listing, copy->remote, copy->size);
+    if (at == LISTED_MAX || lane->pid <= 0 || !pl_setting(lane->lane.site, SETTING_SHM_DIRECT))
         return NULL;
     if (!lane->views)
         lane->views = calloc(LISTED_MAX, sizeof *lane->views);
@@ -77,7 +68,9 @@ const uint8_t *pl_shm_view(struct shm_lane *lane, const struct copy *copy)
     if (!view->page || !pl_page_is_live(view->page))
         return NULL;
     uint64_t address = __atomic_load_n(&view->page->address, __ATOMIC_RELAXED);
-    return covers(address, view->length, copy) ? view->data + (copy->remote - address) : NULL;
+    if (!pl_lies_within(copy->remote, copy->size, address, view->length))
+        return NULL;
+    return view->data + (copy->remote - address);
 }
 
 void pl_shm_drop_views(struct shm_lane *lane)
