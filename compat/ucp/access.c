@@ -32,8 +32,8 @@ static OUT_OF_LINE ucs_status_ptr_t access_any(ucp_ep_h ep, const void *buffer, 
 }
 
 static inline ALWAYS_INLINE ucs_status_ptr_t start(ucp_ep_h ep, const void *buffer, size_t count,
-                                     uint64_t address, ucp_rkey_h key,
-                                     const ucp_request_param_t *param, bool puts)
+                                                   uint64_t address, ucp_rkey_h key,
+                                                   const ucp_request_param_t *param, bool puts)
 {
     size_t size;
     struct ucp_worker *worker = ep->worker;

@@ -71,7 +71,7 @@ static inline bool dropin_is_plain(size_t count, const ucp_request_param_t *para
 
 /* Whether the operation can start with no call but Plait's, which spares saving its arguments. */
 static inline bool dropin_is_usual(const struct ucp_worker *worker, size_t count,
-                            const ucp_request_param_t *param, size_t *size)
+                                   const ucp_request_param_t *param, size_t *size)
 {
     return LIKELY(worker->spare) &&
            dropin_is_plain(count, param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, size);

@@ -104,9 +104,14 @@ static OUT_OF_LINE void end_wait(struct shm_lane *lane)
 static inline void foresee_answer(struct shm_lane *lane)
 {
     const struct outlet *outlet = &lane->writer.outlet;
-    if (outlet->position != lane->spoken)
-        pl_prefetch_to_write(outlet->body - FRAME_HEADER);
+    uint64_t written = outlet->position - lane->spoken;
+    if (written == 0)
+        return;
     lane->spoken = outlet->position;
+    const uint8_t *record = outlet->body - FRAME_HEADER;
+    pl_prefetch_to_write(record);
+    for (size_t at = CACHE_LINE; written > CACHE_LINE && at < RING_NEAR; at += CACHE_LINE)
+        pl_prefetch_to_write(record + at);
 }
 
 static OUT_OF_LINE void serve(struct shm_lane *lane)

@@ -5,7 +5,7 @@
 
 /* A reader polls the next line, and its processor prefetches some way ahead, once. So lines are
  * best claimed late, but not at once. */
-enum { NEAR = 4 * CACHE_LINE, BATCH = 16 * CACHE_LINE, AHEAD = 8 * CACHE_LINE };
+enum { BATCH = 16 * CACHE_LINE, AHEAD = 8 * CACHE_LINE };
 /* Libc copies longer records by string moves, which fill lines without reading them. In a stream,
  * fetching those lines first takes half as long again. */
 enum { STRING_MOVE_MIN = 2 * 1024 + CACHE_LINE, CLAIMED_RECORD_MIN = 3 * 1024 };
@@ -40,7 +40,7 @@ static OUT_OF_LINE void look_ahead(struct shm_lane *lane, size_t size, bool more
     lane->heard = lane->reader.position;
     if (span == CACHE_LINE) {
         /* The misses of a batch overlap. One at a time, they would set the rate. */
-        claim(next, NEAR, outlet->room < NEAR + BATCH ? outlet->room : NEAR + BATCH);
+        claim(next, RING_NEAR, outlet->room < RING_NEAR + BATCH ? outlet->room : RING_NEAR + BATCH);
         lane->look_ahead_at = outlet->position + BATCH;
     } else if (span > CLAIMED_RECORD_MIN && answers) {
         /* The peer has the turn, so there is time for all of the next. */

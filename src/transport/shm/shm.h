@@ -17,6 +17,8 @@
 #include <sys/un.h>
 
 enum { BELL_BITS = 64, POLLED_MAX = 16 };
+/* How far past the line that a reader polls its processor fetches. */
+enum { RING_NEAR = 4 * CACHE_LINE };
 
 struct directory {
     int fd;
