@@ -8,6 +8,7 @@
 #
 # The roots stay in FOLDER. Nothing is mounted there but in a namespace that ends with its command.
 set -euo pipefail
+# shellcheck source=scripts/packages.sh
 source "$(dirname "$0")/packages.sh"
 
 (($# >= 2)) || die "Usage: $0 MIRROR FOLDER [root | user | packages]..."

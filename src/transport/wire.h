@@ -157,7 +157,8 @@ enum { LANDING_SLOTS = 64, LANDING_SLOT_BYTES = 192 };
  * The first four are the forms of a message, and each service has its own four types:
  *
  *     TAG     the word is the tag
- *     AM      id:2  head's size:2  endpoint's number:4; the head is the user's header
+ *     AM      id:2  head's size:2  endpoint's number:4; the head is the user's header. The
+ *             size's top bit is no part of it, and says that a UCP program wants a reply.
  *     STREAM  endpoint's number:4  mark:4; a mark is an INLINE without data
  *     PUT     the word is the signal's tag; the head is an aim. DECLINE refuses an ANNOUNCE.
  *     ANSWER  the word is the serial of a GET or an ATOMIC. It is one ANNOUNCE, or whole frames
