@@ -18,7 +18,7 @@
 #define MUST(call) REQUIRE((call) == PLAIT_OK, "%s fails: %s", #call, plait_last_error())
 
 /* One for each protocol, by the settings below. */
-enum { INLINE = 8, EAGER = 60, FRAGMENTS = 300, OFFERED = 400, LENT = 100 * 1024 };
+enum { INLINE = 8, EAGER = 60, FRAGMENTS = 300, OFFERED = 400, LENT = 300 * 1024 };
 enum { A, B, SIDES, TAG = 0x1234, AM_ID = 7, REGION_SIZE = 4096, REGION_PLACE = 0x40000000 };
 
 static struct side {

@@ -7,7 +7,7 @@ from releases import CURRENT, RECORDED
 from wire import Names, constants, plain_samples, signed_samples
 
 # These need a card or a GPU, or are never sent. Only their numbers are recorded.
-UNSAMPLED = {"PAIRS", "PING", "LOAN", "RETURN", "SPURN", "ANSWER/FIRST"}
+UNSAMPLED = {"PAIRS", "LOAN", "RETURN", "SPURN", "ANSWER/FIRST"}
 
 
 class Wire(ToolTest):
