@@ -75,6 +75,18 @@ test-threads)
     TSAN_OPTIONS="halt_on_error=1 report_signal_unsafe=0 ${TSAN_OPTIONS:-}" "${in_place[@]}" \
         ctest --test-dir "$build" --output-on-failure --no-tests=error -L threads
     ;;
+test-aarch64)
+    require_packages "$build" make cmake python3 "${cross_packages[@]}"
+    require_arm64 "$build/arm64"
+    configure --toolchain cmake/aarch64.cmake -DPLAIT_TARGET_ROOT="$build/arm64/root" \
+        -DPLAIT_BUILD_TESTS=ON
+    compile
+    # qemu-user has no seccomp, user namespaces or cross-process copy, and its programs cannot start
+    # others. Tests that need those are left out, or skip, even in CI. So are two that take minutes.
+    CI='' ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)" \
+        -R "${TESTS:-^(api|collective|fuzz|kinds|sim|teams|threads|unit)\\.}" \
+        -E 'denied|unfenced|hosts|rails|sim.large_team|sim.growth'
+    ;;
 fuzz)
     require_packages "$build" "${build_packages[@]}" "${test_packages[@]}" "${fuzz_packages[@]}"
     # The stack's depth varies with the size of the environment, and would vary the search with it.

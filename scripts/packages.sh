@@ -14,6 +14,7 @@
     deb_packages=(dpkg-dev git libibverbs-dev libpmix-dev libsodium-dev libucx-dev)
     install_test_packages=(abigail-tools dpkg-dev git groff-base)
     guest_packages=(qemu-system-x86 busybox-static kmod ibverbs-providers)
+    cross_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
     fuzz_packages=(clang libclang-rt-dev)
     lint_packages=(clang-format clang-tidy shellcheck git libmpich-dev libopenmpi-dev libpmix-dev)
 }
@@ -57,6 +58,9 @@ has_package() {
     dpkg-dev | groff-base | qemu-system-x86 | busybox-static | kmod | ibverbs-providers)
         [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
         ;;
+    gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) [[ -e /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
+    qemu-user) has_command qemu-aarch64 ;;
     abigail-tools) has_command abidiff ;;
     libfabric-bin) has_command fi_pingpong ;;
     ucx-utils) has_command ucx_perftest ;;
@@ -96,21 +100,33 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
 }
 
-# Usage: unpack_packages BUILD PACKAGE...
-unpack_packages() {
-    local build=$1 folder=$1/packages archive
-    shift
+# Unpacks into FOLDER/root. Usage: unpack_into FOLDER APT_OPTIONS PACKAGE...
+unpack_into() {
+    local folder=$1 options archive
+    read -ra options <<<"$2"
+    shift 2
     echo "Unpacking $* under $folder"
     mkdir -p "$folder"/{lists/partial,cache/archives/partial,root} || return 1
     local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache"
-        -o Debug::NoLocking=true)
+        -o Debug::NoLocking=true "${options[@]}")
     "${apt[@]}" update 2>"$folder/update.log" || cat "$folder/update.log" >&2
     # Unlike `apt-get download`, this also brings the dependencies that the system lacks.
     "${apt[@]}" install -y --download-only --reinstall --no-install-recommends "$@" || return 1
     for archive in "$folder"/cache/archives/*.deb; do
         dpkg -x "$archive" "$folder/root" || return 1
     done
-    use_unpacked_packages "$build"
+}
+
+# Usage: unpack_packages BUILD PACKAGE...
+unpack_packages() {
+    unpack_into "$1/packages" "" "${@:2}" && use_unpacked_packages "$1"
+}
+
+# cmocka for aarch64, which the system need not know as an architecture. Usage: require_arm64 FOLDER
+require_arm64() {
+    [[ -e $1/root/usr/include/cmocka.h ]] ||
+        unpack_into "$1" "-o APT::Architecture=arm64 -o APT::Architectures::=arm64 \
+            -o Dir::State::status=/dev/null" libcmocka-dev
 }
 
 # Usage: require_packages BUILD PACKAGE...

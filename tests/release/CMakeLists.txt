@@ -21,7 +21,7 @@ if(NOT PLAIT_SANITIZE)
     list(APPEND names abi peers)
 endif()
 foreach(name ${names})
-    add_test(NAME release.${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
+    add_test(NAME release.${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest -v test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(release.${name} PROPERTIES ENVIRONMENT "${environment}" LABELS release
                          TIMEOUT 900)

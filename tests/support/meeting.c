@@ -172,7 +172,8 @@ void await_end(struct role *me, unsigned other)
 static bool is_asleep(pid_t process)
 {
     char path[64];
-    assert_true(snprintf(path, sizeof path, "/proc/%d/stat", process) > 0);
+    /* qemu-user makes up what a process finds in its own /proc/PID/stat. */
+    assert_true(snprintf(path, sizeof path, "/proc/%d/task/%d/stat", process, process) > 0);
     FILE *file = fopen(path, "re");
     assert_non_null(file);
     char state = 0;

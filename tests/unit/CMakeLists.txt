@@ -34,9 +34,9 @@ target_link_libraries(test_unit_parts PRIVATE test_puppet)
 target_link_libraries(test_unit_target PRIVATE test_puppet)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME unit.source COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/source.py
+add_test(NAME unit.source COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/source.py
                                   ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 set_tests_properties(unit.source PROPERTIES LABELS unit TIMEOUT 120)
-add_test(NAME unit.headers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/headers.py
+add_test(NAME unit.headers COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/headers.py
                                    ${PROJECT_SOURCE_DIR})
 set_tests_properties(unit.headers PROPERTIES LABELS unit TIMEOUT 300)
