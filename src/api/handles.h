@@ -93,6 +93,27 @@ static inline uint64_t pl_spin_time(const plait_worker *worker)
     return pl_setting(&worker->engine.links.site, SETTING_SPIN);
 }
 
+/* Polling that goes on until a deadline, or until nothing has happened for PLAIT_SPIN. */
+struct spin {
+    uint64_t patience, deadline, end;
+    bool paid; /* something has happened */
+};
+
+static inline struct spin pl_spin_start(const plait_worker *worker, uint64_t deadline)
+{
+    return (struct spin){.patience = pl_spin_time(worker), .deadline = deadline};
+}
+
+/* `count` is how much was done since it was last asked. */
+static inline bool pl_spin_goes_on(struct spin *spin, unsigned count)
+{
+    uint64_t now = pl_sys_now();
+    if (count > 0 || spin->end == 0)
+        spin->end = now + spin->patience;
+    spin->paid |= count > 0;
+    return now < spin->end && now < spin->deadline;
+}
+
 static inline plait_status pl_fail_null(const char *function, const char *argument)
 {
     return FAIL(PLAIT_ERR_INVALID, "%s was given NULL for %s", function, argument);

@@ -61,8 +61,8 @@ static plait_status show_to_cards(plait_context *context, const plait_region_opt
     unsigned rights = (options->rights & PLAIT_RIGHT_GET ? PIN_PEER_READ : 0) |
                       (options->rights & PLAIT_RIGHT_PUT ? PIN_PEER_WRITE : 0) |
                       (atomics ? PIN_PEER_ATOMIC : 0);
-    struct pin *pin = pl_pin_device(&context->inventory, pl_kind((*region)->memory),
-                                    pl_region_at(*region, 0), size, rights);
+    struct pin *pin = pl_pin_open(&context->inventory, pl_kind((*region)->memory),
+                                  pl_region_at(*region, 0), size, rights);
     if (pin) {
         struct key_cards cards = {.present = rights != 0, .run_atomics = atomics};
         memcpy(cards.keys, pin->remote, sizeof cards.keys);

@@ -114,27 +114,19 @@ static void sleep_once(struct sleeper *sleeper, uint64_t deadline)
     pthread_cond_destroy(&sleeper->woken);
 }
 
-/* As in wait.c: polls until the wait is over, or nothing has happened for a while. Returns whether
- * anything did. */
+/* Returns whether the wait is over, or anything has happened. */
 static bool spin(struct guard *guard, const struct sleeper *sleeper, uint64_t deadline)
 {
-    uint64_t patience = pl_spin_time(guard->worker);
-    uint64_t now = pl_sys_now();
-    bool paid = false;
-    for (uint64_t end = now + patience; now < end && now < deadline;) {
-        unsigned count = 0;
+    struct spin spin = pl_spin_start(guard->worker, deadline);
+    for (unsigned count = 0; pl_spin_goes_on(&spin, count);) {
+        count = 0;
         for (unsigned i = 0; i < POLLS_PER_CLOCK_READ && count == 0; i++) {
             count = pl_crew_progress(guard);
             if (is_over(sleeper))
                 return true;
         }
-        now = pl_sys_now();
-        if (count > 0) {
-            end = now + patience;
-            paid = true;
-        }
     }
-    return paid;
+    return spin.paid;
 }
 
 static bool wait_for(struct guard *guard, struct sleeper *sleeper, int timeout_ms)

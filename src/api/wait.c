@@ -87,23 +87,15 @@ static inline bool spin_briefly(plait_worker *worker, const struct request *requ
 
 enum spinning { SPIN_IDLE, SPIN_BUSY, SPIN_OVER };
 
-/* Polls until the wait is over, the deadline has passed, or nothing has happened for a while. */
 static enum spinning spin(plait_worker *worker, const struct request *request, uint64_t deadline)
 {
-    enum spinning result = SPIN_IDLE;
-    uint64_t patience = pl_spin_time(worker);
-    uint64_t now = pl_sys_now();
-    for (uint64_t end = now + patience; now < end && now < deadline;) {
-        unsigned count = 0;
+    struct spin spin = pl_spin_start(worker, deadline);
+    for (unsigned count = 0; pl_spin_goes_on(&spin, count);) {
+        count = 0;
         if (spin_briefly(worker, request, RUNS_PER_CLOCK_READ, &count))
             return SPIN_OVER;
-        now = pl_sys_now();
-        if (count > 0) {
-            end = now + patience;
-            result = SPIN_BUSY;
-        }
     }
-    return result;
+    return spin.paid ? SPIN_BUSY : SPIN_IDLE;
 }
 
 static bool should_stay_awake(plait_worker *worker)

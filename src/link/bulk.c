@@ -58,8 +58,8 @@ uint8_t *pl_bulk_write_keys(const struct transfer *transfer, uint8_t *at)
 void pl_transfer_pin(struct transfer *transfer, unsigned rights)
 {
     const struct buffer *buffer = transfer->buffer;
-    transfer->pin = pl_pin_borrow_device(&transfer->link->links->site, pl_buffer_kind(buffer),
-                                         pl_buffer_start(buffer), transfer->copy.size, rights);
+    transfer->pin = pl_pin_borrow(&transfer->link->links->site, pl_buffer_kind(buffer),
+                                  pl_buffer_start(buffer), transfer->copy.size, rights);
 }
 
 void pl_transfer_unpin(struct transfer *transfer)

@@ -66,9 +66,8 @@ struct remote *pl_remote_open(struct link *link, enum move_kind kind, const stru
                                    pl_min(pieces[i].iov_len, size - remote->size), NULL};
         if (part.size == 0)
             continue;
-        if (pinned &&
-            !(part.pin = pl_pin_borrow_device(&link->links->site, device, part.data, part.size,
-                                              kind == MOVE_WRITE ? 0 : PIN_WRITE))) {
+        if (pinned && !(part.pin = pl_pin_borrow(&link->links->site, device, part.data, part.size,
+                                                 kind == MOVE_WRITE ? 0 : PIN_WRITE))) {
             destroy(remote);
             return NULL;
         }

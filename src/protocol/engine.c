@@ -63,6 +63,11 @@ static const struct link_handlers link_handlers = {
     create_peer,      destroy_peer,     link_lost,      lane_changed,
     pl_budget_charge, pl_budget_refund, pl_budget_begin};
 
+static void gate(struct engine *engine)
+{
+    engine->gated = engine->inbox.gated = true;
+}
+
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name)
 {
@@ -76,18 +81,13 @@ plait_status pl_engine_open(struct engine *engine, const struct inventory *inven
     pl_streams_open(engine);
     pl_accesses_open(engine);
     if (inventory->detects_memory)
-        pl_engine_gate(engine);
+        gate(engine);
     return status;
-}
-
-void pl_engine_gate(struct engine *engine)
-{
-    engine->gated = engine->inbox.gated = true;
 }
 
 void pl_engine_share(struct engine *engine, const struct lock_handlers *lock)
 {
-    pl_engine_gate(engine);
+    gate(engine);
     engine->completions.lock = lock;
     pl_ams_defer(engine);
 }

@@ -85,7 +85,7 @@ struct engine {
     void (*lane_changed)(struct engine *engine, const plait_lane_event *event); /* or NULL */
     void (*free_flow)(struct flow *flow);
     struct links links;
-    bool gated;      /* see pl_engine_gate */
+    bool gated;      /* every call takes its checked path, at no cost to others' fast paths */
     bool straggling; /* see pl_engine_settled */
 };
 
@@ -165,10 +165,7 @@ void pl_engine_serve(struct engine *engine, enum service service, frame_handler 
 /* `engine` is zeroed. Call pl_engine_close afterwards, even if it failed. */
 plait_status pl_engine_open(struct engine *engine, const struct inventory *inventory,
                             const char *name);
-/* Before there is a flow: sends every call down its checked path, at no cost to other workers'
- * fast paths, which then read nothing of this one that changes. */
-void pl_engine_gate(struct engine *engine);
-/* The same, for a worker that has a lock. */
+/* Before there is a flow: gates a worker that has a lock. */
 void pl_engine_share(struct engine *engine, const struct lock_handlers *lock);
 /* Starts closing: no receive that names a source stays posted, and no error callback runs. */
 void pl_engine_wind_down(struct engine *engine);

@@ -33,8 +33,8 @@ const struct transport_class pl_verbs_transport = {
     .judge = judge,
 };
 
-struct pin *pl_pin_borrow_device(struct site *site, const struct kind *kind, const void *data,
-                                 size_t size, unsigned rights)
+struct pin *pl_pin_borrow(struct site *site, const struct kind *kind, const void *data, size_t size,
+                          unsigned rights)
 {
     (void)site, (void)kind, (void)data, (void)size, (void)rights;
     return NULL;
@@ -45,8 +45,8 @@ void pl_pin_return(struct pin *pin)
     (void)pin;
 }
 
-struct pin *pl_pin_device(const struct inventory *inventory, const struct kind *kind, void *data,
-                          size_t size, unsigned rights)
+struct pin *pl_pin_open(const struct inventory *inventory, const struct kind *kind, void *data,
+                        size_t size, unsigned rights)
 {
     (void)inventory, (void)kind, (void)data, (void)size, (void)rights;
     return NULL;

@@ -18,26 +18,14 @@ struct pin {
  * never gives a stale one, or else is made now. NULL if there is none to be had, which has been
  * counted and logged: the data has to be copied. A device's memory that is in no region gets one
  * only from its kind's `cards_min` on. `kind` is NULL for host memory. */
-struct pin *pl_pin_borrow_device(struct site *site, const struct kind *kind, const void *data,
-                                 size_t size, unsigned rights);
+struct pin *pl_pin_borrow(struct site *site, const struct kind *kind, const void *data, size_t size,
+                          unsigned rights);
 void pl_pin_return(struct pin *pin);
-
-static inline struct pin *pl_pin_borrow(struct site *site, const void *data, size_t size,
-                                        unsigned rights)
-{
-    return pl_pin_borrow_device(site, NULL, data, size, rights);
-}
 
 /* For a region: exactly these bytes, under keys of its own. NULL as above, and where the context
  * has no card. */
-struct pin *pl_pin_device(const struct inventory *inventory, const struct kind *kind, void *data,
-                          size_t size, unsigned rights);
-
-static inline struct pin *pl_pin_open(const struct inventory *inventory, void *data, size_t size,
-                                      unsigned rights)
-{
-    return pl_pin_device(inventory, NULL, data, size, rights);
-}
+struct pin *pl_pin_open(const struct inventory *inventory, const struct kind *kind, void *data,
+                        size_t size, unsigned rights);
 
 /* No peer reaches the memory by its remote keys after this. NULL is ignored. */
 void pl_pin_close(struct pin *pin);

@@ -243,7 +243,7 @@ static uint8_t buffer[2048];
 
 static uint32_t use(size_t offset)
 {
-    struct pin *pin = pl_pin_borrow(&site, buffer + offset, 1, PIN_PEER_READ);
+    struct pin *pin = pl_pin_borrow(&site, NULL, buffer + offset, 1, PIN_PEER_READ);
     assert_non_null(pin);
     assert_true(pin->local[0] == pin->local[1] && pin->local[1] != pin->local[2]);
     uint32_t key = pin->local[0];
@@ -281,11 +281,11 @@ TEST(a_card_without_atomics_is_not_asked_for_them)
     open_fakes(0);
     here.cards.list[0].limits.atomic_cap = here.cards.list[1].limits.atomic_cap = IBV_ATOMIC_HCA;
     assert_false(pl_pin_has_atomics(&here.inventory));
-    pl_pin_close(pl_pin_open(&here.inventory, buffer, 8, PIN_PEER_ATOMIC));
+    pl_pin_close(pl_pin_open(&here.inventory, NULL, buffer, 8, PIN_PEER_ATOMIC));
     assert_int_equal(fake.access, IBV_ACCESS_LOCAL_WRITE);
     here.cards.list[2].limits.atomic_cap = IBV_ATOMIC_GLOB;
     assert_true(pl_pin_has_atomics(&here.inventory));
-    pl_pin_close(pl_pin_open(&here.inventory, buffer, 8, PIN_PEER_ATOMIC));
+    pl_pin_close(pl_pin_open(&here.inventory, NULL, buffer, 8, PIN_PEER_ATOMIC));
     assert_int_equal(fake.access, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
     close_fakes();
 }
@@ -295,7 +295,7 @@ static const struct kind device_kind = {.cards_min = 1024, .open_dma_buf = fake_
 /* The key that a transfer gets, or 0. */
 static uint32_t use_device(size_t size, unsigned rights)
 {
-    struct pin *pin = pl_pin_borrow_device(&site, &device_kind, buffer, size, rights);
+    struct pin *pin = pl_pin_borrow(&site, &device_kind, buffer, size, rights);
     uint32_t key = pin ? pin->local[0] : 0;
     pl_pin_return(pin);
     assert_true(fake.dma_buf <= 0 || fcntl(fake.dma_buf, F_GETFD) < 0);
@@ -305,7 +305,7 @@ static uint32_t use_device(size_t size, unsigned rights)
 TEST(a_large_buffer_of_a_device_is_registered_for_each_transfer)
 {
     open_fakes(3);
-    pl_pin_return(pl_pin_borrow(&site, buffer, 1024, PIN_PEER_READ));
+    pl_pin_return(pl_pin_borrow(&site, NULL, buffer, 1024, PIN_PEER_READ));
     assert_int_equal(fake.live, 2); /* Host memory that was at the address serves no device. */
     assert_int_equal(use_device(1023, PIN_PEER_READ), 0);
     assert_int_equal(use_device(1024, PIN_PEER_READ), 3);
@@ -318,7 +318,7 @@ TEST(a_large_buffer_of_a_device_is_registered_for_each_transfer)
 TEST(a_region_of_a_device_keeps_its_registrations_until_it_closes)
 {
     open_fakes(3);
-    struct pin *region = pl_pin_device(&here.inventory, &device_kind, buffer, 64, PIN_PEER_WRITE);
+    struct pin *region = pl_pin_open(&here.inventory, &device_kind, buffer, 64, PIN_PEER_WRITE);
     assert_int_equal(use_device(8, PIN_WRITE), region->local[0]);
     assert_int_equal(use_device(8, PIN_PEER_READ), 3);
     assert_int_equal(use_device(64, PIN_PEER_READ), 3);
@@ -335,7 +335,7 @@ TEST(a_device_or_a_card_without_dma_bufs_gives_no_pin)
         fake.has_no_dma_buf = has_none;
         fake.refused_access = has_none ? 0 : IBV_ACCESS_REMOTE_READ;
         assert_int_equal(use_device(1024, PIN_PEER_READ), 0);
-        assert_null(pl_pin_device(&here.inventory, &device_kind, buffer, 64, PIN_PEER_READ));
+        assert_null(pl_pin_open(&here.inventory, &device_kind, buffer, 64, PIN_PEER_READ));
         close_fakes();
     }
 }

@@ -44,7 +44,7 @@ static uint8_t *map(void *address, size_t size, int flags, int fill)
 /* The cards must see in the buffer what the processor does. */
 static void check_in(struct reader_context *in, const uint8_t *data, size_t size)
 {
-    struct pin *pin = pl_pin_borrow(&in->site, data, size, PIN_PEER_READ);
+    struct pin *pin = pl_pin_borrow(&in->site, NULL, data, size, PIN_PEER_READ);
     assert_non_null(pin);
     assert_true(reader_sees(in, pin, data, size));
     pl_pin_return(pin);
@@ -100,10 +100,10 @@ TEST(a_reused_buffer_is_registered_once)
     for (int round = 0; round < 3; round++)
         check(memset(data, round, SIZE), SIZE);
     check(data + 100, SIZE - 200);
-    pl_pin_return(pl_pin_borrow(&context.site, data, SIZE, PIN_WRITE));
+    pl_pin_return(pl_pin_borrow(&context.site, NULL, data, SIZE, PIN_WRITE));
     assert_counts(1, 4, 0);
     /* The keys that a peer has for reading must not come to allow writing, nor the other way. */
-    pl_pin_return(pl_pin_borrow(&context.site, data, SIZE, PIN_PEER_WRITE));
+    pl_pin_return(pl_pin_borrow(&context.site, NULL, data, SIZE, PIN_PEER_WRITE));
     assert_counts(2, 4, 0);
     munmap(data, SIZE);
 }
@@ -278,7 +278,7 @@ TEST(read_only_memory_can_be_sent_but_not_written)
     check(constant, SIZE);
     uint8_t *data = mmap(NULL, SIZE, PROT_READ, ANONYMOUS, -1, 0);
     check(data, SIZE);
-    assert_null(pl_pin_borrow(&context.site, data, SIZE, PIN_WRITE));
+    assert_null(pl_pin_borrow(&context.site, NULL, data, SIZE, PIN_WRITE));
     /* The untouched pages that were pinned must be the ones that a later write goes to. */
     assert_int_equal(mprotect(data, SIZE, PROT_READ | PROT_WRITE), 0);
     check(memset(data, 1, SIZE), SIZE);
@@ -291,12 +291,12 @@ TEST(a_region_serves_its_buffers_until_it_is_closed)
     open_with("VERBS_CACHE_SIZE=0");
     size_t pinned = pinned_bytes();
     uint8_t *data = map(NULL, 2 * SIZE, ANONYMOUS, 1);
-    struct pin *region = pl_pin_open(&context.inventory, data, 2 * SIZE, ALL_RIGHTS);
+    struct pin *region = pl_pin_open(&context.inventory, NULL, data, 2 * SIZE, ALL_RIGHTS);
     assert_true(reader_sees(&context, region, data, SIZE));
     struct pin keys = *region;
-    struct pin *local = pl_pin_borrow(&context.site, data + 1, SIZE, PIN_WRITE);
+    struct pin *local = pl_pin_borrow(&context.site, NULL, data + 1, SIZE, PIN_WRITE);
     assert_int_equal(local->local[0], keys.local[0]);
-    struct pin *shown = pl_pin_borrow(&context.site, data, SIZE, PIN_PEER_READ);
+    struct pin *shown = pl_pin_borrow(&context.site, NULL, data, SIZE, PIN_PEER_READ);
     assert_int_not_equal(shown->remote[0], keys.remote[0]);
     check(data + SIZE, SIZE);
     assert_counts(1, 2, 0);
@@ -350,9 +350,9 @@ TEST(the_limit_of_locked_memory_evicts_and_then_refuses_with_one_warning)
     int log = memfd_create("log", MFD_CLOEXEC);
     int saved = dup(STDERR_FILENO);
     dup2(log, STDERR_FILENO);
-    struct pin *held = pl_pin_borrow(&context.site, data, 2 * SIZE, PIN_PEER_READ);
-    struct pin *more = pl_pin_borrow(&context.site, data + 2 * SIZE, SIZE, PIN_PEER_READ);
-    struct pin *region = pl_pin_open(&context.inventory, data, SIZE, ALL_RIGHTS);
+    struct pin *held = pl_pin_borrow(&context.site, NULL, data, 2 * SIZE, PIN_PEER_READ);
+    struct pin *more = pl_pin_borrow(&context.site, NULL, data + 2 * SIZE, SIZE, PIN_PEER_READ);
+    struct pin *region = pl_pin_open(&context.inventory, NULL, data, SIZE, ALL_RIGHTS);
     dup2(saved, STDERR_FILENO);
     assert_true(held && !more && !region);
     assert_counts(5, 0, 1);
@@ -429,7 +429,7 @@ static void *start_filtered(void *request)
     struct sock_fprog program = {COUNT_OF(rules), rules};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)
-        pl_pin_return(pl_pin_borrow(&context.site, rules, sizeof rules, PIN_PEER_READ));
+        pl_pin_return(pl_pin_borrow(&context.site, NULL, rules, sizeof rules, PIN_PEER_READ));
     return NULL;
 }
 

@@ -60,7 +60,7 @@ void reader_open(struct reader_context *context, const char *setting)
         if (inventory->devices[i].card)
             context->readers[context->card_count++] = open_reader(inventory->devices[i].card);
     context->landing = malloc(LANDING_SIZE);
-    context->landing_pin = pl_pin_open(inventory, context->landing, LANDING_SIZE, PIN_WRITE);
+    context->landing_pin = pl_pin_open(inventory, NULL, context->landing, LANDING_SIZE, PIN_WRITE);
     assert_non_null(context->landing_pin);
 }
 

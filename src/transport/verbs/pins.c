@@ -366,8 +366,8 @@ static void remember(struct pins *pins, struct registration *made, const struct 
     pthread_mutex_unlock(&pins->mutex);
 }
 
-struct pin *pl_pin_borrow_device(struct site *site, const struct kind *kind, const void *data,
-                                 size_t size, unsigned rights)
+struct pin *pl_pin_borrow(struct site *site, const struct kind *kind, const void *data, size_t size,
+                          unsigned rights)
 {
     const struct inventory *inventory = site->inventory;
     if (!inventory->cards || size == 0)
@@ -409,8 +409,8 @@ void pl_pin_return(struct pin *pin)
         destroy(lent);
 }
 
-struct pin *pl_pin_device(const struct inventory *inventory, const struct kind *kind, void *data,
-                          size_t size, unsigned rights)
+struct pin *pl_pin_open(const struct inventory *inventory, const struct kind *kind, void *data,
+                        size_t size, unsigned rights)
 {
     if (!inventory->cards || size == 0)
         return NULL;
