@@ -21,7 +21,7 @@ set(environment
     TEST_VERSION=${PROJECT_VERSION})
 
 # Packages are made without sanitizers, and their test compiles the library once more.
-set(names arguments docs info perf ranks remote failures run programs examples install manual)
+set(names arguments commands docs info perf ranks remote failures run programs examples install manual)
 if(NOT PLAIT_SANITIZE)
     list(APPEND names package)
 endif()
