@@ -39,7 +39,7 @@ new_root() {
     cp -aT "$folder/base" "$root"
     apt-config dump | sed -En '/^Acquire::(https?::|Check-)/p' >"$root/etc/apt/apt.conf.d/99host"
     echo "127.0.0.1 localhost $HOSTNAME" >"$root/etc/hosts"
-    git clone --quiet --no-hardlinks "$sources" "$root/srv/plait"
+    git clone --quiet --no-local "$sources" "$root/srv/plait"
 }
 
 # Runs a script in the clone of the latest root. Unlike chroot, pivot_root leaves it free to make
