@@ -24,6 +24,8 @@ void pl_transfer_enter(struct transfer *transfer, enum transfer_state state)
 {
     struct connection *connection = transfer->link->connection;
     struct list *list = list_for(connection, state);
+    connection->fetching -= transfer->state == TRANSFER_FETCHING;
+    connection->fetching += state == TRANSFER_FETCHING;
     transfer->state = state;
     pl_list_remove(&transfer->node);
     pl_list_append(list, &transfer->node);
@@ -139,6 +141,7 @@ bool pl_transfer_release(struct transfer *transfer)
     pl_ids_remove(&link->links->transfers, transfer->id);
     pl_list_remove(&transfer->node);
     pl_link_recall(link, &transfer->operation);
+    connection->fetching -= transfer->state == TRANSFER_FETCHING;
     transfer->state = TRANSFER_NONE;
     if (link->users == 0 || !pl_list_empty(&connection->unbegun) ||
         !pl_list_empty(&connection->helping))

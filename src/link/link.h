@@ -147,6 +147,7 @@ struct connection {
     struct list helping;
     struct list pulling;
     struct list unbegun; /* they wait for the lane to have room for another copy */
+    size_t fetching;     /* how many of the resting wait for chunks */
     uint64_t confirmed;  /* the position after the latest DONE, or frame of a team */
 
     /* stage.h */

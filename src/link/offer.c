@@ -82,8 +82,10 @@ static enum reading fetch_frame(struct link *link, const struct frame *frame)
     transfer->copy.size = size;
     transfer->copy.remote = place;
     transfer->copy.ticket = ticket;
+    /* Lending shifts work to the peer, and adds two crossings. In an exchange that only costs. */
     transfer->lent = transfer->copy.local && !transfer->copied &&
-                     pl_offer_goes_in_packets(transfer) && size >= link->thresholds->lend_min;
+                     pl_offer_goes_in_packets(transfer) && size >= link->thresholds->lend_min &&
+                     link->connection->fetching == 0;
     if (!ticket)
         pl_load_choose(transfer);
     pl_transfer_unpin(transfer);
