@@ -136,7 +136,7 @@ struct rdma_ops {
     void (*open_landing)(struct lane *lane);
     /* Takes the peer's block from its `ends`, if they name one. */
     void (*hear_landing)(struct lane *lane, const uint8_t *ends);
-    /* The most segments and bytes in a move that is not copied. */
+    /* The most segments and bytes in a move. */
     void (*limits)(struct lane *lane, size_t *segments, size_t *size);
     /* Whether it has memory for a copied move now. */
     bool (*can_copy)(struct lane *lane);
@@ -245,6 +245,7 @@ struct lane {
     struct moves *moves; /* its transport gives the room; NULL on other lanes */
 
     const char *hindrance; /* why this side lacks the lane's direct path, and the remedy; or NULL */
+    bool has_views;        /* the two sides can read each other's allocated regions in place */
 };
 
 struct lane_handlers {

@@ -1,6 +1,6 @@
 # Tests of the library's parts from the inside, and of the rules that its source keeps.
 
-set(names admission base bounds channel key keyless layout match parts reduce ring route
+set(names admission base bounds channel copy key keyless layout match parts reduce ring route
           setbacks target)
 if(PLAIT_HAS_VERBS)
     list(APPEND names cards landing)

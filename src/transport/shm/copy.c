@@ -91,6 +91,7 @@ void pl_shm_probe(struct shm_lane *lane, uint64_t place, uint64_t cookie)
         lane->lane.hindrance = "PLAIT_SHM_DIRECT is off";
     else if (lane->pid <= 0)
         lane->lane.hindrance = "the peer is in another pid namespace; let both share one";
+    lane->lane.has_views = !lane->lane.hindrance;
     if (lane->lane.hindrance)
         return;
     uint64_t found = ~cookie;
@@ -149,6 +150,13 @@ static enum copy_state help(struct lane *base, struct copy *copy)
     return state_of(claims);
 }
 
+/* A sender that was stopped in the midst of a write holds its slot past the end of that copy. */
+static bool is_free(const struct shm_lane *lane, unsigned index)
+{
+    return !(lane->slots_used & 1U << index) &&
+           !(atomic_load(&lane->mine->slots[index].claims) & WRITING);
+}
+
 static enum copy_state begin(struct lane *base, struct copy *copy)
 {
     struct shm_lane *lane = pl_shm_lane(base);
@@ -158,7 +166,9 @@ static enum copy_state begin(struct lane *base, struct copy *copy)
         return COPY_FAILED;
     if (chunk_count(copy) == 1)
         return COPY_RUNNING;
-    unsigned index = (unsigned)__builtin_ctz(~lane->slots_used);
+    unsigned index = 0;
+    while (index < COPY_SLOTS && !is_free(lane, index))
+        index++;
     if (index == COPY_SLOTS)
         return COPY_WAITING;
     uint64_t generation = ++lane->generation;
