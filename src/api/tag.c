@@ -14,8 +14,6 @@ static OUT_OF_LINE plait_status send_checked(plait_endpoint *endpoint, uint64_t 
     if (status != PLAIT_OK)
         return status;
     struct envelope envelope = {.word = tag, .service = SERVICE_TAG, .synchronous = synchronous};
-    if (pl_send_is_viewable(endpoint->flow.link, &pl_request(request)->buffer))
-        envelope.protocol = SEND_RENDEZVOUS;
     return pl_send(&endpoint->flow, &envelope, pl_request(request));
 }
 

@@ -131,14 +131,28 @@ static enum writing write_announcement(struct request *request, struct link *lin
                                                      : fail(request, PLAIT_ERR_NO_MEMORY);
 }
 
+/* Whether the receiver can read it where it lies, which pays for a shorter rendezvous. */
+static bool is_viewable(const struct link *link, const struct buffer *buffer)
+{
+    return buffer->size >= link->thresholds->viewed_min && !buffer->layout &&
+           link->connection->lane->has_views &&
+           pl_listing_find(&link->links->site.regions->listing, (uintptr_t)buffer->data,
+                           buffer->size) < LISTED_MAX;
+}
+
 enum writing pl_send_write(struct operation *operation, struct link *link)
 {
     struct request *request = pl_request_of(operation);
-    if (UNLIKELY(link->connection->peer_is_full) && !request->send.begun &&
-        request->state.kind == REQUEST_SEND &&
-        pl_budget_hold_back(&request->send.envelope, request->buffer.size))
-        pl_flow_let_pass(request);
-    enum form form = form_of(link, &request->send.envelope, &request->buffer);
+    struct envelope *envelope = &request->send.envelope;
+    if (!request->send.begun && request->state.kind == REQUEST_SEND) {
+        if (envelope->service == SERVICE_TAG && envelope->protocol == SEND_BY_SIZE &&
+            is_viewable(link, &request->buffer))
+            envelope->protocol = SEND_RENDEZVOUS;
+        if (UNLIKELY(link->connection->peer_is_full) &&
+            pl_budget_hold_back(envelope, request->buffer.size))
+            pl_flow_let_pass(request);
+    }
+    enum form form = form_of(link, envelope, &request->buffer);
     if (form == FORM_ANNOUNCE)
         return write_announcement(request, link);
     return form == FORM_FIRST ? write_fragments(request, link) : write_whole(request, link, form);
@@ -202,13 +216,15 @@ void pl_send_withdraw(struct request *request)
     call_off(request);
 }
 
-/* One that was staged at once has no envelope, and nothing left to write. */
-bool pl_send_needs_receiver(const struct request *request)
+bool pl_send_needs_receiver(struct request *request)
 {
-    const struct envelope *envelope = &request->send.envelope;
-    return request->transfer.operation.write &&
-           (envelope->synchronous ||
-            form_of(request->flow->link, envelope, &request->buffer) == FORM_ANNOUNCE);
+    /* One that was staged at once has no envelope, and nothing left to write. */
+    if (!request->transfer.operation.write)
+        return false;
+    struct envelope *envelope = &request->send.envelope;
+    bool offers = form_of(request->flow->link, envelope, &request->buffer) == FORM_ANNOUNCE;
+    envelope->protocol = offers ? SEND_RENDEZVOUS : SEND_EAGER;
+    return offers || envelope->synchronous;
 }
 
 plait_status pl_send_cancel(struct request *request)

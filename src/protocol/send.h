@@ -16,8 +16,9 @@ plait_status pl_send_staged(struct flow *flow, struct request *request);
 /* Takes a pending send's buffer back, and tells the peer to drop what it has of the message. */
 void pl_send_withdraw(struct request *request);
 
-/* Whether a pending send cannot end until the peer's program takes or drops the message. */
-bool pl_send_needs_receiver(const struct request *request);
+/* Whether a pending send cannot end until the peer's program takes or drops the message. This
+ * fixes its protocol, so that the answer holds even if the link opens with other thresholds. */
+bool pl_send_needs_receiver(struct request *request);
 
 /* As plait_cancel, for a send that is running. */
 plait_status pl_send_cancel(struct request *request);
@@ -38,14 +39,6 @@ static inline bool pl_send_is_long(const struct link *link, const struct buffer 
     const struct kind *kind = pl_buffer_kind(buffer);
     return buffer->size > link->thresholds->fragments_max ||
            (kind && buffer->size > kind->eager_max);
-}
-
-/* Whether the receiver can read it where it lies, which pays for a shorter rendezvous. */
-static inline bool pl_send_is_viewable(const struct link *link, const struct buffer *buffer)
-{
-    return buffer->size >= link->thresholds->viewed_min && !buffer->layout &&
-           pl_listing_find(&link->links->site.regions->listing, (uintptr_t)buffer->data,
-                           buffer->size) < LISTED_MAX;
 }
 
 /* `link` is the flow's gate, or under a lock its link. */
