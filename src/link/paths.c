@@ -239,7 +239,7 @@ uint64_t pl_paths_dial(struct link *link)
 }
 
 /* Lanes that die as soon as they are made do not start the back-off over. */
-void pl_paths_revive(struct link *link, unsigned rail)
+void pl_paths_revive(struct link *link, unsigned rail, bool revoked)
 {
     struct connection *connection = link->connection;
     bool none_left = pl_list_empty(&connection->started);
@@ -253,7 +253,8 @@ void pl_paths_revive(struct link *link, unsigned rail)
             path->outcome = DIAL_UNTRIED;
         else if (path->outcome == DIAL_REFUSED)
             path->outcome = DIAL_FAILED;
-        if (path->due + BACKOFF_MOST < now || path->backoff > BACKOFF_MOST)
+        if ((revoked && path->kind == PATH_CARD) || path->due + BACKOFF_MOST < now ||
+            path->backoff > BACKOFF_MOST)
             path->backoff = 0;
         path->due = none_left || path->backoff == 0 ? now : pl_min(path->due, now + BACKOFF_MOST);
     }

@@ -37,8 +37,8 @@ struct path {
     uint64_t due, backoff;
 };
 
-/* These replace the connection's paths. On failure the link has failed. `door` may be NULL, and is
- * reached from `device` at the peer's `rail`. */
+/* These replace the connection's paths. On failure the link has failed, unless a shortage may pass
+ * and it had none. `door` may be NULL, and is reached from `device` at the peer's `rail`. */
 bool pl_paths_open(struct link *link, const union socket_address *door, const struct device *device,
                    unsigned rail);
 bool pl_paths_open_call(struct link *link, const union socket_address *addresses, size_t count);
@@ -49,8 +49,9 @@ uint64_t pl_paths_dial(struct link *link);
 /* Records how a lane's dial has ended. Harmless on a lane that is no dial. `cause` may be NULL. */
 void pl_paths_settle(struct lane *lane, enum outcome outcome, const char *cause);
 enum outcome pl_paths_outcome(plait_status status);
-/* Makes the paths due that could replace a lane that has been lost. */
-void pl_paths_revive(struct link *link, unsigned rail);
+/* Makes the paths due that could replace a lane that has been lost, or `revoked` for no fault of
+ * its own. */
+void pl_paths_revive(struct link *link, unsigned rail, bool revoked);
 /* Whether a card has yet to be dialed for the first time, or that has yet to end. */
 bool pl_paths_await_cards(const struct connection *connection);
 /* Adds what came of each, and why other routes were rejected. */

@@ -77,11 +77,12 @@ static void lose(struct lane *lane, const char *cause)
     struct connection *connection = link->connection;
     uint64_t word = lane->id | (lane->revoked ? LOST_REVOKED : 0);
     unsigned rail = lane->peer.rail;
+    bool revoked = lane->revoked;
     bool expected = connection->parting || link->state == LINK_AGREED;
-    if (!expected && !lane->revoked)
+    if (!expected && !revoked)
         pl_verdict_note_loss(lane);
     pl_list_remove(&lane->node);
-    pl_history_down(lane, expected || lane->revoked ? NULL : cause);
+    pl_history_down(lane, expected || revoked ? NULL : cause);
     pl_remote_lane_lost(lane);
     if (pl_channel_lane(connection->channel) == lane)
         pl_channel_move(connection->channel, choose_main(connection));
@@ -89,7 +90,7 @@ static void lose(struct lane *lane, const char *cause)
     pl_link_close_lane(lane);
 
     adjust_patience(connection);
-    pl_paths_revive(link, rail);
+    pl_paths_revive(link, rail, revoked);
     pl_link_review(link);
     /* What took this lane may have taken idle ones too. */
     LIST_EACH (node, &connection->started)

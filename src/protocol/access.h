@@ -27,6 +27,7 @@ struct dealings {
     size_t loose;     /* written, and not yet ended */
     size_t burden;    /* the most that the peer holds for the accesses that it has yet to answer */
     uint64_t refused; /* the secret of the region to which an access was last refused */
+    uint64_t undone;  /* and of the one to which a card last left an access undone */
     bool gated;       /* the link's queue waits for one of the above to change */
 
     struct flow orphans; /* see pl_access_adopt; it is in no list */

@@ -123,6 +123,8 @@ static void leg_ended(struct remote *leg, bool done)
     if (++errand->ended < errand->count)
         return;
     done = !errand->undone;
+    if (!done)
+        pl_peer(link)->dealings->undone = access->aim.secret;
     give_to_software(errand);
     if (done && !(access->aim.flags & AIM_SIGNALS)) {
         end(request, PLAIT_OK);

@@ -82,6 +82,10 @@ static struct origin *find_origin(struct flow *flow, uint64_t number)
 /* The endpoint may have been closed meanwhile. */
 static enum reading refused_frame(struct link *link, const struct frame *frame)
 {
+    /* The frame names no region, but a short put that a card has refused is repeated just so. */
+    struct dealings *dealings = pl_peer(link)->dealings;
+    if (dealings && dealings->undone)
+        dealings->refused = dealings->undone;
     LIST_EACH (node, &pl_peer(link)->flows) {
         struct origin *origin = find_origin(pl_flow_at(node), frame->word);
         if (origin)

@@ -224,6 +224,22 @@ static void a_closed_region_is_not_touched(struct role *me)
     close_target(me, target);
 }
 
+static void short_puts_to_a_closed_region_cost_only_one_lane(struct role *me)
+{
+    connect_both_cards(me);
+    struct target *target = open_target(me, (struct target){.size = 8});
+    release_region(me, target);
+    meet(me);
+    for (unsigned round = 0; me->index == INITIATOR && round < 3; round++) {
+        uint64_t before = direct_bytes(me);
+        assert_ok(end_transfer(me, start_put(target, 0, 8)));
+        assert_status(flush_endpoint(me, me->endpoint), PLAIT_ERR_ACCESS);
+        assert_int_equal(direct_bytes(me) > before, round == 0);
+    }
+    meet(me);
+    close_target(me, target);
+}
+
 /* Hardware atomics. */
 
 static struct target *open_word(struct role *me)
@@ -378,6 +394,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(undone_accesses_are_repeated_before_their_fence)},
     {SCENARIO(a_put_that_has_ended_outlives_an_abort)},
     {SCENARIO(a_closed_region_is_not_touched)},
+    {SCENARIO(short_puts_to_a_closed_region_cost_only_one_lane)},
     {SCENARIO(hardware_atomics_add_up_on_one_card), .roles = 3},
     {SCENARIO(cards_refuse_other_kinds_and_sizes)},
     {SCENARIO(memory_that_cards_cannot_change_has_no_hardware_atomics)},

@@ -4,6 +4,7 @@
 #include "support/support.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define SIZE (2 * MIB)
@@ -104,7 +105,28 @@ static void a_receiver_without_receives_only_holds_the_sender_up(struct role *me
     assert_int_equal(counter(me, "lanes.verbs/rxe0:1.connections"), 1);
 }
 
+/* The limit has room for five crates of parcels, of the nine that a worker would like. */
+static void little_locked_memory_means_fewer_receives_and_room_to_spare(struct role *me)
+{
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_MEMLOCK, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){1400 * KIB, before.rlim_max}), 0);
+    join(me, NULL);
+    connect_roles(me);
+    assert_string_equal(query(me->endpoint).transport, "verbs");
+    static char spare[192 * KIB];
+    plait_region *region = NULL;
+    plait_region_options options = {.struct_size = sizeof options,
+                                    .flags = PLAIT_REGION_HARDWARE_ATOMICS};
+    assert_ok(plait_region_register(me->context, spare, sizeof spare, &options, &region));
+    assert_ok(plait_region_close(region));
+    for (uint64_t serial = 0; serial < 300; serial++)
+        pass_message(me, (struct message){.size = serial % 50 ? 8 : SIZE, .serial = serial});
+    assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &before), 0);
+}
+
 static const struct scenario scenarios[] = {
+    {SCENARIO(little_locked_memory_means_fewer_receives_and_room_to_spare), .bare = true},
     {SCENARIO(a_reused_buffer_is_registered_once)},
     {SCENARIO(a_remapped_buffer_has_its_new_contents)},
     {SCENARIO(a_receiver_without_receives_only_holds_the_sender_up),

@@ -40,6 +40,8 @@ struct verbs_calls {
 };
 
 /* As in an address entry. */
+enum { CARD_ENTRY_SIZE = 4 + sizeof(union ibv_gid) }; /* in an address */
+
 enum link_layer { LAYER_INFINIBAND, LAYER_ROCE_V1, LAYER_ROCE_V2 };
 
 /* One port of a device, with the GID that it uses. It does not change once it has been found. */

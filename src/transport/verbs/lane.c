@@ -14,8 +14,7 @@ enum {
     RETRIES = 6,
     NOT_READY_FOR_EVER = 7,
     NOT_READY_PAUSE = 12, /* 0.64 ms */
-    HOP_LIMIT = 64,
-    CARD_ENTRY_SIZE = 20
+    HOP_LIMIT = 64
 };
 
 /* On RoCE, joining looks up the peer's hardware address, and blocks the worker if nothing answers.

@@ -3,10 +3,9 @@
 #include "base/socket.h"
 #include "transport/verbs/cards.h"
 
-enum { ENTRY_SIZE = 4 + sizeof(union ibv_gid) };
 enum rank { SAME_CARD, SAME_SUBNET, ROUTED, OUT_OF_REACH };
 
-_Static_assert((int)ENTRY_SIZE <= (int)ADDRESS_ENTRY_MAX, "an entry has room in an address");
+_Static_assert((int)CARD_ENTRY_SIZE <= (int)ADDRESS_ENTRY_MAX, "an entry has room in an address");
 
 static bool is_ipv4(const union ibv_gid *gid)
 {
@@ -56,13 +55,13 @@ bool pl_verbs_advertise(struct transport *transport, const struct device *device
     const struct card *card = device->card;
     uint8_t *at = pl_write(pl_write(entry, 1, device->rail), 1, card->layer);
     pl_write_bytes(pl_write(at, 2, card->lid), card->gid.raw, sizeof card->gid.raw);
-    *size = ENTRY_SIZE;
+    *size = CARD_ENTRY_SIZE;
     return true;
 }
 
 bool pl_verbs_read_entry(const uint8_t *entry, size_t size, struct card_address *address)
 {
-    if (size != ENTRY_SIZE || entry[0] < RAIL_CARD || entry[0] >= RAIL_CARD + CARDS_MAX ||
+    if (size != CARD_ENTRY_SIZE || entry[0] < RAIL_CARD || entry[0] >= RAIL_CARD + CARDS_MAX ||
         entry[1] > LAYER_ROCE_V2)
         return false;
     *address = (struct card_address){.layer = (enum link_layer)entry[1],

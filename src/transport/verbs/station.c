@@ -12,7 +12,7 @@ enum {
     RECEIVES_WANTED = 8 * CRATE_PARCELS,
     RECEIVE_BATCH = 16, /* they are posted again this many at a time */
     POLL_BATCH = 16,
-    LANES_PER_TRAY = 64
+    LANES_PER_TRAY = 63 /* a card adds an entry, and rounds up to a power of two */
 };
 
 /* Parcels that are registered together. */
@@ -198,8 +198,10 @@ bool pl_station_rest(struct station *station)
 /* The run that this wakes polls the queues. */
 static void take_events(struct watch *watch, uint32_t events)
 {
-    (void)events;
     struct station *station = CONTAINER_OF(watch, struct station, completions);
+    /* A card that has been removed says so for ever. */
+    if (events & (EPOLLHUP | EPOLLERR))
+        pl_watch_set(&pl_station_site(station)->loop, watch, 0);
     const struct verbs_calls *calls = station->card->calls;
     struct ibv_cq *queue;
     void *user_data;
@@ -207,23 +209,37 @@ static void take_events(struct watch *watch, uint32_t events)
         calls->ack_cq_events(queue, 1);
 }
 
-/* Under a low limit of locked memory, it makes do with fewer. */
+/* Its parcels are no longer in use. */
+static void drop_newest_crate(struct station *station)
+{
+    struct crate *crate = station->crates;
+    station->crates = crate->next;
+    station->card->calls->dereg_mr(crate->region);
+    free(crate);
+}
+
+/* A real card's queues are locked memory too, so they come first. Under a low limit it then makes
+ * do with fewer receives, and leaves a crate's worth to the queue pairs. */
 static bool open_receives(struct station *station)
 {
     const struct card *card = station->card;
     size_t wanted = pl_min(RECEIVES_WANTED, (size_t)card->limits.max_srq_wr);
-    while (station->spent_count + CRATE_PARCELS <= wanted && add_crate(station, &station->spent))
-        station->spent_count += CRATE_PARCELS;
-    station->receive_count = station->spent_count;
-    struct ibv_srq_init_attr attributes = {
-        .attr = {.max_wr = (uint32_t)station->receive_count, .max_sge = 1}};
-    if (station->receive_count == 0 ||
-        !open_tray(station, &station->arrivals, station->receive_count))
+    struct ibv_srq_init_attr attributes = {.attr = {.max_wr = (uint32_t)wanted, .max_sge = 1}};
+    if (!open_tray(station, &station->arrivals, wanted) || !pl_station_tray(station))
         return false;
     station->receives = card->calls->create_srq(card->domain, &attributes);
-    if (station->receives)
-        post_receives(station);
-    return station->receives;
+    if (!station->receives)
+        return false;
+    while (station->spent_count + CRATE_PARCELS <= wanted && add_crate(station, &station->spent))
+        station->spent_count += CRATE_PARCELS;
+    if (station->spent_count + CRATE_PARCELS <= wanted && station->spent_count > CRATE_PARCELS) {
+        for (size_t i = 0; i < CRATE_PARCELS; i++, station->spent_count--)
+            station->spent = station->spent->next;
+        drop_newest_crate(station);
+    }
+    station->receive_count = station->spent_count;
+    post_receives(station);
+    return station->receive_count > 0;
 }
 
 static plait_status open_station(struct station *station)
@@ -288,11 +304,8 @@ void pl_station_close(struct station *station)
     }
     if (station->channel)
         calls->destroy_comp_channel(station->channel);
-    for (struct crate *crate = station->crates, *next; crate; crate = next) {
-        next = crate->next;
-        calls->dereg_mr(crate->region);
-        free(crate);
-    }
+    while (station->crates)
+        drop_newest_crate(station);
     if (station->beacon_region)
         calls->dereg_mr(station->beacon_region);
     pl_map_close(&station->by_number);
