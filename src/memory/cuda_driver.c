@@ -3,6 +3,7 @@
 #include "memory/cuda.h"
 
 #include "base/fork.h"
+#include "base/thread.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -30,11 +31,19 @@ static atomic_bool is_bound;
 
 static _Thread_local unsigned callers_capture_mode;
 
-static int read_loads(struct dl_phdr_info *info, size_t size, void *loads)
+/* How many libraries the program has ever loaded: now, and when the driver was last missed. */
+struct search {
+    unsigned long long loads, loads_before;
+};
+
+/* Stops with 1 at the driver, or with -1 if nothing has been loaded since. */
+static int seek_driver(struct dl_phdr_info *info, size_t size, void *user_data)
 {
     (void)size;
-    *(unsigned long long *)loads = info->dlpi_adds;
-    return 1;
+    struct search *search = user_data;
+    search->loads = info->dlpi_adds;
+    return search->loads == search->loads_before ? -1
+                                                 : strstr(info->dlpi_name, "libcuda.so") != NULL;
 }
 
 static void bind_calls(void *library)
@@ -55,23 +64,24 @@ static void bind_calls(void *library)
     pl_process_unlock(LOCK_CUDA_DEVICES);
 }
 
-/* dlopen searches the disk for a library that is not loaded, so it is asked again only after the
- * program has loaded something. Its reference is kept, so that the driver stays. */
+/* dlopen waits for any other thread's, and searches the disk for a library that is not loaded. So
+ * it is asked only once the driver is there. Its reference is kept, so that the driver stays. */
 static bool has_driver(void)
 {
     static atomic_ullong loads_without;
     if (atomic_load_explicit(&is_bound, memory_order_acquire))
         return true;
-    unsigned long long loads = 0;
-    dl_iterate_phdr(read_loads, &loads);
-    if (loads == atomic_load_explicit(&loads_without, memory_order_relaxed))
+    struct search search = {.loads_before = PEEK(loads_without)};
+    int found = dl_iterate_phdr(seek_driver, &search);
+    if (found < 0)
         return false;
-    void *library = dlopen(CUDA_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = found ? dlopen(CUDA_LIBRARY, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (library)
         bind_calls(library);
     else
-        atomic_store_explicit(&loads_without, loads, memory_order_relaxed);
-    dlerror(); /* Its message is not for the program. */
+        POKE(loads_without, search.loads);
+    if (found)
+        dlerror(); /* Its message is not for the program. */
     return library;
 }
 

@@ -123,8 +123,8 @@ static void forget_cards(struct pin *registration)
 static bool allocate(struct staging *staging)
 {
     size_t size = staging->count * PARCEL_SIZE;
-    if (staging->region || staging->refused)
-        return staging->region;
+    if (staging->region)
+        return true;
     staging->refused =
         pl_region_allocate(&staging->regions, NULL, size, RIGHTS_ALL, &staging->region) != PLAIT_OK;
     if (staging->refused)

@@ -48,7 +48,7 @@ struct staging {
     uint64_t *counters;
     struct regions regions; /* holds the one below, out of every access's reach */
     plait_region *region;   /* NULL until it is needed */
-    bool refused;           /* it cannot be had */
+    bool refused;           /* at the latest attempt to get it */
     struct pinning pinning;
     struct mappings mappings; /* of peers' pools */
     struct list free, free_bare;
