@@ -356,7 +356,8 @@ static bool deliver_frames(struct link *link, struct reader frames)
         frame.body = pl_read_bytes(&frames, frame.size);
         if (frames.overrun)
             pl_link_refuse(link, "a frame that is longer than its packet");
-        if (frames.overrun || pl_deliver_frame(&link->links->site, link, &frame) == READ_STOP)
+        if (frames.overrun || pl_deliver_frame(&link->links->site, link, &frame) == READ_STOP ||
+            pl_link_failed(link))
             return false;
     }
     return true;
