@@ -105,8 +105,8 @@ static void postpone(struct handler *handler, const plait_am *am, struct ucp_ep 
         drop(worker, arrival);
 }
 
-/* Returns false if the program has closed the connection that the message came by. Another endpoint
- * would keep that open. */
+/* Returns false if the program has closed the connection that the message came by, since another
+ * endpoint would keep that open; or if the link has been failed for lack of memory. */
 static bool find_reply(struct ucp_worker *worker, const plait_am *am, struct ucp_ep **reply)
 {
     plait_endpoint *native;
@@ -114,8 +114,11 @@ static bool find_reply(struct ucp_worker *worker, const plait_am *am, struct ucp
     struct ucp_ep *ep = found ? dropin_endpoint_of(native) : NULL;
     if (found && !ep && plait_endpoint_sockets(native, NULL, NULL) != PLAIT_NONE)
         return false;
-    *reply = ep ? ep : dropin_unclaimed_endpoint(worker, am->source);
-    return true;
+    *reply = ep;
+    if (ep || dropin_unclaimed_endpoint(worker, am->source, reply) != PLAIT_ERR_NO_MEMORY)
+        return true;
+    plait_am_give_up(worker->native, am);
+    return false;
 }
 
 static bool runs_in_place(const struct handler *handler, const plait_am *am)
@@ -176,7 +179,7 @@ static bool call_handler(struct handler *handler, struct arrival *arrival)
 static void handle(struct ucp_worker *worker, struct arrival *arrival)
 {
     if (arrival->wants_reply && !arrival->reply && !arrival->hung_up)
-        arrival->reply = dropin_unclaimed_endpoint(worker, arrival->source);
+        dropin_unclaimed_endpoint(worker, arrival->source, &arrival->reply);
     arrival->state = ARRIVAL_IN_HANDLER;
     worker->inbox.depth++;
     /* A handler relies on the endpoint that the sender promised it. */

@@ -72,7 +72,7 @@ static inline void dropin_read_tag_info(const struct operation *operation,
 static inline void dropin_read_info(const struct operation *operation, ucp_tag_recv_info_t *info)
 {
     if (operation->kind == KIND_STREAM_RECEIVE)
-        info->length = plait_request_received(&operation->request);
+        info->length = plait_request_stream_size(&operation->request);
     else if (operation->kind == KIND_AM_RECEIVE)
         *info = operation->own.info;
     else

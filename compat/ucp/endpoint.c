@@ -112,20 +112,26 @@ static struct ucp_ep *find_unclaimed(const struct ucp_worker *worker, plait_id p
     return ep;
 }
 
-struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer)
+plait_status dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer,
+                                       struct ucp_ep **found)
 {
-    struct ucp_ep *ep = find_unclaimed(worker, peer);
-    if (ep || !(ep = allocate(worker)))
-        return ep;
+    *found = find_unclaimed(worker, peer);
+    if (*found)
+        return PLAIT_OK;
+    struct ucp_ep *ep = allocate(worker);
+    if (!ep)
+        return PLAIT_ERR_NO_MEMORY;
     plait_endpoint_options options = options_for(ep);
-    if (plait_endpoint_open_id(worker->native, peer, &options, &ep->native) != PLAIT_OK) {
+    plait_status status = plait_endpoint_open_id(worker->native, peer, &options, &ep->native);
+    if (status != PLAIT_OK) {
         free(ep);
-        return NULL;
+        return status;
     }
     ep->peer = peer;
     ep->unclaimed = true;
     LIST_INSERT_HEAD(&worker->unclaimed, ep, node);
-    return ep;
+    *found = ep;
+    return PLAIT_OK;
 }
 
 /* Streams pair endpoints in the order of their opening, so an unclaimed one has to become the

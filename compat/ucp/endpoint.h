@@ -7,9 +7,11 @@
 /* NULL for one of the native worker's own. */
 struct ucp_ep *dropin_endpoint_of(const plait_endpoint *native);
 
-/* An endpoint for replying to a peer to which the program has none, or NULL if the peer has gone.
- * It lasts as long as the worker, unless the program claims it by making one to that peer. */
-struct ucp_ep *dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer);
+/* An endpoint for replying to a peer to which the program has none. It lasts until some time after
+ * that peer has gone, unless the program claims it by making one to that peer. An error leaves
+ * NULL. */
+plait_status dropin_unclaimed_endpoint(struct ucp_worker *worker, plait_id peer,
+                                       struct ucp_ep **found);
 
 /* After the native worker has closed. */
 void dropin_free_endpoints(struct ucp_worker *worker);

@@ -82,6 +82,7 @@ struct ucp_worker {
     LIST_HEAD(, ucp_ep) unclaimed; /* opened for replies, not by the program, and not failed */
     TAILQ_HEAD(, ucp_ep) departed; /* those that have, and have no handler; oldest first */
     size_t departed_count;
+    uint64_t stream_polls;
     LIST_HEAD(, ucp_listener) listeners;
     ucs_thread_mode_t thread_mode;
     uint64_t client_id;
@@ -100,6 +101,7 @@ struct ucp_ep {
     ucp_err_handler_t on_error;
     bool hears_of_closing; /* whether a peer's orderly close is reported as an error */
     bool failing;          /* see `failed` in endpoint.c */
+    uint64_t stream_poll;  /* the latest of the worker's that has looked at it */
     void *user_data;
     char name[UCP_ENTITY_NAME_MAX];
 };

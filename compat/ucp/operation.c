@@ -64,6 +64,8 @@ static inline void deliver(struct operation *operation, enum kind kind, ucs_stat
 
 static OUT_OF_LINE void end_any(struct operation *operation, plait_status status)
 {
+    if (dropin_vouches(operation))
+        dropin_run_due(operation->own.worker);
     deliver(operation, operation->kind, dropin_settle(operation, status));
 }
 

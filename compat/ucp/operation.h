@@ -6,7 +6,8 @@
  *
  * A call that starts an operation has three steps. dropin_begin takes one from the pool, a Plait
  * call starts the work, and dropin_conclude returns what UCP promises. Since no callback gets at it
- * in between, an operation that ends at once is hardly written to. */
+ * in between, an operation that ends at once is hardly written to; the commonest calls do not even
+ * take it out of the pool unless it stays pending (dropin_conclude_spare). */
 #ifndef DROPIN_OPERATION_H
 #define DROPIN_OPERATION_H
 

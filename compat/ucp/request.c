@@ -39,7 +39,10 @@ static void describe(void *request, char *text, size_t capacity)
     struct handle *handle = dropin_handle(request);
     ucs_status_t status = ucp_request_check_status(request);
     dropin_take_turn(handle->worker);
-    const char *error = handle->operation ? plait_request_error(&handle->operation->request) : "";
+    /* An operation that never came to Plait leaves an earlier one's sentence there. */
+    const plait_request *native = handle->operation ? &handle->operation->request : NULL;
+    bool is_its_own = native && dropin_status(plait_request_status(native)) == status;
+    const char *error = is_its_own ? plait_request_error(native) : "";
     /* A shared worker tells of a cancel before Plait's request has its sentence. */
     if (status == UCS_ERR_CANCELED && !*error)
         error = "it was canceled";

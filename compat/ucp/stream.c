@@ -2,8 +2,6 @@
 #include "datatype.h"
 #include "endpoint.h"
 
-enum { POLL_MAX = 256 };
-
 ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count,
                                      const ucp_request_param_t *param)
 {
@@ -47,7 +45,7 @@ ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, si
                               : plait_stream_receive(ep->native, data, &operation->request);
     dropin_end_turn(ep->worker);
     if (status == PLAIT_OK && length)
-        *length = plait_request_received(&operation->request);
+        *length = plait_request_stream_size(&operation->request);
     return dropin_conclude(operation, KIND_STREAM_RECEIVE, param, status);
 }
 
@@ -84,11 +82,13 @@ void ucp_stream_data_release(ucp_ep_h ep, void *data)
     free(data);
 }
 
+/* A send that is too long to be held counts: a receive with room for it takes it. */
 static bool has_bytes(plait_endpoint *endpoint)
 {
     const void *data;
     size_t size;
-    return plait_stream_borrow(endpoint, &data, &size) == PLAIT_OK;
+    plait_status status = plait_stream_borrow(endpoint, &data, &size);
+    return status == PLAIT_OK || status == PLAIT_ERR_NO_MEMORY;
 }
 
 /* Plait takes its endpoints in turn, and also names those whose streams have ended or are still
@@ -97,14 +97,15 @@ ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_e
                                unsigned flags)
 {
     (void)flags;
-    plait_endpoint *ready[POLL_MAX];
     size_t count = 0;
     dropin_take_turn(worker);
-    size_t named =
-        plait_stream_ready(worker->native, ready, max_eps < POLL_MAX ? max_eps : POLL_MAX);
-    for (size_t i = 0; i < named; i++) {
-        struct ucp_ep *ep = dropin_endpoint_of(ready[i]);
-        if (!ep->unclaimed && has_bytes(ready[i]))
+    uint64_t poll = ++worker->stream_polls;
+    for (plait_endpoint *ready; count < max_eps && plait_stream_ready(worker->native, &ready, 1);) {
+        struct ucp_ep *ep = dropin_endpoint_of(ready);
+        if (ep->stream_poll == poll)
+            break;
+        ep->stream_poll = poll;
+        if (!ep->unclaimed && has_bytes(ready))
             poll_eps[count++] = (ucp_stream_poll_ep_t){.ep = ep, .user_data = ep->user_data};
     }
     dropin_end_turn(worker);

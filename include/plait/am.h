@@ -1,5 +1,7 @@
 /* Active messages: each runs a handler on the peer, with a header and a payload of any size.
- * Handlers run in the order in which a worker sent its messages to that peer. */
+ * Handlers run in the order in which a worker sent its messages to that peer. On a shared worker,
+ * and PLAIT_PROGRESS_THREAD makes every worker one, a receive may end before the handler of an
+ * active message that was sent ahead of its message. */
 #ifndef PLAIT_AM_H
 #define PLAIT_AM_H
 
@@ -14,8 +16,9 @@ extern "C" {
 #define PLAIT_AM_ID_MAX 65535
 #define PLAIT_AM_HEADER_MAX 4096
 
-/** An active message that has arrived. Plait makes these, and may add fields at the end. Neither
- *  `header` nor `data` is aligned. */
+/** An active message that has arrived. Plait makes these, and may add fields at the end. Calls take
+ *  only the pointer that Plait gave, never one to a copy. Neither `header` nor `data` is aligned.
+ */
 typedef struct plait_am {
     unsigned id;
     plait_id source;

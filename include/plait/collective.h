@@ -2,9 +2,10 @@
  * progress thread. Several may be in flight on a team, and may end in any order. Its buffers belong
  * to Plait until it ends. See team.h for the order of starts, and for failures.
  *
- * A call that is refused for its arguments has started nothing, and leaves the team as it was.
- * Arguments that differ between members end a collective with PLAIT_ERR_INVALID wherever a message
- * reveals that. */
+ * A call that is refused for its arguments has started nothing, and leaves the team as it was. So
+ * may one that returns PLAIT_ERR_NO_MEMORY or PLAIT_ERR_DEVICE. The other members then wait until
+ * this one starts it again, or closes the team. Arguments that differ between members end a
+ * collective with PLAIT_ERR_INVALID wherever a message reveals that. */
 #ifndef PLAIT_COLLECTIVE_H
 #define PLAIT_COLLECTIVE_H
 

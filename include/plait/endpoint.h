@@ -17,7 +17,8 @@ extern "C" {
 
 /** Runs once, from progress, when the peer dies, closes its worker or cannot be reached, after the
  *  operations pending on the endpoint have ended. It does not run once the endpoint is being
- *  closed. `error` is valid during the call. The endpoint still has to be closed. */
+ *  closed. `error` is valid during the call. The endpoint still has to be closed, which drops the
+ *  bytes of its stream that have come and not been read: read to PLAIT_END first if they matter. */
 typedef void (*plait_error_callback)(plait_endpoint *endpoint, plait_status status,
                                      const char *error, void *user_data);
 

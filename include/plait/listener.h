@@ -3,8 +3,9 @@
  * A client's call that the server accepts becomes a connection: two endpoints that are partners,
  * with a link of their own. It uses shared memory and every rail as any link does, and works if the
  * client can only dial out. Wherever a peer is named, as in a message's source, a connection has an
- * id of its own in place of the worker's. When one side has closed its endpoint, the other gets all
- * that was sent and then fails with PLAIT_ERR_PEER_CLOSED.
+ * id of its own in place of the worker's. When one side has closed its endpoint, the other's fails
+ * with PLAIT_ERR_PEER_CLOSED once all that was sent has arrived. What the program has not received
+ * by then, it still can.
  *
  * Socket addresses are spelled "HOST:PORT", as in "10.0.0.7:4000", "[::1]:4000" or "node7:4000". */
 #ifndef PLAIT_LISTENER_H
@@ -56,7 +57,7 @@ plait_status plait_listener_query(const plait_listener *listener, plait_listener
 
 typedef struct plait_call_info {
     size_t struct_size;
-    plait_id client; /**< The worker that calls. */
+    plait_id client; /**< The worker that calls, which is not the connection's id. */
     struct sockaddr_storage address;
     const void *data; /**< The client's private data, valid as long as the call. */
     size_t data_size;
@@ -76,7 +77,8 @@ void plait_call_reject(plait_call *call, const char *reason);
 /** Calls a listener without blocking. Operations queue until the server accepts, which it may take
  *  any time to do. If nothing listens there, the endpoint fails with PLAIT_ERR_UNREACHABLE. An
  *  empty host is this one. A name is looked up by a thread that lives only for that, and its
- *  addresses are tried in turn. `data` is copied. */
+ *  addresses are tried in turn. `data` is copied. To wait for the server's answer, repeat a
+ * plait_wait with no request while plait_endpoint_query shows PLAIT_ENDPOINT_CONNECTING. */
 plait_status plait_endpoint_connect(plait_worker *worker, const char *address, const void *data,
                                     size_t data_size, const plait_endpoint_options *options,
                                     plait_endpoint **endpoint);

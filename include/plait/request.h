@@ -32,7 +32,7 @@ typedef void (*plait_callback)(plait_request *request, plait_status status);
 struct plait_request {
     plait_callback callback; /**< Optional. Read when the operation ends. */
     void *user_data;         /**< The caller's; Plait never reads it. */
-    uint64_t opaque[54];
+    uint64_t opaque[62];
 };
 
 /* clang-format off */

@@ -33,7 +33,7 @@ plait_status plait_stream_receive_all(plait_endpoint *endpoint, plait_buffer buf
                                       plait_request *request);
 
 /** How many bytes a stream's receive got, once it has ended, however it ended. */
-size_t plait_request_received(const plait_request *request);
+size_t plait_request_stream_size(const plait_request *request);
 
 /** Lends the next received bytes where they lie, until the endpoint's next receive, consume or
  *  close. Returns PLAIT_OK, PLAIT_NONE, PLAIT_END or an error; PLAIT_ERR_BUSY while a receive is

@@ -23,7 +23,7 @@ typedef struct plait_message plait_message;
 typedef struct plait_tag_info {
     uint64_t tag;    /**< As the sender gave it. */
     size_t size;     /**< As the sender gave it: more than the buffer's after a truncation. */
-    plait_id source; /**< The worker that sent it. */
+    plait_id source; /**< The worker that sent it, or the connection (listener.h). */
 } plait_tag_info;
 
 /** Ends when the buffer may be reused. Above the endpoint's fragments_max, that is only after a

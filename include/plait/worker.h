@@ -77,7 +77,8 @@ void plait_worker_wake(plait_worker *worker);
  *  "protocols.eager.sent_messages" or "lanes.tcp/lo.received_bytes". */
 plait_status plait_worker_counter(const plait_worker *worker, const char *name, uint64_t *value);
 
-/** No worker's address is longer than this, nor its text form with a final NUL than that. */
+/** No worker's address is longer than this, nor its text form with a final NUL than that. A pool's
+ *  can be (pool.h). */
 #define PLAIT_ADDRESS_MAX 1024
 #define PLAIT_ADDRESS_TEXT_MAX 1664
 

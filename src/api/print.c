@@ -40,13 +40,15 @@ static void print_text(const struct inventory *inventory, FILE *stream)
                 limits.fragments_max, device->detail);
         if (pl_shortest_lent(device, &limits))
             fprintf(stream, "; lends from %zu bytes", pl_shortest_lent(device, &limits));
+        if (limits.viewed_min != SIZE_MAX)
+            fprintf(stream, "; regions are read in place from %zu bytes", limits.viewed_min);
         fputc('\n', stream);
     }
 
-    const char *obstacles[OBSTACLES_MAX];
+    struct obstacle obstacles[OBSTACLES_MAX];
     size_t count = pl_inventory_obstacles(inventory, obstacles);
     for (size_t i = 0; i < count; i++)
-        fprintf(stream, "%s  %s\n", i ? "" : "\nObstacles\n", obstacles[i]);
+        fprintf(stream, "%s  %s\n", i ? "" : "\nObstacles\n", obstacles[i].text);
 
     fprintf(stream, "\nSettings (* marks one that has been set)\n");
     for (size_t id = 0; id < SETTING_COUNT; id++) {
@@ -57,8 +59,12 @@ static void print_text(const struct inventory *inventory, FILE *stream)
                 strcmp(settings->origin[id], "default") ? '*' : ' ', pl_setting_table[id].name,
                 value, pl_setting_table[id].help);
     }
-    if (settings->unknown[0])
-        fprintf(stream, "\nIgnored, as there is no such setting: %s\n", settings->unknown);
+    for (size_t i = 0; i < settings->unknown_count; i++) {
+        char name[ERROR_MAX];
+        struct text text = pl_text(name, sizeof name);
+        pl_text_add(&text, "%s", settings->unknown[i]);
+        fprintf(stream, "%s  %s\n", i ? "" : "\nIgnored, as there is no such setting\n", name);
+    }
 }
 
 /* Prints `before`, and then a member whose value is a string. */
@@ -99,25 +105,32 @@ static void print_json(const struct inventory *inventory, FILE *stream)
         const struct device *device = &inventory->devices[i];
         struct thresholds limits = pl_thresholds(&inventory->settings, device->costs);
         print_member(stream, i ? ",\n    {" : "\n    {", "transport", device->transport->name);
-        print_member(stream, ", ", "name", device->name);
+        print_member(stream, ", ", "device", device->name);
         print_member(stream, ", ", "detail", device->detail);
         if (pl_shortest_lent(device, &limits))
             fprintf(stream, ", \"lend_min\": %zu", pl_shortest_lent(device, &limits));
+        if (limits.viewed_min != SIZE_MAX)
+            fprintf(stream, ", \"view_min\": %zu", limits.viewed_min);
         fprintf(stream, ", \"inline_max\": %zu, \"eager_max\": %zu, \"fragments_max\": %zu}",
                 limits.inline_max, limits.eager_max, limits.fragments_max);
     }
     fputs("],\n  \"obstacles\": [", stream);
-    const char *obstacles[OBSTACLES_MAX];
+    struct obstacle obstacles[OBSTACLES_MAX];
     size_t count = pl_inventory_obstacles(inventory, obstacles);
     for (size_t i = 0; i < count; i++) {
-        fputs(i ? ",\n    " : "\n    ", stream);
-        pl_print_json_string(stream, obstacles[i]);
+        print_member(stream, i ? ",\n    {" : "\n    {", "name", obstacles[i].name);
+        print_member(stream, ", ", "text", obstacles[i].text);
+        fputc('}', stream);
     }
     fputs("],\n  \"settings\": {", stream);
     for (size_t id = 0; id < SETTING_COUNT; id++)
         print_json_setting(&inventory->settings, id, stream);
-    print_member(stream, "},\n  ", "ignored", inventory->settings.unknown);
-    fputs("\n}\n", stream);
+    fputs("},\n  \"ignored\": [", stream);
+    for (size_t i = 0; i < inventory->settings.unknown_count; i++) {
+        fputs(i ? ", " : "", stream);
+        pl_print_json_string(stream, inventory->settings.unknown[i]);
+    }
+    fputs("]\n}\n", stream);
 }
 
 plait_status plait_context_print(const plait_context *context, plait_format format, FILE *stream)

@@ -158,8 +158,8 @@ plait_status plait_key_size(const void *packed, size_t limit, size_t *size)
 
 static bool shares_memory(const struct link *link)
 {
-    return link->thresholds && (pl_link_device(link)->transport->id == TRANSPORT_SELF ||
-                                pl_link_device(link)->transport->id == TRANSPORT_SHM);
+    return pl_link_device(link)->transport->id == TRANSPORT_SELF ||
+           pl_link_device(link)->transport->id == TRANSPORT_SHM;
 }
 
 /* Returns "", or why not. A region that cannot be mapped is reached through its owner's worker. */

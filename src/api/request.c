@@ -54,14 +54,19 @@ static bool belongs_to(const struct request *request, const struct engine *engin
 static plait_worker *find_in_pool(struct crew *crew, const struct request *request)
 {
     pl_crew_freeze(crew);
-    size_t index = 0;
-    while (index + 1 < crew->count && !belongs_to(request, &crew->workers[index]->engine))
-        index++;
     enum request_kind kind = running_kind(request);
     bool may_be_canceled = kind == REQUEST_SEND || kind == REQUEST_STREAM ||
                            kind == REQUEST_COLLECTIVE || kind == REQUEST_POSTED;
+    plait_worker *found = NULL;
+    for (size_t index = 0; index < crew->count && !found; index++) {
+        const struct engine *engine = &crew->workers[index]->engine;
+        /* The last one says so if the request is none of the pool's. */
+        if (may_be_canceled ? index + 1 == crew->count || belongs_to(request, engine)
+                            : pl_completions_hold(&engine->completions, request))
+            found = crew->workers[index];
+    }
     pl_crew_thaw(crew);
-    return may_be_canceled ? crew->workers[index] : NULL;
+    return found;
 }
 
 static plait_status fail_too_late(void)
@@ -81,8 +86,8 @@ plait_status plait_cancel(plait_worker *worker, plait_request *request)
         return fail_too_late();
     HOLD(worker);
     struct engine *engine = &worker->engine;
-    if (!request->callback)
-        pl_request_end_early(&engine->completions, inside);
+    if (!request->callback && pl_request_end_early(&engine->completions, inside) && worker->guard)
+        worker->guard->happened = worker->guard->ended = true;
     if (!belongs_to(inside, engine))
         return FAIL(PLAIT_ERR_INVALID, "the request was started on another worker");
     switch (running_kind(inside)) {

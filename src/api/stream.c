@@ -51,7 +51,7 @@ plait_status plait_stream_receive_all(plait_endpoint *endpoint, plait_buffer buf
     return start(endpoint, RECEIVE_ALL, buffer, request);
 }
 
-size_t plait_request_received(const plait_request *request)
+size_t plait_request_stream_size(const plait_request *request)
 {
     const struct request *inside = (const struct request *)request;
     return inside && inside->state.kind == REQUEST_STREAM ? inside->info.size : 0;

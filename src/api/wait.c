@@ -141,8 +141,10 @@ static bool wait_for(plait_worker *worker, const struct request *request, int ti
 
 static plait_status fail_late(const struct request *request, int timeout_ms)
 {
-    return FAIL(PLAIT_PENDING, "%s within %d ms; wait again, or check that the peer makes progress",
-                request ? "the request did not end" : "nothing happened", timeout_ms);
+    return FAIL(PLAIT_PENDING,
+                "%s within %d ms; wait again, or check that the peer makes progress%s",
+                request ? "the request did not end" : "nothing happened", timeout_ms,
+                request ? " and that the request was started on this worker" : "");
 }
 
 static inline plait_status outcome(const struct request *request)

@@ -85,50 +85,61 @@ static bool locked_memory_is_scarce(void)
            !(is_capable(CAP_IPC_LOCK) && every_user_is_mapped());
 }
 
-size_t pl_obstacles_find(const char **sentences, bool has_tcp, bool has_cards)
+size_t pl_obstacles_find(struct obstacle *found, bool has_tcp, bool has_cards)
 {
     size_t count = 0;
     struct location location;
     if (pl_sys_location(&location) != 0 || location.network == 0)
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "proc",
             "/proc does not show this process, so peers' regions are not mapped, and a local peer "
-            "is known only by its shared-memory socket; mount the /proc of this pid namespace";
+            "is known only by its shared-memory socket; mount the /proc of this pid namespace"};
     if (pl_memory_files_are_denied())
-        sentences[count++] = "memfd_create is denied, so local peers are reached by TCP; allow it "
-                             "in the seccomp filter";
+        found[count++] = (struct obstacle){
+            "memfd", "memfd_create is denied, so local peers are reached by TCP; allow it "
+                     "in the seccomp filter"};
     if ((process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) < 0 ||
          process_vm_writev(getpid(), NULL, 0, NULL, 0, 0) < 0) &&
         pl_is_denial(errno))
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "copy-filter",
             "process_vm_readv or process_vm_writev is denied, so large local messages may be "
-            "copied twice; allow both in the seccomp filter";
+            "copied twice; allow both in the seccomp filter"};
     if (yama_denies_copy())
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "copy-yama",
             "Yama denies cross-process copy, so large local messages may be copied twice; set the "
-            "sysctl kernel.yama.ptrace_scope to 0, or name the launcher with prctl(PR_SET_PTRACER)";
+            "sysctl kernel.yama.ptrace_scope to 0, or name the launcher with "
+            "prctl(PR_SET_PTRACER)"};
     if (prctl(PR_GET_DUMPABLE, 0L, 0L, 0L, 0L) != 1)
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "dumpable",
             "this process is not dumpable, so local peers can neither copy straight from it nor "
-            "map its regions; give them CAP_SYS_PTRACE, or call prctl(PR_SET_DUMPABLE, 1)";
+            "map its regions; give them CAP_SYS_PTRACE, or call prctl(PR_SET_DUMPABLE, 1)"};
     if (syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0) < 0)
-        sentences[count++] = "membarrier is denied, so each message in shared memory costs a "
-                             "fence; allow it in the seccomp filter";
+        found[count++] = (struct obstacle){
+            "membarrier", "membarrier is denied, so each message in shared memory costs a "
+                          "fence; allow it in the seccomp filter"};
     if (vmsplice(-1, NULL, 0, 0) < 0 && pl_is_denial(errno))
-        sentences[count++] = "vmsplice is denied, so TCP copies large messages into the kernel; "
-                             "allow it in the seccomp filter";
+        found[count++] = (struct obstacle){
+            "vmsplice", "vmsplice is denied, so TCP copies large messages into the kernel; "
+                        "allow it in the seccomp filter"};
     if (cannot_open(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)))
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "netlink",
             "netlink is denied, so only IPv4 addresses are found, and an interface that goes down "
-            "is noticed only by its silence; allow sockets of AF_NETLINK";
+            "is noticed only by its silence; allow sockets of AF_NETLINK"};
     if (has_tcp && (buffers_are_small("/proc/sys/net/ipv4/tcp_rmem") ||
                     buffers_are_small("/proc/sys/net/ipv4/tcp_wmem")))
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "socket-buffers",
             "socket buffers cannot grow to 4 MiB, so TCP may not fill a fast or long path; raise "
-            "the last number of the sysctls net.ipv4.tcp_rmem and net.ipv4.tcp_wmem";
+            "the last number of the sysctls net.ipv4.tcp_rmem and net.ipv4.tcp_wmem"};
     if (has_cards && locked_memory_is_scarce())
-        sentences[count++] =
+        found[count++] = (struct obstacle){
+            "locked-memory",
             "locked memory is limited to under 1 GiB, so RDMA may copy large messages, or fail to "
-            "set a card up; use ulimit -l unlimited, or memlock in /etc/security/limits.conf";
+            "set a card up; use ulimit -l unlimited, or memlock in /etc/security/limits.conf"};
     return count;
 }
 

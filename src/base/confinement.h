@@ -8,9 +8,14 @@
 
 enum { OBSTACLES_MAX = 10 };
 
-/* Tries each thing that Plait can do without. Gives a sentence for each that is withheld, with the
- * cost and the remedy, and returns how many. Limits count only for the transports in use. */
-size_t pl_obstacles_find(const char **sentences, bool has_tcp, bool has_cards);
+struct obstacle {
+    const char *name; /* scripts rely on it */
+    const char *text; /* a sentence with the cost and the remedy */
+};
+
+/* Tries each thing that Plait can do without. Gives those that are withheld, and returns how many.
+ * Limits count only for the transports in use. */
+size_t pl_obstacles_find(struct obstacle *found, bool has_tcp, bool has_cards);
 
 /* Whether a call's errno value says that it will never work here. */
 bool pl_is_denial(int error);

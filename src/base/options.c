@@ -11,7 +11,8 @@ enum { OPTIONS_SIZE_MAX = 4096 };
 static plait_status size_of(const void *given, const char *name, size_t *size)
 {
     *size = *(const size_t *)given;
-    if (*size < sizeof *size || *size > OPTIONS_SIZE_MAX || *size % sizeof *size != 0)
+    /* No struct has this field alone: that is the size of a pointer to one. */
+    if (*size <= sizeof *size || *size > OPTIONS_SIZE_MAX || *size % sizeof *size != 0)
         return FAIL(PLAIT_ERR_INVALID, "%s.struct_size is %zu; set it to sizeof(%s)", name, *size,
                     name);
     return PLAIT_OK;

@@ -193,8 +193,17 @@ static plait_status read_option(struct settings *settings, const char *option)
 }
 
 /* A variable that names no setting is no error: a later release, or a tool, may own it. */
-static plait_status read_variable(struct settings *settings, const char *variable,
-                                  struct text *unknown)
+static plait_status ignore(struct settings *settings, const char *name, size_t length)
+{
+    char **names = realloc(settings->unknown, (settings->unknown_count + 1) * sizeof *names);
+    if (!names)
+        return pl_fail_memory("the settings");
+    settings->unknown = names;
+    names[settings->unknown_count] = strndup(name, length);
+    return names[settings->unknown_count++] ? PLAIT_OK : pl_fail_memory("the settings");
+}
+
+static plait_status read_variable(struct settings *settings, const char *variable)
 {
     const char *bare = after_prefix(variable);
     const char *equals = strchr(variable, '=');
@@ -203,14 +212,12 @@ static plait_status read_variable(struct settings *settings, const char *variabl
     size_t id = find(bare);
     if (id < SETTING_COUNT)
         return set(settings, id, equals + 1, "environment");
-    pl_text_add(unknown, "%s%.*s", unknown->length ? ", " : "", (int)(equals - variable), variable);
-    return PLAIT_OK;
+    return ignore(settings, variable, (size_t)(equals - variable));
 }
 
 plait_status pl_settings_open(struct settings *settings, const char *const *options)
 {
     *settings = (struct settings){0};
-    struct text unknown = pl_text(settings->unknown, sizeof settings->unknown);
     plait_status status = PLAIT_OK;
     for (size_t id = 0; id < SETTING_COUNT && status == PLAIT_OK; id++)
         status = set(settings, id, pl_setting_table[id].fallback, "default");
@@ -220,7 +227,7 @@ plait_status pl_settings_open(struct settings *settings, const char *const *opti
     if (getauxval(AT_SECURE))
         return status;
     for (char **variable = environ; variable && *variable && status == PLAIT_OK; variable++)
-        status = read_variable(settings, *variable, &unknown);
+        status = read_variable(settings, *variable);
     return status;
 }
 
@@ -228,4 +235,7 @@ void pl_settings_close(struct settings *settings)
 {
     for (size_t id = 0; id < SETTING_COUNT; id++)
         free(settings->text[id]);
+    for (size_t i = 0; i < settings->unknown_count; i++)
+        free(settings->unknown[i]);
+    free(settings->unknown);
 }

@@ -66,7 +66,8 @@ struct settings {
     char *text[SETTING_COUNT];         /* as given, less the white space around it */
     uint64_t number[SETTING_COUNT];    /* bytes, nanoseconds, or the index of a choice */
     const char *origin[SETTING_COUNT]; /* "default", "option" or "environment" */
-    char unknown[256];                 /* PLAIT_* variables that name no setting */
+    char **unknown;                    /* PLAIT_* variables that name no setting */
+    size_t unknown_count;
 };
 
 /* Takes the defaults, then `options` (NULL or "NAME=VALUE" strings), then the environment. Call

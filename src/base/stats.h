@@ -1,5 +1,5 @@
 /* The PLAIT_STATS_DIR file: the sum of the counters of a process's workers, written whenever one
- * closes and at exit. This is the library's only state outside a context; any thread may call. */
+ * closes and at exit. Any thread may call. */
 #ifndef PLAIT_BASE_STATS_H
 #define PLAIT_BASE_STATS_H
 

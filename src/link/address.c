@@ -55,9 +55,11 @@ struct address pl_address_view(const uint8_t *bytes)
     return address;
 }
 
+/* Whether it begins as an address's text form or a HOST:PORT may, and as no version does. */
 static bool looks_like_text(const char *bytes, size_t limit)
 {
-    return bytes && limit > 0 && (bytes[0] == 'p' || bytes[0] == 'P');
+    return bytes && limit > 0 && bytes[0] &&
+           (strchr("P[:0123456789", bytes[0]) || (bytes[0] >= 'a' && bytes[0] <= 'z'));
 }
 
 plait_status pl_address_parse(const void *bytes, size_t limit, struct address *address)
@@ -65,7 +67,8 @@ plait_status pl_address_parse(const void *bytes, size_t limit, struct address *a
     plait_status status = pl_record_check(&format, bytes, limit);
     if (status != PLAIT_OK && looks_like_text(bytes, limit))
         return FAIL(PLAIT_ERR_INVALID,
-                    "the address looks like text; read it with plait_address_from_text");
+                    "the address looks like text; read a worker's with plait_address_from_text, "
+                    "or give HOST:PORT to plait_endpoint_connect");
     if (status != PLAIT_OK)
         return status;
     *address = pl_address_view(bytes);

@@ -183,11 +183,6 @@ static void pull(struct link *link)
     }
 }
 
-static bool fits(const struct transfer *transfer, uint64_t offset, size_t size)
-{
-    return offset <= transfer->copy.size && size <= transfer->copy.size - offset;
-}
-
 /* Returns false if the link has failed. */
 static bool account(struct transfer *transfer, struct span span)
 {
@@ -270,7 +265,7 @@ static enum reading chunk_frame(struct link *link, const struct frame *frame)
         return READ_ON;
     /* A sender that is short of staging mixes frames with its packets. */
     if (reader.overrun || !transfer || (offset != transfer->copy.done && !transfer->asked) ||
-        !fits(transfer, offset, reader.left))
+        !pl_transfer_has(transfer, offset, reader.left))
         return pl_link_refuse(link, "a chunk that was not asked for");
     /* A sender that has given up writing says LOST for its lanes before it sends a chunk. */
     pl_transfer_unpin(transfer);
@@ -294,7 +289,7 @@ static enum reading loan_frame(struct link *link, const struct frame *frame)
     if (transfer && offset > transfer->copy.done && link->connection->spurns_loans)
         return READ_ON;
     if (frame->size < LOAN_HEADER || link->connection->channel || !transfer || size == 0 ||
-        offset != transfer->copy.done || !fits(transfer, offset, size))
+        offset != transfer->copy.done || !pl_transfer_has(transfer, offset, size))
         return pl_link_refuse(link, "a loan that was not asked for");
     struct span span = {offset, offset + size};
     if (!pl_unload_loan(transfer, span, &reader))
@@ -312,7 +307,7 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
     struct transfer *transfer = find_fetching(lane->link, packet->fetch);
     if (!transfer)
         return true;
-    if (!transfer->asked || !fits(transfer, packet->position, packet->size)) {
+    if (!transfer->asked || !pl_transfer_has(transfer, packet->position, packet->size)) {
         pl_link_refuse(lane->link, "a chunk that was not asked for");
         return false;
     }
@@ -326,7 +321,7 @@ bool pl_fetch_chunk_packet(struct lane *lane, const struct packet *packet, size_
 uint8_t *pl_fetch_place(struct lane *lane, const struct packet *packet)
 {
     struct transfer *transfer = find_fetching(lane->link, packet->fetch);
-    if (!transfer || !transfer->asked || !fits(transfer, packet->position, packet->size))
+    if (!transfer || !transfer->asked || !pl_transfer_has(transfer, packet->position, packet->size))
         return NULL;
     if (transfer->copy.local)
         return transfer->copy.local + packet->position;

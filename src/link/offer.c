@@ -109,7 +109,7 @@ static enum reading refetch_frame(struct link *link, const struct frame *frame)
     for (struct reader holes = pl_reader(frame->body, frame->size); holes.left > 0;) {
         size_t offset = pl_read(&holes, 8);
         size_t size = pl_read(&holes, 8);
-        if (holes.overrun || offset > transfer->copy.size || size > transfer->copy.size - offset)
+        if (holes.overrun || !pl_transfer_has(transfer, offset, size))
             return pl_link_refuse(link, "a request for data that was not offered");
         if (!pl_transfer_note(transfer,
                               (struct span){offset, pl_min(offset + size, transfer->copy.done)}))

@@ -9,6 +9,11 @@
 #include "link/bulk.h"
 #include "link/remote.h"
 
+static inline bool pl_transfer_has(const struct transfer *transfer, uint64_t offset, size_t size)
+{
+    return offset <= transfer->copy.size && size <= transfer->copy.size - offset;
+}
+
 static inline struct transfer *pl_transfer_at(struct list *node)
 {
     return CONTAINER_OF(node, struct transfer, node);

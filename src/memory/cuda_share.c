@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/system.h"
 #include "memory/cuda.h"
+#include "memory/segment.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -178,7 +179,7 @@ int pl_cuda_open_dma_buf(const void *data, size_t size, uint64_t *offset)
     if (pl_cuda_find(data, &allocation, &device) || allocation.is_managed ||
         pl_cuda_enter(allocation.owner ? allocation.owner : device.context))
         return -1;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page = pl_page_size();
     size_t before = (uintptr_t)data % page;
     int fd = -1;
     cuda_result result = pl_cuda.get_range_handle(

@@ -6,9 +6,7 @@
 #ifndef PLAIT_MEMORY_LISTING_H
 #define PLAIT_MEMORY_LISTING_H
 
-#include "base/common.h"
-
-#include <stdatomic.h>
+#include "base/thread.h"
 
 enum { LISTED_MAX = 32 };
 
@@ -22,11 +20,6 @@ struct listing {
     struct listed entries[LISTED_MAX];
 };
 
-static inline uint64_t pl_peek(const _Atomic uint64_t *word)
-{
-    return atomic_load_explicit(word, memory_order_relaxed);
-}
-
 static inline bool pl_lies_within(uint64_t address, size_t size, uint64_t start, uint64_t length)
 {
     return address - start < length && size <= length - (address - start);
@@ -35,10 +28,10 @@ static inline bool pl_lies_within(uint64_t address, size_t size, uint64_t start,
 /* The index of the entry that has all of these bytes, or LISTED_MAX. */
 static inline size_t pl_listing_find(const struct listing *listing, uint64_t address, size_t size)
 {
-    size_t count = pl_min(pl_peek(&listing->count), LISTED_MAX);
+    size_t count = pl_min(PEEK(listing->count), LISTED_MAX);
     for (size_t at = 0; at < count; at++) {
         const struct listed *entry = &listing->entries[at];
-        if (pl_lies_within(address, size, pl_peek(&entry->address), pl_peek(&entry->length)))
+        if (pl_lies_within(address, size, PEEK(entry->address), PEEK(entry->length)))
             return at;
     }
     return LISTED_MAX;

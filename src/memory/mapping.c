@@ -2,6 +2,7 @@
 #include "memory/mapping.h"
 
 #include "base/confinement.h"
+#include "base/error.h"
 #include "base/fork.h"
 #include "memory/segment.h"
 
@@ -84,7 +85,7 @@ static int map_file(const struct key *key, struct region_page **out)
 
 const char *pl_mapping_explain(int error)
 {
-    if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
+    if (pl_is_shortage(-error))
         return "this process is short of descriptors or memory";
     return pl_is_denial(-error)
                ? "the owner's /proc/PID/fd may not be read; that needs the same pid namespace, and "

@@ -12,11 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-size_t pl_page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static void destroy(plait_region *region)
 {
     uint8_t *data = region->alias ? region->alias : pl_region_at(region, 0);

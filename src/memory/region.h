@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "memory/key.h"
 #include "memory/listing.h"
+#include "memory/segment.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -87,8 +88,6 @@ static inline uint8_t *pl_region_at(const plait_region *region, uint64_t offset)
  * are mapped a second time for that, if they can be, so that closing frees the program's addresses.
  */
 uint8_t *pl_region_alias(plait_region *region, uint64_t offset);
-
-size_t pl_page_size(void);
 
 /* How much of the file follows the first page. An empty region has an address all the same. */
 static inline size_t pl_region_span(size_t length)

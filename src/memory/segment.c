@@ -11,6 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+size_t pl_page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics in shared memory must not use a lock");
 
 int pl_segment_create(const char *name, size_t size)
@@ -51,7 +56,7 @@ void pl_segment_unmap(void *memory, size_t size)
 
 void pl_segment_release(uint8_t *start, uint8_t *end)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page = pl_page_size();
     start += -(uintptr_t)start & (page - 1);
     end -= (uintptr_t)end & (page - 1);
     if (start < end)

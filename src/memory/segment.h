@@ -5,6 +5,8 @@
 
 #include "base/common.h"
 
+size_t pl_page_size(void);
+
 /* Makes a sealed file. Returns it, or a negated errno value. */
 int pl_segment_create(const char *name, size_t size);
 /* Maps a file after checking its size and seals. Returns 0 or a negated errno value. */

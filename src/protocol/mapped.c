@@ -2,20 +2,19 @@
  * api/access.c. */
 #include "memory/word.h"
 #include "protocol/access.h"
-
-enum { BOUNCE_SIZE = 8 * 1024 };
+#include "transport/ring.h"
 
 /* `pack` may need more room than a range has, so its bytes go through a fragment's worth here. */
 static bool put_packed(struct buffer *buffer, uint8_t *data, const plait_range *ranges,
                        size_t count)
 {
-    uint8_t bounce[BOUNCE_SIZE];
+    uint8_t bounce[RING_PAYLOAD_MAX];
     struct reader packed = {0};
     size_t done = 0;
     for (size_t i = 0; i < count; i++) {
         for (size_t filled = 0; filled < ranges[i].size;) {
             if (packed.left == 0) {
-                size_t room = pl_min(BOUNCE_SIZE, buffer->size - done);
+                size_t room = pl_min(RING_PAYLOAD_MAX, buffer->size - done);
                 packed = pl_reader(bounce, pl_buffer_gather(buffer, done, bounce, room));
                 done += packed.left;
             }

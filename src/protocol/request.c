@@ -98,16 +98,22 @@ static bool keeps_its_turn(const struct request *request)
     return request->state.kind == REQUEST_FLUSH || request->state.kind == REQUEST_CLOSE;
 }
 
-void pl_request_end_early(struct completions *completions, struct request *request)
+bool pl_completions_hold(const struct completions *completions, const struct request *request)
 {
-    if (request->state.phase != REQUEST_DUE || keeps_its_turn(request))
-        return;
-    /* It may be another worker's. */
-    struct list *node = completions->requests.previous;
+    if (request->state.phase != REQUEST_DUE)
+        return false;
+    const struct list *node = completions->requests.previous;
     while (node != &completions->requests && node != &request->node)
         node = node->previous;
-    if (node == &request->node)
-        take_sorted(completions, request);
+    return node == &request->node;
+}
+
+bool pl_request_end_early(struct completions *completions, struct request *request)
+{
+    if (keeps_its_turn(request) || !pl_completions_hold(completions, request))
+        return false;
+    take_sorted(completions, request);
+    return true;
 }
 
 void pl_completions_init(struct completions *completions, struct loop *loop)

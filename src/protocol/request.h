@@ -111,7 +111,8 @@ struct request {
     };
 };
 
-_Static_assert(sizeof(struct request) == sizeof(plait_request), "a request fills its block");
+/* The rest of the caller's block is room for later releases. */
+_Static_assert(sizeof(struct request) <= sizeof(plait_request), "a request fits its block");
 
 /* A thread's turn at running the callbacks of a worker that has a lock. A callback that makes
  * progress takes a turn within its own. */
@@ -255,8 +256,11 @@ static inline void pl_request_end(struct completions *completions, struct reques
  * are due. `error` is read unless the status is PLAIT_OK. */
 void pl_request_end_in_turn(struct completions *completions, struct request *request,
                             plait_status status, const char *error);
-/* Ends a request that is due, without its callback. A flush or a close keeps its turn. */
-void pl_request_end_early(struct completions *completions, struct request *request);
+/* Whether the request is due among these, and not on another worker. */
+bool pl_completions_hold(const struct completions *completions, const struct request *request);
+/* Ends a request if it is due here, without its callback, and says whether it did. A flush or a
+ * close keeps its turn. */
+bool pl_request_end_early(struct completions *completions, struct request *request);
 /* Ends the request with an error, whose sentence overwrites the operation's fields. */
 void pl_request_fail(struct completions *completions, struct request *request, plait_status status,
                      const char *format, ...) PRINTF_LIKE(4);

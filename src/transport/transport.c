@@ -62,9 +62,9 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
     if (status != PLAIT_OK)
         return status;
     inventory->log.level = (enum log_level)inventory->settings.number[SETTING_LOG];
-    if (inventory->settings.unknown[0])
+    for (size_t i = 0; i < inventory->settings.unknown_count; i++)
         pl_log(&inventory->log, LOG_WARN, "ignoring %s: no such setting; see plait info",
-               inventory->settings.unknown);
+               inventory->settings.unknown[i]);
     uint64_t detection = inventory->settings.number[SETTING_DETECT_MEMORY];
     inventory->detects_memory =
         detection == DETECTION_AUTO ? pl_kinds_are_possible() : detection == DETECTION_ON;
@@ -74,11 +74,11 @@ plait_status pl_inventory_open(struct inventory *inventory, const char *const *o
         status = pl_shared_key_read(key_file, &inventory->log, &inventory->shared_key);
     if (status == PLAIT_OK)
         status = discover(inventory);
-    const char *obstacles[OBSTACLES_MAX];
+    struct obstacle obstacles[OBSTACLES_MAX];
     size_t count =
         inventory->log.level >= LOG_INFO ? pl_inventory_obstacles(inventory, obstacles) : 0;
     for (size_t i = 0; i < count; i++)
-        pl_log(&inventory->log, LOG_INFO, "%s", obstacles[i]);
+        pl_log(&inventory->log, LOG_INFO, "%s", obstacles[i].text);
     return status == PLAIT_OK ? check_cards(inventory) : status;
 }
 
@@ -109,9 +109,9 @@ const struct device *pl_inventory_find(const struct inventory *inventory, enum t
     return NULL;
 }
 
-size_t pl_inventory_obstacles(const struct inventory *inventory, const char **sentences)
+size_t pl_inventory_obstacles(const struct inventory *inventory, struct obstacle *found)
 {
-    return pl_obstacles_find(sentences, inventory->enabled[TRANSPORT_TCP], inventory->cards);
+    return pl_obstacles_find(found, inventory->enabled[TRANSPORT_TCP], inventory->cards);
 }
 
 uint64_t *pl_device_counters(struct site *site, const struct device *device)

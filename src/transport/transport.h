@@ -2,6 +2,7 @@
 #ifndef PLAIT_TRANSPORT_TRANSPORT_H
 #define PLAIT_TRANSPORT_TRANSPORT_H
 
+#include "base/confinement.h"
 #include "base/counters.h"
 #include "base/error.h"
 #include "base/loop.h"
@@ -136,7 +137,7 @@ struct device *pl_inventory_add(struct inventory *inventory,
 /* The first device of a transport, or NULL. */
 const struct device *pl_inventory_find(const struct inventory *inventory, enum transport_id id);
 /* pl_obstacles_find, for the transports in use. */
-size_t pl_inventory_obstacles(const struct inventory *inventory, const char **sentences);
+size_t pl_inventory_obstacles(const struct inventory *inventory, struct obstacle *found);
 
 static inline uint64_t pl_setting(const struct site *site, enum setting_id id)
 {

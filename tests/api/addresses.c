@@ -120,6 +120,17 @@ static void padding_and_alignment_do_not_matter(struct role *me)
     assert_accepted(me, padded, sizeof padded, address.size);
 }
 
+static void text_in_place_of_bytes_is_pointed_out(struct role *me)
+{
+    struct address address = own_address(me);
+    const char *texts[] = {address.text, "127.0.0.1:4000", "[::1]:4000", ":4000", "node7:4000"};
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        assert_bytes_refused(me, texts[i], strlen(texts[i]) + 1);
+        assert_contains(plait_last_error(), "plait_address_from_text");
+        assert_contains(plait_last_error(), "plait_endpoint_connect");
+    }
+}
+
 static void every_truncation_is_refused(struct role *me)
 {
     struct address address = own_address(me);
@@ -198,6 +209,7 @@ static const struct scenario scenarios[] = {
     {SCENARIO(case_and_white_space_do_not_matter), .roles = 1},
     {SCENARIO(an_address_passed_as_text_reaches_the_peer)},
     {SCENARIO(padding_and_alignment_do_not_matter), .roles = 1},
+    {SCENARIO(text_in_place_of_bytes_is_pointed_out), .roles = 1},
     {SCENARIO(every_truncation_is_refused), .roles = 1},
     {SCENARIO(every_flipped_bit_is_refused), .roles = 1},
     {SCENARIO(mistyped_text_is_refused), .roles = 1},

@@ -38,6 +38,47 @@ static void one_host_means_shared_memory(struct role *me)
     close_server(me, server);
 }
 
+/* A call starts out with TCP's thresholds, and shared memory would offer a message of this size. */
+static void a_flush_of_accesses_before_the_link_is_up_needs_no_receive(struct role *me)
+{
+    struct server *server = open_server(me, any_loopback_port(me));
+    struct message message = {.tag = 1, .size = 72 * KIB};
+    struct transfer *send = NULL;
+    if (me->index == CLIENT) {
+        plait_request flush = PLAIT_REQUEST_INIT;
+        call_server(me, server->address, NULL, 0);
+        send = start_send(me->endpoint, message);
+        assert_ok(finish_call(me, plait_endpoint_flush_accesses(me->endpoint, &flush), &flush));
+    } else {
+        accept_call(me, await_call(me, server));
+    }
+    await_connection(me);
+    assert_true(query(me->endpoint).fragments_max < message.size);
+    meet(me);
+    if (send)
+        assert_ok(end_transfer(me, send));
+    else
+        receive_message(me, message);
+    hang_up(me);
+    close_server(me, server);
+}
+
+static void a_wait_with_no_request_sees_the_servers_answer(struct role *me)
+{
+    struct server *server = open_server(me, any_loopback_port(me));
+    if (me->index == CLIENT) {
+        call_server(me, server->address, NULL, 0);
+        while (query(me->endpoint).state == PLAIT_ENDPOINT_CONNECTING)
+            assert_ok(plait_wait(me->worker, NULL, PLAIT_FOREVER));
+        assert_int_equal(query(me->endpoint).state, PLAIT_ENDPOINT_CONNECTED);
+    } else {
+        accept_call(me, await_call(me, server));
+    }
+    await_connection(me);
+    hang_up(me);
+    close_server(me, server);
+}
+
 static void tcp_serves_when_one_side_excludes_shared_memory(struct role *me)
 {
     for (unsigned side = 0; side < 2; side++) {
@@ -102,7 +143,7 @@ static void receive_after_the_close(struct role *me, const struct sizes *sizes)
     plait_request request = PLAIT_REQUEST_INIT;
     plait_stream_receive_all(me->endpoint, plait_bytes(bytes, sizeof bytes), &request);
     assert_status(finish(me, &request), PLAIT_END);
-    assert_int_equal(plait_request_received(&request), 100);
+    assert_int_equal(plait_request_stream_size(&request), 100);
     payload_check(bytes, 100, 1);
     assert_status(end_transfer(me, start_send(me->endpoint, nth_message(sizes, 0))),
                   PLAIT_ERR_PEER_CLOSED);
@@ -337,6 +378,8 @@ static void many_clients_call_at_once(struct role *me)
 static const struct scenario scenarios[] = {
     {SCENARIO(every_operation_works_after_the_listener_has_closed)},
     {SCENARIO(one_host_means_shared_memory), .transport = "any"},
+    {SCENARIO(a_flush_of_accesses_before_the_link_is_up_needs_no_receive), .transport = "any"},
+    {SCENARIO(a_wait_with_no_request_sees_the_servers_answer), .separate = true},
     {SCENARIO(tcp_serves_when_one_side_excludes_shared_memory), .transport = "any", .bare = true},
     {SCENARIO(no_transport_in_common_is_an_error_on_both_sides), .transport = "any", .bare = true},
     {SCENARIO(a_close_is_seen_after_all_the_data)},

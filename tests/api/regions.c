@@ -489,6 +489,7 @@ static void bad_arguments_for_regions_and_keys(struct role *me)
     assert_true(plait_region_allocate(me->context, PTRDIFF_MAX, NULL, &region) < 0);
     const plait_region_options bad[] = {
         {.struct_size = 0},
+        {.struct_size = sizeof(void *), .rights = PLAIT_RIGHT_GET},
         {.struct_size = sizeof bad[0], .rights = 16},
         {.struct_size = sizeof bad[0], .rights = PLAIT_RIGHT_NONE | PLAIT_RIGHT_GET},
         {.struct_size = sizeof bad[0], .flags = 2},

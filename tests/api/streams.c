@@ -43,7 +43,7 @@ static void expect_text(struct role *me, plait_endpoint *endpoint, const char *t
 {
     struct transfer *read = start_read(endpoint, 100, true);
     assert_status(finish(me, &read->request), status);
-    assert_int_equal(plait_request_received(&read->request), strlen(text));
+    assert_int_equal(plait_request_stream_size(&read->request), strlen(text));
     assert_memory_equal(read->buffer.data, text, strlen(text));
     end_transfer(me, read);
 }
@@ -105,7 +105,7 @@ static size_t read_scattered(struct role *me, plait_endpoint *endpoint,
     assert_int_equal(memcmp(memory + second, expected, size - second), 0);
     assert_int_equal(memcmp(memory, expected + size - second, second), 0);
     free(memory);
-    return plait_request_received(&request);
+    return plait_request_stream_size(&request);
 }
 
 /* Several receives at once. Returns how many bytes came. */
@@ -122,7 +122,7 @@ static size_t read_queued(struct role *me, plait_endpoint *endpoint, const unsig
     for (size_t i = 0; i < COUNT(reads); i++) {
         size_t capacity = reads[i]->buffer.size;
         assert_ok(finish(me, &reads[i]->request));
-        size_t got = plait_request_received(&reads[i]->request);
+        size_t got = plait_request_stream_size(&reads[i]->request);
         assert_in_range(got, all[i] ? capacity : capacity > 0, capacity);
         assert_int_equal(memcmp(reads[i]->buffer.data, expected + done, got), 0);
         done += got;

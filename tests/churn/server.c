@@ -89,7 +89,7 @@ static void hang_up(struct job *job)
 static void echo(plait_request *request, plait_status status)
 {
     struct job *job = request->user_data;
-    plait_buffer bytes = plait_bytes(job->bytes, plait_request_received(request));
+    plait_buffer bytes = plait_bytes(job->bytes, plait_request_stream_size(request));
     if (status == PLAIT_OK)
         then(job, plait_stream_send(job->endpoint, bytes, request), read_stream);
     else

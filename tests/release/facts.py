@@ -21,7 +21,7 @@ INLINED = [
     "plait_bytes_in(PLAIT_MEMORY_CUDA, NULL, (size_t)1 << 56).size",
     "plait_laid_out((plait_layout *)4096).data",
     "plait_laid_out((plait_layout *)4096).size",
-    "__builtin_memcmp(&(plait_request)PLAIT_REQUEST_INIT, (char[448]){0}, sizeof(plait_request))",
+    "__builtin_memcmp(&(plait_request)PLAIT_REQUEST_INIT, (char[512]){0}, sizeof(plait_request))",
     "(plait_team_options)PLAIT_INIT(plait_team_options).struct_size == sizeof(plait_team_options)",
 ]
 NOT_CONSTANTS = re.compile(r"_H$|_INIT$|_VERSION_(MINOR|PATCH)$")
@@ -68,14 +68,16 @@ class Facts(ToolTest):
         yield from (f"test {name}" for name in re.findall(r"^  (\S+)", tests, re.M))
 
     def of_info(self) -> Iterator[str]:
-        settings = {"PLAIT_TRANSPORTS": "shm,tcp"}
+        settings = {"PLAIT_DEVICES": "lo", "PLAIT_UNHEARD_OF": "1"}
         info = json.loads(self.execute(PLAIT, "info", "--json", settings=settings).stdout)
         for name, setting in info.pop("settings").items():
             yield f"setting {name}"
             yield from fields("info.settings.NAME", setting)
         yield from (f"transport {transport['name']}" for transport in info["transports"])
-        # Whether there are any depends on the machine.
+        # Whether there are any depends on the machine. tools.info holds their fields.
         info["obstacles"] = []
+        source = (ROOT / "src/base/confinement.c").read_text()
+        yield from (f"obstacle {name}" for name in re.findall(r'obstacle\)\{\s*"(.*?)"', source))
         yield from fields("info", info)
 
     def of_connection(self) -> Iterator[str]:

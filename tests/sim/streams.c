@@ -21,7 +21,7 @@ static void received(struct operation *operation, plait_status status)
 {
     struct side *side = operation->side;
     const struct side *other = side->other;
-    size_t size = plait_request_received(&operation->request);
+    size_t size = plait_request_stream_size(&operation->request);
     count_read(side, size, memory_starts_with(&operation->memory, next_bytes(side), size));
     if (status == PLAIT_OK) {
         chore_soon(side->actor, stream_read, side);

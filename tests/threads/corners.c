@@ -140,6 +140,29 @@ static void any_of_a_pools_workers_cancels_its_requests(struct role *me)
     party_close(&party);
 }
 
+static void never_call_back(plait_request *request, plait_status status)
+{
+    fail_msg("the callback of %p ran with status %d", (void *)request, status);
+}
+
+static void a_pools_request_that_loses_its_callback_ends_at_a_cancel(struct role *me)
+{
+    struct party party;
+    party_open(&party, me, 3, 0);
+    for (unsigned index = 0; index < party.workers; index++) {
+        plait_request receive;
+        plait_request_init(&receive, never_call_back, NULL);
+        plait_tag_receive(party_worker_at(&party, index), NULL, 2, PLAIT_TAG_EXACT,
+                          plait_bytes(NULL, 0), &receive);
+        assert_ok(plait_cancel(me->worker, &receive));
+        assert_status(plait_request_status(&receive), PLAIT_PENDING);
+        receive.callback = NULL;
+        assert_status(plait_cancel(me->worker, &receive), PLAIT_ERR_BUSY);
+        assert_status(plait_request_status(&receive), PLAIT_ERR_CANCELED);
+    }
+    party_close(&party);
+}
+
 static void a_pools_address_names_its_worker_0_in_a_team(struct role *me)
 {
     struct party party;
@@ -161,6 +184,7 @@ int main(int argc, char **argv)
         {BARE(a_handler_cannot_wait_on_any_of_its_pools_workers)},
         {BARE(a_pools_flush_and_close_need_only_its_progress_thread)},
         {BARE(any_of_a_pools_workers_cancels_its_requests)},
+        {BARE(a_pools_request_that_loses_its_callback_ends_at_a_cancel)},
         {BARE(a_pools_address_names_its_worker_0_in_a_team)},
     };
     return run_scenarios(argc, argv, scenarios, COUNT(scenarios));

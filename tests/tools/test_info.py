@@ -15,6 +15,11 @@ class Info(ToolTest):
         report = json.loads(self.execute(PLAIT, "info", "--json").stdout)
         self.assertLessEqual({"transports", "devices", "settings"}, set(report))
 
+    def test_lists_the_variables_that_it_ignores(self) -> None:
+        names = ["PLAIT_A, PLAIT_B", 'PLAIT_"', "PLAIT_" + "X" * 300]
+        outcome = self.execute(PLAIT, "info", "--json", settings=dict.fromkeys(names, "1"))
+        self.assertCountEqual(json.loads(outcome.stdout)["ignored"], names)
+
     def test_follows_the_environment(self) -> None:
         outcome = self.execute(PLAIT, "info", "--json", settings={"PLAIT_TRANSPORTS": " TCP "})
         enabled = {row["name"]: row["enabled"] for row in json.loads(outcome.stdout)["transports"]}
@@ -49,6 +54,12 @@ class Info(ToolTest):
         text = self.execute(PLAIT, "info", settings=late).stdout
         self.assertRegex(text, r"tcp/lo .*; lends from 1048576 bytes\n")
 
+    def test_shows_from_what_size_regions_are_read_in_place(self) -> None:
+        for direct, expected in (("on", {"shm": 12288}), ("off", {})):
+            shown = self.execute(PLAIT, "info", "--json", settings={"PLAIT_SHM_DIRECT": direct})
+            rows = [row for row in json.loads(shown.stdout)["devices"] if "view_min" in row]
+            self.assertEqual({row["transport"]: row["view_min"] for row in rows}, expected)
+
     def obstacles(self, script: str, wrapper: str = "", transports: str = "all") -> str:
         """What `plait info` finds once the script has run in namespaces of its own."""
         shell = ("unshare", "--map-root-user", "--net", "--mount", "sh", "-ec")
@@ -56,7 +67,8 @@ class Info(ToolTest):
             self.cannot_run("needs user namespaces")
         script = f'ip link set lo up; {script}; exec {wrapper} "$0" info --json'
         outcome = self.execute(*shell, script, PLAIT, settings={"PLAIT_TRANSPORTS": transports})
-        return "\n".join(json.loads(outcome.stdout)["obstacles"])
+        found = json.loads(outcome.stdout)["obstacles"]
+        return "\n".join(f"{row['name']}: {row['text']}" for row in found)
 
     def test_points_out_small_socket_buffers(self) -> None:
         def limits(receive: int, send: int) -> str:
@@ -66,7 +78,7 @@ class Info(ToolTest):
             )
 
         enough = 4 << 20
-        remedy = "socket buffers.*raise.*tcp_rmem.*tcp_wmem"
+        remedy = "socket-buffers: socket buffers.*raise.*tcp_rmem.*tcp_wmem"
         self.assertRegex(self.obstacles(limits(enough - 1, enough)), remedy)
         self.assertRegex(self.obstacles(limits(enough, enough - 1)), remedy)
         self.assertNotRegex(self.obstacles(limits(enough, enough)), remedy)

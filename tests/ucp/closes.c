@@ -201,6 +201,60 @@ TEST(user_data_replaces_an_error_handlers_argument)
     assert_int_equal(told.failures, 1);
 }
 
+/* A handler starts a send that ends at once, and then a close. A receive's callback is due
+ * meanwhile, so Plait leaves the close pending, and ends it in the same progress. */
+static struct note sent;
+static unsigned closes;
+
+static void closed(void *request, ucs_status_t status, void *user_data)
+{
+    (void)user_data;
+    assert_ucs(status, UCS_OK);
+    assert_int_equal(sent.calls, 1);
+    closes++;
+    ucp_request_free(request);
+}
+
+static ucs_status_t send_and_close(void *argument, const void *header, size_t header_size,
+                                   void *data, size_t size, const ucp_am_recv_param_t *am)
+{
+    (void)header, (void)header_size, (void)data, (void)size, (void)am;
+    ucp_request_param_t send = noting(&sent, SENDS, UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+    ucp_request_param_t closing = {.op_attr_mask =
+                                       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+                                   .cb.send = closed};
+    ucp_ep_h ep = open_ep(&far, &near, UCP_ERR_HANDLING_MODE_NONE);
+    sent.calls = 0;
+    *(void **)argument = ucp_tag_send_nbx(ep, NULL, 0, 2, &send);
+    assert_true(UCS_PTR_IS_PTR(ucp_ep_close_nbx(ep, &closing)));
+    return UCS_OK;
+}
+
+TEST(a_close_from_a_handler_calls_back_after_an_earlier_send)
+{
+    enum { ROUNDS = 100 }; /* enough for the handler to come to run in place */
+    void *send = NULL;
+    connect_pair();
+    set_am_handler(&far, 1, send_and_close, &send, 0);
+    closes = 0;
+    /* With no receive left, the lane's reader would stop before the active message. */
+    void *standing = ucp_tag_recv_nbx(far.worker, NULL, 0, 3, EVERY_BIT, &plain);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        struct note received = {0};
+        ucp_request_param_t param = noting(&received, RECEIVES_TAG, 0);
+        void *receive = ucp_tag_recv_nbx(far.worker, NULL, 0, 1, EVERY_BIT, &param);
+        void *first = ucp_tag_send_nbx(near.ep, NULL, 0, 1, &plain);
+        void *second = ucp_am_send_nbx(near.ep, 1, NULL, 0, NULL, 0, &plain);
+        AWAIT(closes > round);
+        assert_done(first);
+        assert_done(second);
+        assert_done(receive);
+        assert_done(send);
+    }
+    ucp_request_cancel(far.worker, standing);
+    assert_ucs(complete(standing), UCS_ERR_CANCELED);
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -213,6 +267,7 @@ int main(int argc, char **argv)
         PAIRED(destroying_a_worker_does_not_wait_for_an_unmatched_send),
         PAIRED(a_cancel_ends_a_receive_whose_callback_is_due),
         PAIRED(a_receive_that_has_ended_does_not_keep_a_destroy_from_waiting),
+        PAIRED(a_close_from_a_handler_calls_back_after_an_earlier_send),
         PAIRED(user_data_replaces_an_error_handlers_argument),
     };
     choose_transport(argc, argv);

@@ -81,6 +81,31 @@ TEST(a_poll_finds_data_that_is_taken_as_it_lies)
     }
 }
 
+TEST(a_poll_for_one_endpoint_looks_past_streams_that_have_ended)
+{
+    enum { ENDED = 3 };
+    ucp_stream_poll_ep_t ready;
+    ucp_ep_h ending[ENDED];
+    size_t count = 0;
+    char byte = 'b';
+    size_t length;
+    for (unsigned i = 0; i < ENDED && near.worker != far.worker; i++) {
+        ucp_ep_h from = open_ep(&near, &far, UCP_ERR_HANDLING_MODE_NONE);
+        ucp_ep_h to = open_ep(&far, &near, UCP_ERR_HANDLING_MODE_NONE);
+        assert_done(ucp_stream_send_nbx(from, &byte, 1, &plain));
+        assert_done(ucp_stream_recv_nbx(to, &byte, 1, &length, &plain));
+        ending[count++] = from;
+    }
+    while (count > 0)
+        assert_done(ucp_ep_close_nbx(ending[--count], &plain));
+    assert_done(ucp_stream_send_nbx(near.ep, &byte, 1, &plain));
+    AWAIT(ucp_stream_worker_poll(far.worker, &ready, 1, 0) == 1);
+    for (unsigned i = 0; i <= ENDED; i++) {
+        assert_int_equal(ucp_stream_worker_poll(far.worker, &ready, 1, 0), 1);
+        assert_ptr_equal(ready.ep, far.ep);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct CMUnitTest tests[] = {
@@ -88,6 +113,7 @@ int main(int argc, char **argv)
         PAIRED(a_pending_receive_calls_back_with_its_length),
         PAIRED(a_receive_gets_whole_elements),
         PAIRED(a_poll_finds_data_that_is_taken_as_it_lies),
+        PAIRED(a_poll_for_one_endpoint_looks_past_streams_that_have_ended),
     };
     choose_transport(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -310,9 +310,9 @@ TEST(ranges_hold_what_was_added_and_not_taken)
 
 static bool locked_memory_is_an_obstacle(bool has_cards)
 {
-    const char *sentences[OBSTACLES_MAX];
-    for (size_t i = pl_obstacles_find(sentences, false, has_cards); i-- > 0;)
-        if (strstr(sentences[i], "ulimit -l unlimited"))
+    struct obstacle found[OBSTACLES_MAX];
+    for (size_t i = pl_obstacles_find(found, false, has_cards); i-- > 0;)
+        if (strstr(found[i].text, "ulimit -l unlimited"))
             return true;
     return false;
 }

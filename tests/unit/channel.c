@@ -326,7 +326,7 @@ TEST(a_link_may_fail_between_two_large_parts_of_a_stream)
     send_chunk(puppet, fetch, data, 0, PART);
     puppet_frame(puppet, 0, 0, NULL, 0);
     assert_int_equal(plait_wait(puppet->worker, &request, PATIENCE_MS), PLAIT_ERR_PROTOCOL);
-    assert_int_equal(plait_request_received(&request), PART);
+    assert_int_equal(plait_request_stream_size(&request), PART);
 }
 
 TEST(an_active_message_with_too_long_a_header_is_refused)

@@ -65,7 +65,7 @@ int main(void)
 {
     plait_layout layout = PLAIT_INIT(plait_layout);
     plait_request request = PLAIT_REQUEST_INIT;
-    CHECK(sizeof request == 448 && !request.callback);
+    CHECK(sizeof request == 512 && !request.callback);
     CHECK(sizeof(plait_tag_info) == 24 && sizeof(plait_task) == 88);
     CHECK(plait_bytes(&layout, 5).data == &layout && plait_bytes(&layout, 5).size == 5);
     CHECK(plait_bytes_in(PLAIT_MEMORY_UNSTATED, &layout, 5).size == 5);

@@ -8,7 +8,7 @@
 
 TEST(requests_keep_their_size_and_a_receive_touches_two_lines)
 {
-    assert_int_equal(sizeof(plait_request), 448);
+    assert_int_equal(sizeof(plait_request), 512);
     assert_int_equal(offsetof(struct request, callback), offsetof(plait_request, callback));
     assert_int_equal(offsetof(struct request, user_data), offsetof(plait_request, user_data));
     assert_true(offsetof(struct request, buffer.start) <= 2 * CACHE_LINE);

@@ -17,7 +17,7 @@ def info(**settings: str) -> subprocess.CompletedProcess[str]:
 
 def devices(transport: str, **settings: str) -> dict[str, str]:
     rows = json.loads(info(**settings).stdout)["devices"]
-    return {row["name"]: row["detail"] for row in rows if row["transport"] == transport}
+    return {row["device"]: row["detail"] for row in rows if row["transport"] == transport}
 
 
 class Devices(unittest.TestCase):

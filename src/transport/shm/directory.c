@@ -79,7 +79,7 @@ plait_status pl_directory_open(struct inventory *inventory)
         directory->id = identify(&status);
         return find_path(directory, given);
     }
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+    if (pl_is_shortage(errno))
         return pl_fail_system("open PLAIT_SHM_DIR", errno);
     return FAIL(PLAIT_ERR_INVALID,
                 "PLAIT_SHM_DIR cannot be '%s': %s; it takes a directory that exists, and that this "

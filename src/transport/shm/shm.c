@@ -37,7 +37,7 @@ int pl_shm_is_near(plait_id worker)
         result = pl_sys_connect(fd, (struct sockaddr *)&name, size);
         pl_sys_close(&fd);
     }
-    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ENOBUFS)
+    if (pl_is_shortage(-result))
         return result;
     return result == 0 || result == -EAGAIN;
 }

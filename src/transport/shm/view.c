@@ -40,12 +40,12 @@ void pl_shm_show_regions(struct shm *shm)
 static void renew(struct view *view, pid_t owner, const struct listed *entry)
 {
     struct key key = {
-        .length = pl_peek(&entry->length),
-        .file = {(uint32_t)owner, (uint32_t)pl_peek(&entry->descriptor), pl_peek(&entry->inode)}};
+        .length = PEEK(entry->length),
+        .file = {(uint32_t)owner, (uint32_t)PEEK(entry->descriptor), PEEK(entry->inode)}};
     pl_region_file_unmap(view->page, view->length);
     *view = (struct view){.inode = key.file.inode, .length = key.length};
     int result = key.length <= PTRDIFF_MAX ? pl_region_file_map(&key, false, &view->page) : -EPROTO;
-    if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+    if (pl_is_shortage(-result))
         view->inode = 0;
     if (view->page)
         view->data = (const uint8_t *)view->page + pl_page_size();
@@ -62,7 +62,7 @@ const uint8_t *pl_shm_view(struct shm_lane *lane, const struct copy *copy)
     if (!lane->views)
         return NULL;
     struct view *view = &lane->views[at];
-    if (view->inode != pl_peek(&listing->entries[at].inode))
+    if (view->inode != PEEK(listing->entries[at].inode))
         renew(view, lane->pid, &listing->entries[at]);
     /* A region is marked as closed before anything else can take its addresses. */
     if (!view->page || !pl_page_is_live(view->page))

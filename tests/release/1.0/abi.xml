@@ -70,8 +70,8 @@
     <elf-symbol name='plait_region_register' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_request_error' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_request_init' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='plait_request_received' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_request_status' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='plait_request_stream_size' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_request_tag_info' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_schedule_close' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='plait_schedule_open' version='PLAIT_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -559,7 +559,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='plait_request' size-in-bits='3584' is-struct='yes' visibility='default' id='9fc4b66b'>
+    <class-decl name='plait_request' size-in-bits='4096' is-struct='yes' visibility='default' id='9fc4b66b'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='callback' type-id='e7b5a174' visibility='default'/>
       </data-member>
@@ -567,7 +567,7 @@
         <var-decl name='user_data' type-id='eaa32e2f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='opaque' type-id='a297f16f' visibility='default'/>
+        <var-decl name='opaque' type-id='a95b8a58' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='plait_schedule_plan' size-in-bits='576' is-struct='yes' visibility='default' id='a71ec717'>
@@ -743,8 +743,8 @@
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='128' id='c1c22e6c'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
-    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='3456' id='a297f16f'>
-      <subrange length='54' type-id='f0981eeb' id='fc0f01b2'/>
+    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='3968' id='a95b8a58'>
+      <subrange length='62' type-id='f0981eeb' id='f519cbfd'/>
     </array-type-def>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
@@ -1338,7 +1338,7 @@
       <parameter type-id='5f8e2c2b'/>
       <return type-id='11aabdbd'/>
     </function-decl>
-    <function-decl name='plait_request_received' mangled-name='plait_request_received' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='plait_request_received@@PLAIT_1.0'>
+    <function-decl name='plait_request_stream_size' mangled-name='plait_request_stream_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='plait_request_stream_size@@PLAIT_1.0'>
       <parameter type-id='c457094a'/>
       <return type-id='b59d7dce'/>
     </function-decl>

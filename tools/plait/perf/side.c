@@ -123,7 +123,7 @@ bool side_verify(const struct side *side, const struct slot *slot)
 {
     /* Only one of the two applies to a receive, and the other is 0. A get fills its buffer. */
     size_t size =
-        plait_request_tag_info(&slot->request)->size + plait_request_received(&slot->request);
+        plait_request_tag_info(&slot->request)->size + plait_request_stream_size(&slot->request);
     if (!side->shape.one_sided && size != side->shape.size)
         return fail("message %" PRIu64 " differs in length: %zu bytes instead of %zu", slot->number,
                     size, side->shape.size);
