@@ -19,14 +19,14 @@ from suite.ucx import UCX_SETTINGS, drop_in, ucx_at
 COUNTED_WITH = "GNU 12.2.0, x86_64, RelWithDebInfo"
 MARGIN = 0.03
 CEILINGS = {
-    "send": ("tagged send", 103, 155),
+    "send": ("tagged send", 103, 145),
     "receive": ("receive, and its wait", 190, 350),
     "callback": ("receive with a callback", 214, 355),
     "callback-alone": ("the same, one at a time", 392, 559),
     "am-send": ("active message, sent", 134, 221),
     "am-receive": ("active message, handled", 151, 212),
     "am-alone": ("the same, one at a time", 328, 415),
-    "put": ("put to mapped memory", 49, 116),
+    "put": ("put to mapped memory", 49, 98),
     "idle": ("progress that finds nothing", 85, 112),
 }
 NOT_APPLICABLE = 77

@@ -118,6 +118,7 @@ def swept_sizes(setup: Setup, transport: str) -> list[int]:
     for device in json.loads(info)["devices"]:
         if device["transport"] == transport:
             sizes |= {longest + 1 for key, longest in device.items() if key.endswith("_max")}
+            sizes |= {shortest for key, shortest in device.items() if key.endswith("_min")}
     return sorted(sizes)
 
 
