@@ -22,7 +22,9 @@ enum { WINDOW_MAX = 32, SPACE = 4 << 20, BYTES_MAX = SPACE / 2, LINE = 64, PAGE 
 enum { PEERS_MAX = 4096, ADDRESS_MAX = 4096, GRACE_SECONDS = 300, NAP_MICROSECONDS = 10 };
 enum { DATA, GREETING };
 
-#define SETTLING_SECONDS 0.05
+/* New peers are idle only once the last acknowledgements have crossed, the kernel's delayed ones
+ * too. */
+#define SETTLING_SECONDS 0.3
 
 struct row {
     bool is_latency, is_mapped;
