@@ -190,7 +190,8 @@ struct thresholds pl_thresholds(const struct settings *settings, const struct co
     thresholds.eager_max = pl_min(thresholds.fragment_size, thresholds.fragments_max);
     thresholds.inline_max = pl_min(SMALL_COPY_MAX, thresholds.eager_max);
     /* Lending costs two more crossings again, and spares the kernel two passes over the data. */
-    thresholds.lend_min = settings->number[SETTING_TCP_ZERO_COPY] ? even : SIZE_MAX;
+    thresholds.lend_min =
+        settings->number[SETTING_TCP_ZERO_COPY] ? pl_max(even, costs->lend_min) : SIZE_MAX;
     return thresholds;
 }
 

@@ -19,6 +19,7 @@ struct costs {
     uint64_t eager_kib; /* ns per KiB that goes through frames */
     uint64_t bulk_kib;  /* ns per KiB of a bulk transfer */
     size_t payload_max; /* the most data in one frame */
+    size_t lend_min;    /* the least transfer for which lending can pay, or 0 */
     bool has_views;     /* a transfer from an allocated region needs no set-up */
 };
 

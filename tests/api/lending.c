@@ -18,6 +18,8 @@ static void pages_are_lent_but_not_in_an_exchange(struct role *me)
     assert_int_equal(lent_bytes(me), 0);
 
     meet(me);
+    pass_message(me, (struct message){.size = large.size - 1});
+    assert_int_equal(lent_bytes(me), 0);
     pass_message(me, large);
     assert_int_equal(lent_bytes(me), me->index == SENDER ? large.size : 0);
 }

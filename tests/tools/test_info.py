@@ -47,12 +47,12 @@ class Info(ToolTest):
         }
 
     def test_shows_from_what_size_tcp_lends(self) -> None:
-        late = {"PLAIT_RENDEZVOUS_THRESHOLD": "1m"}
-        self.assertEqual(self.lending(late), {("tcp", 1048576)})
-        self.assertEqual(self.lending({"PLAIT_RENDEZVOUS_THRESHOLD": "1"}), {("tcp", 81920)})
+        late = {"PLAIT_RENDEZVOUS_THRESHOLD": "2m"}
+        self.assertEqual(self.lending(late), {("tcp", 2097152)})
+        self.assertEqual(self.lending({"PLAIT_RENDEZVOUS_THRESHOLD": "1"}), {("tcp", 1048576)})
         self.assertEqual(self.lending({"PLAIT_TCP_ZERO_COPY": "off"}), set())
         text = self.execute(PLAIT, "info", settings=late).stdout
-        self.assertRegex(text, r"tcp/lo .*; lends from 1048576 bytes\n")
+        self.assertRegex(text, r"tcp/lo .*; lends from 2097152 bytes\n")
 
     def test_shows_from_what_size_regions_are_read_in_place(self) -> None:
         for direct, expected in (("on", {"shm": 12288}), ("off", {})):

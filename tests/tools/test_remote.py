@@ -184,8 +184,8 @@ class Remote(ToolTest):
             [
                 ("inline", 0, 48),
                 ("eager", 49, 1023),
-                ("rendezvous", 1024, 81919),
-                ("lent-rendezvous", 81920, None),
+                ("rendezvous", 1024, 1048575),
+                ("lent-rendezvous", 1048576, None),
             ],
         )
         self.assertRegex(

@@ -5,7 +5,7 @@
 
 #include <arpa/inet.h>
 
-static const struct costs costs = {1000, 2000, 300, 100, 8192, true};
+static const struct costs costs = {1000, 2000, 300, 100, 8192, .has_views = true};
 
 static size_t parse_ip(const char *text, uint8_t *bytes)
 {

@@ -9,9 +9,13 @@
 
 enum { PAYLOAD_MAX = 32 * 1024 };
 
-/* Frames cost two copies more than bulk: into the replay buffer, and out of the read buffer. */
-static const struct costs loopback_costs = {
-    .latency = 6000, .eager_kib = 500, .bulk_kib = 350, .payload_max = PAYLOAD_MAX};
+/* Frames cost two copies more than bulk: into the replay buffer, and out of the read buffer. On
+ * loopback the kernel's own copy is cheaper than lending for as long as it stays in the cache. */
+static const struct costs loopback_costs = {.latency = 6000,
+                                            .eager_kib = 500,
+                                            .bulk_kib = 350,
+                                            .payload_max = PAYLOAD_MAX,
+                                            .lend_min = MIB};
 static const struct costs network_costs = {
     .latency = 20000, .eager_kib = 500, .bulk_kib = 350, .payload_max = PAYLOAD_MAX};
 
