@@ -78,7 +78,7 @@ void plait_call_reject(plait_call *call, const char *reason);
  *  any time to do. If nothing listens there, the endpoint fails with PLAIT_ERR_UNREACHABLE. An
  *  empty host is this one. A name is looked up by a thread that lives only for that, and its
  *  addresses are tried in turn. `data` is copied. To wait for the server's answer, repeat a
- * plait_wait with no request while plait_endpoint_query shows PLAIT_ENDPOINT_CONNECTING. */
+ *  plait_wait with no request while plait_endpoint_query shows PLAIT_ENDPOINT_CONNECTING. */
 plait_status plait_endpoint_connect(plait_worker *worker, const char *address, const void *data,
                                     size_t data_size, const plait_endpoint_options *options,
                                     plait_endpoint **endpoint);
