@@ -35,7 +35,8 @@ target_link_libraries(test_unit_target PRIVATE test_puppet)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME unit.source COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/source.py
-                                  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+                                  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
+                                  ${CMAKE_CROSSCOMPILING_EMULATOR})
 set_tests_properties(unit.source PROPERTIES LABELS unit TIMEOUT 120)
 add_test(NAME unit.headers COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/headers.py
                                    ${PROJECT_SOURCE_DIR})

@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 ROOT, BUILD = Path(sys.argv[1]), Path(sys.argv[2])
+EMULATOR = sys.argv[3:]  # Of a cross-build.
 LAYERS = ["base", "memory", "transport", "link", "protocol", "collective", "api"]
 
 
@@ -65,7 +66,8 @@ class Source(unittest.TestCase):
         self.assertEqual([name for name in names if not re.match(r"plait_|pl_|__odr", name)], [])
 
     def test_the_docs_give_every_setting_with_its_default(self) -> None:
-        settings = json.loads(output(BUILD / "bin/plait", "info", "--json"))["settings"]
+        info = output(*EMULATOR, BUILD / "bin/plait", "info", "--json")
+        settings = json.loads(info)["settings"]
         page = (ROOT / "docs/settings.md").read_text()
         rows = dict(re.findall(r"^\| `(PLAIT_\w+)` \| (?:`(.*?)`|none) \|", page, re.MULTILINE))
         self.assertEqual(rows, {name: entry["default"] for name, entry in settings.items()})
