@@ -3,6 +3,8 @@
 import os
 import subprocess
 import tempfile
+import unittest
+from collections.abc import Container
 from pathlib import Path
 
 from harness import PATIENCE_SECONDS, PROGRAMS, ROOT
@@ -12,6 +14,18 @@ RECORDED = sorted(HERE.glob("[0-9]*.[0-9]*"))
 CURRENT = HERE / os.environ["TEST_VERSION"].rpartition(".")[0]
 LIBRARY = PROGRAMS.parent / "lib" / "libplait.so"
 COMPILE = (os.environ["TEST_COMPILER"], "-std=c11", "-D_GNU_SOURCE")
+
+
+def assert_kept(
+    test: unittest.TestCase, record: str, present: Container[str], prefix: str, prefixed: bool
+) -> None:
+    """Each release's lines that have the prefix, or else those that lack it, are still present."""
+    for release in RECORDED:
+        lines = (release / record).read_text().splitlines()
+        chosen = [line for line in lines if line.startswith(prefix) == prefixed]
+        test.assertTrue(chosen)
+        lost = "\n".join(line for line in chosen if line not in present)
+        test.assertFalse(lost, f"these are in {release.name}/{record}")
 
 
 def output(*command: str | Path) -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from facts import Facts
 from harness import DROP_IN, PLAIT, ROOT
-from releases import RECORDED
+from releases import RECORDED, assert_kept
 from suite import results
 
 # Every word and unit that 1.0 takes, and the ends of its ranges.
@@ -40,12 +40,7 @@ QUANTITIES = {
 
 class Recorded(Facts):
     def check(self, holding: set[str], of_drop_in: bool) -> None:
-        for release in RECORDED:
-            lines = (release / "facts.txt").read_text().splitlines()
-            facts = [line for line in lines if line.startswith("drop-in ") == of_drop_in]
-            self.assertTrue(facts)
-            lost = "\n".join(fact for fact in facts if fact not in holding)
-            self.assertFalse(lost, f"these were true in {release.name}")
+        assert_kept(self, "facts.txt", holding, "drop-in ", of_drop_in)
 
     def test_constants_names_and_fields(self) -> None:
         self.check(self.of_plait(), of_drop_in=False)

@@ -3,7 +3,7 @@
 import os
 
 from harness import ToolTest
-from releases import CURRENT, RECORDED
+from releases import CURRENT, assert_kept
 from wire import Names, constants, plain_samples, signed_samples
 
 # These need a card or a GPU, or are never sent. Only their numbers are recorded.
@@ -12,12 +12,7 @@ UNSAMPLED = {"PAIRS", "LOAN", "RETURN", "SPURN", "ANSWER/FIRST"}
 
 class Wire(ToolTest):
     def check(self, made: list[str], signed: bool) -> None:
-        for release in RECORDED:
-            lines = (release / "wire.txt").read_text().splitlines()
-            samples = [line for line in lines if line.startswith("signed ") == signed]
-            self.assertTrue(samples)
-            lost = "\n".join(sample for sample in samples if sample not in made)
-            self.assertFalse(lost, f"these were sent in {release.name}")
+        assert_kept(self, "wire.txt", made, "signed ", signed)
 
     def test_each_sample_is_still_written_and_understood(self) -> None:
         self.check(plain_samples(), signed=False)
